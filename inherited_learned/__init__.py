@@ -1,0 +1,25 @@
+"""Tell what a recurrent network learned from what it inherited from its inputs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from inherited_learned.data.episodes import Episodes
+    from inherited_learned.errors import InputError
+    from inherited_learned.runs.load import load_run
+
+__version__ = "0.1.0"
+__all__ = ["Episodes", "InputError", "load_run"]
+
+# Imported on first use, so that `import inherited_learned` loads no heavy library.
+_HOMES = {"Episodes": "data.episodes", "InputError": "errors", "load_run": "runs.load"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *__all__])

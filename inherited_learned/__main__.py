@@ -1,0 +1,5 @@
+import sys
+
+from inherited_learned.cli.main import main
+
+sys.exit(main())

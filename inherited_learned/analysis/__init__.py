@@ -1,0 +1,1 @@
+"""Pure functions of arrays and models: probes, geometry, filters, lesions and statistics."""

@@ -1,0 +1,1 @@
+"""Episodes, splits, file readers and verified downloads."""

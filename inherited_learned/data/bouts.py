@@ -1,0 +1,89 @@
+"""Readers for bouts in the labyrinth: the original `-tf` pickles, and a tidy CSV."""
+
+import hashlib
+import io
+import pickle
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from inherited_learned.data.tables import read_limited, read_table
+from inherited_learned.errors import InputError
+
+EXIT = 127
+
+
+@dataclass(frozen=True, eq=False)
+class Bout:
+    """One visit to the maze. It knows where it was read, so that an error can point there."""
+
+    mouse: str
+    cohort: str | None
+    nodes: np.ndarray
+    place: str  # the file, and the word for what `positions` counts
+    positions: np.ndarray
+
+    def error(self, step: int, problem: str) -> InputError:
+        return InputError(f"{self.place} {self.positions[step]}: {problem}")
+
+
+def nodes_sha256(bouts: Iterable[Bout]) -> str:
+    """The digest that `labyrinth_manifest` lists for each mouse."""
+    content = b"".join(bout.nodes.astype(np.uint8).tobytes() + bytes([EXIT]) for bout in bouts)
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_csv(path: Path) -> list[Bout]:
+    """Bouts from a table with one row for each node visit, in order of mouse and bout."""
+    table = read_table(path, required=["mouse", "bout", "node"], optional=["cohort"])
+    nodes, lines = table.whole_numbers("node"), np.array(table.rows)
+    outside = np.flatnonzero((nodes < 0) | (nodes > EXIT))
+    if len(outside):
+        raise table.error(outside[0], f"there is no node {nodes[outside[0]]}. Number the nodes from 0 to {EXIT - 1}.")
+    cohorts = table.text("cohort") if "cohort" in table.columns else None
+    records: dict[tuple[str, int], list[int]] = {}
+    for record, key in enumerate(zip(table.text("mouse"), table.whole_numbers("bout").tolist(), strict=True)):
+        records.setdefault(key, []).append(record)
+    bouts = []
+    for (mouse, _), rows in sorted(records.items()):
+        kept = [row for row in rows if nodes[row] != EXIT]
+        if kept:
+            cohort = cohorts[kept[0]].casefold() if cohorts else None
+            bouts.append(Bout(mouse, cohort, nodes[kept], f"{path}, row", lines[kept]))
+    return bouts
+
+
+def read_tf(path: Path, cohort: str | None = None) -> list[Bout]:
+    """The non-empty bouts of one mouse's `-tf` file, without their exit markers."""
+    content = read_limited(path)
+    try:
+        visits = [np.asarray(bout).reshape(-1, 2)[:, 0] for bout in _TrajUnpickler(io.BytesIO(content)).load().no]
+        if any(len(nodes) and nodes.dtype.kind not in "iu" for nodes in visits):
+            raise ValueError("its nodes are not whole numbers")
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        raise InputError(f"{path} is not a readable -tf file ({error}). Fetch it again.") from error
+    bouts = []
+    for number, nodes in enumerate(visits):
+        kept = np.flatnonzero(nodes != EXIT)
+        if len(kept):
+            place = f"{path}, bout {number}, visit"
+            bouts.append(Bout(path.name.removesuffix("-tf"), cohort, nodes[kept].astype(np.int64), place, kept))
+    return bouts
+
+
+class _Traj:
+    """Stands in for `MM_Traj_Utils.Traj`: it holds attributes and runs no code."""
+
+
+class _TrajUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("MM_Traj_Utils", "Traj"):
+            return _Traj
+        if module == "numpy" and name in ("ndarray", "dtype"):
+            return getattr(np, name)
+        if module in ("numpy.core.multiarray", "numpy._core.multiarray") and name in ("_reconstruct", "scalar"):
+            return super().find_class("numpy._core.multiarray", name)
+        raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is not allowed")

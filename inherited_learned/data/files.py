@@ -1,0 +1,46 @@
+"""Atomic writes: a reader sees the old file or the whole new one, whenever the writer dies."""
+
+import io
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_bytes(path, json.dumps(value, indent=1, allow_nan=False).encode())
+
+
+def pack_arrays(arrays: Mapping[str, Any], header: Any = None) -> bytes:
+    """The bytes of an `.npz` file that holds `arrays` and, as JSON, `header`."""
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, _header=json.dumps(header), **arrays)
+    return buffer.getvalue()
+
+
+def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
+    """The arrays and the header of a file made by `pack_arrays`."""
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+        arrays = dict(archive)
+    return arrays, json.loads(str(arrays.pop("_header")))

@@ -1,0 +1,25 @@
+"""Held-out sets. Neighbouring steps are alike, so whole episodes or groups are held out, never single steps."""
+
+import numpy as np
+
+from inherited_learned.errors import InputError, suggest
+
+
+def hold_out_fraction(count: int, fraction: float, seed: int) -> np.ndarray:
+    """(count,) mask of a random `fraction` of the episodes, rounded down, with at least one on each side."""
+    if count < 2:
+        raise InputError(f"Holding episodes out needs at least 2 of them, and there are {count}: use more data.")
+    held = min(max(int(count * fraction + 1e-9), 1), count - 1)
+    mask = np.zeros(count, dtype=bool)
+    mask[np.random.default_rng(seed).permutation(count)[:held]] = True
+    return mask
+
+
+def hold_out_group(groups: np.ndarray, name: str) -> np.ndarray:
+    """Mask of the episodes of one mouse or participant."""
+    mask = groups == name
+    if not mask.any():
+        raise InputError(f"There is no {name!r} to hold out in this data. {suggest(name, set(groups.tolist()))}")
+    if mask.all():
+        raise InputError(f"Holding out {name!r} leaves nothing to train on: use data with more than one group.")
+    return mask

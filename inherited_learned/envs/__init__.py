@@ -1,0 +1,1 @@
+"""Mazes, their encodings and the animals and agents that walk them."""

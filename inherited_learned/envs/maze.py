@@ -1,0 +1,83 @@
+"""A maze is a transition table. Everything else about it is derived from that table."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import shortest_path
+
+
+@dataclass(frozen=True, eq=False)
+class Maze:
+    transitions: np.ndarray  # (nodes, actions): where each action leads; one that is not offered stays in place
+    action_names: Sequence[str]
+    rewards: Sequence[int]  # the water port, or the baited tips
+    sensed_actions: Sequence[int]  # the actions whose destinations the structural encoding describes
+    axis: str  # what distance from the start is called here
+    branch_depth: int  # nodes lie in one subtree if their routes agree for this many moves
+    start: int = 0
+
+    @property
+    def nodes(self) -> int:
+        return self.transitions.shape[0]
+
+    @property
+    def actions(self) -> int:
+        return self.transitions.shape[1]
+
+    @cached_property
+    def adjacency(self) -> np.ndarray:
+        """(nodes, nodes) mask of the edges, without self-loops."""
+        edges = np.zeros((self.nodes, self.nodes), dtype=bool)
+        edges[np.arange(self.nodes)[:, None], self.transitions] = True
+        np.fill_diagonal(edges, False)
+        return edges
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        """(nodes, nodes) lengths of the shortest paths."""
+        return shortest_path(self.adjacency, unweighted=True)
+
+    @cached_property
+    def depth(self) -> np.ndarray:
+        """(nodes,) distance from the start."""
+        return self.distances[self.start].astype(np.int64)
+
+    @cached_property
+    def routes(self) -> np.ndarray:
+        """(nodes, greatest depth): the actions of a shortest way from the start to each node, padded with -1."""
+        routes = np.full((self.nodes, self.depth.max()), -1)
+        queue, seen = deque([self.start]), {self.start}
+        while queue:
+            node = queue.popleft()
+            for action, following in enumerate(self.transitions[node].tolist()):
+                if following not in seen:
+                    routes[following] = routes[node]
+                    routes[following, self.depth[node]] = action
+                    seen.add(following)
+                    queue.append(following)
+        return routes
+
+    def path_to(self, node: int) -> list[int]:
+        """The nodes from the start to `node`, both included."""
+        path = [self.start]
+        for action in self.routes[node, : self.depth[node]]:
+            path.append(int(self.transitions[path[-1], action]))
+        return path
+
+    def actions_along(self, nodes: np.ndarray) -> np.ndarray:
+        """The action behind each move of a walk, or -1 where no action makes that move."""
+        leads_there = self.transitions[nodes[:-1]] == nodes[1:, None]
+        return np.where(leads_there.any(axis=1), leads_there.argmax(axis=1), -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    """One episode in a maze: `actions[t]` was chosen at `nodes[t]`."""
+
+    nodes: np.ndarray
+    actions: np.ndarray
+    group: str
+    labels: dict[str, np.ndarray]

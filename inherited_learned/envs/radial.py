@@ -1,0 +1,65 @@
+"""The radial arm maze and its simulated, noisy-optimal forager."""
+
+import numpy as np
+
+from inherited_learned.data.episodes import UNSCORED
+from inherited_learned.envs.maze import Maze, Walk
+
+ARMS, ARM_LENGTH = 8, 3
+ADVANCE, RETREAT = ARMS, ARMS + 1
+HUB = 0
+
+
+def radial_maze() -> Maze:
+    """Node 0 is the hub, and arm a holds nodes 3a + 1 to 3a + 3. Actions 0 to 7 enter an arm."""
+    transitions = np.repeat(np.arange(1 + ARMS * ARM_LENGTH)[:, None], ARMS + 2, axis=1)
+    arms = np.arange(1, len(transitions)).reshape(ARMS, ARM_LENGTH)
+    transitions[HUB, :ARMS] = arms[:, 0]
+    transitions[arms[:, :-1], ADVANCE] = arms[:, 1:]
+    transitions[arms[:, 1:], RETREAT] = arms[:, :-1]
+    transitions[arms[:, 0], RETREAT] = HUB
+    return Maze(
+        transitions=transitions,
+        action_names=(*(f"arm_{arm}" for arm in range(ARMS)), "advance", "retreat"),
+        rewards=tuple(arms[:, -1].tolist()),
+        # Every arm looks the same from the hub, so one entry stands for all eight.
+        sensed_actions=(0, ADVANCE, RETREAT),
+        axis="radius",
+        branch_depth=1,
+    )
+
+
+def forager_policy(node: int, visited: np.ndarray, optimal: float) -> np.ndarray:
+    """(actions,): the best move with probability `optimal`, and otherwise any move that is offered."""
+    policy = np.zeros(ARMS + 2)
+    if node == HUB:
+        policy[:ARMS] = (1 - optimal) / ARMS + optimal * ~visited / (~visited).sum()
+    else:
+        policy[ARMS:] = (1 - optimal) / 2
+        policy[RETREAT if visited[(node - 1) // ARM_LENGTH] else ADVANCE] += optimal
+    return policy
+
+
+def simulate_foragers(maze: Maze, *, episodes: int, seed: int, optimal: float, max_steps: int) -> list[Walk]:
+    """An episode ends when every tip has been visited, or after `max_steps`."""
+    rng = np.random.default_rng(seed)
+    tips = np.array(maze.rewards)
+    walks = []
+    for _ in range(episodes):
+        node, visited, steps = HUB, np.zeros(ARMS, dtype=bool), list[tuple]()
+        while len(steps) < max_steps and not visited.all():
+            policy = forager_policy(node, visited, optimal)
+            cumulative = policy.cumsum()
+            action = cumulative.searchsorted(rng.random() * cumulative[-1], side="right")
+            steps.append((node, action, visited, policy[action]))
+            node = maze.transitions[node, action]
+            visited = visited | (tips == node)
+        nodes, actions, bits, chances = map(np.array, zip(*steps, strict=True))
+        labels = {
+            "visit_bits": bits.astype(np.int8),
+            "n_visited": bits.sum(axis=1),
+            "arm": np.where(nodes == HUB, UNSCORED, (nodes - 1) // ARM_LENGTH),
+            "agent_probability": chances,
+        }
+        walks.append(Walk(nodes, actions, "forager", labels))
+    return walks

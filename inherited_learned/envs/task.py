@@ -1,0 +1,86 @@
+"""A task is a maze, an encoding, the episodes walked in it and their split. It can be stored in one file."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from inherited_learned.data.episodes import UNSCORED, Episodes, distinct_rows, offsets_of
+from inherited_learned.data.files import pack_arrays, read_arrays
+from inherited_learned.envs.maze import Maze, Walk
+
+# "real" is the published data, checked by hash; "custom" is any other file.
+Source = Literal["real", "custom", "simulated"]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    maze: Maze
+    encoding: np.ndarray  # (nodes, features)
+    episodes: Episodes  # labelled with `node`, `previous_action`, the maze's axis and whatever the walks carry
+    held_out: np.ndarray  # (episodes,) mask of the validation episodes
+    source: Source
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """(nodes,): nodes that look alike share a number."""
+        return distinct_rows(self.encoding)[1]
+
+    @cached_property
+    def train(self) -> Episodes:
+        return self.episodes.select(~self.held_out)
+
+    @cached_property
+    def validation(self) -> Episodes:
+        return self.episodes.select(self.held_out)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the behaviour alone: the same for every encoding, split and file format."""
+        episodes = self.episodes
+        digest = hashlib.sha256("\0".join(np.asarray(episodes.groups).tolist()).encode())
+        for values in (episodes.offsets, episodes.labels["node"], episodes.require_actions()):
+            digest.update(values.astype("<i8").tobytes())
+        return digest.hexdigest()[:16]
+
+
+def episodes_of(walks: list[Walk], maze: Maze, encoding: np.ndarray) -> Episodes:
+    nodes = np.concatenate([walk.nodes for walk in walks])
+    labels = {
+        "node": nodes,
+        maze.axis: maze.depth[nodes],
+        "previous_action": np.concatenate([np.append(UNSCORED, walk.actions[:-1]) for walk in walks]),
+        **{name: np.concatenate([walk.labels[name] for walk in walks]) for name in walks[0].labels},
+    }
+    return Episodes(
+        observations=encoding[nodes],
+        offsets=offsets_of([len(walk.nodes) for walk in walks]),
+        actions=np.concatenate([walk.actions for walk in walks]),
+        labels=labels,
+        groups=np.array([walk.group for walk in walks]),
+    )
+
+
+def pack_task(task: Task) -> bytes:
+    maze = {field.name: getattr(task.maze, field.name) for field in fields(Maze)}
+    arrays = {
+        "transitions": maze.pop("transitions"),
+        "encoding": task.encoding,
+        "held_out": task.held_out,
+        "offsets": task.episodes.offsets,
+        "actions": task.episodes.actions,
+        "groups": task.episodes.groups,
+        **{f"label/{name}": values for name, values in task.episodes.labels.items()},
+    }
+    return pack_arrays(arrays, {"maze": maze, "source": task.source})
+
+
+def read_task(path: Path) -> Task:
+    arrays, header = read_arrays(path)
+    labels = {name.removeprefix("label/"): values for name, values in arrays.items() if name.startswith("label/")}
+    encoding = arrays["encoding"]
+    episodes = Episodes(encoding[labels["node"]], arrays["offsets"], arrays["actions"], labels, arrays["groups"])
+    return Task(Maze(arrays["transitions"], **header["maze"]), encoding, episodes, arrays["held_out"], header["source"])

@@ -1,0 +1,1 @@
+"""Policies and the compiled kernels that run them on a CPU."""

@@ -1,0 +1,1 @@
+"""One run from config to folder; launchers; publishing to and reading from MLflow."""

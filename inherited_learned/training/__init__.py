@@ -1,0 +1,1 @@
+"""The training loop, its targets and its checkpoints."""

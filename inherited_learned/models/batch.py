@@ -1,0 +1,48 @@
+"""Batches without padding: sequences sorted by length and laid out time-major, as in a `PackedSequence`."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+
+from inherited_learned.data.episodes import Episodes, distinct_rows
+
+# With more distinct observations than this, a batch's own rows are cheaper to embed than the whole table.
+_LARGEST_TABLE = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The observation at packed step `i` is `table[codes[i]]`."""
+
+    table: torch.Tensor  # (distinct, features)
+    codes: torch.Tensor  # (steps,)
+    sizes: np.ndarray  # (time,): how many sequences are still running
+    rows: torch.Tensor  # (steps,): each packed step's row in the flat arrays of its Episodes
+
+
+@dataclass(frozen=True, eq=False)
+class Batcher:
+    """Cuts batches out of one set of episodes."""
+
+    episodes: Episodes
+    table: torch.Tensor
+    codes: torch.Tensor
+
+    @classmethod
+    def of(cls, episodes: Episodes, device: torch.device | str = "cpu") -> Self:
+        table, codes = distinct_rows(episodes.observations)
+        return cls(episodes, torch.from_numpy(table).to(device), torch.from_numpy(codes).to(device))
+
+    def batch(self, chosen: np.ndarray, start: int = 0, stop: int | None = None) -> Batch:
+        """Steps `start:stop` of the chosen episodes, longest first. Episodes that have ended are left out."""
+        lengths = self.episodes.lengths[chosen]
+        order = np.argsort(-lengths, kind="stable")
+        times = np.arange(start, lengths.max() if stop is None else min(stop, lengths.max()))[:, None]
+        running = times < lengths[order]
+        rows = torch.from_numpy((self.episodes.offsets[chosen[order]] + times)[running]).to(self.table.device)
+        table, codes = self.table, self.codes[rows]
+        if len(table) > _LARGEST_TABLE:
+            table, codes = table[codes], torch.arange(len(rows), device=rows.device)
+        return Batch(table, codes, running.sum(axis=1), rows)

@@ -1,0 +1,44 @@
+"""Run a policy over recorded episodes, and return flat arrays in the episodes' own order."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from inherited_learned.data.episodes import Episodes
+from inherited_learned.models.batch import Batch, Batcher
+from inherited_learned.models.policies import Policy, StateEdit, Trace
+
+_SEQUENCES_AT_ONCE = 128
+
+
+class Replay(NamedTuple):
+    states: np.ndarray  # (steps, hidden)
+    probabilities: np.ndarray  # (steps, actions) float64
+
+
+@torch.no_grad()
+def replay(model: Policy, episodes: Episodes | Batcher, *, lesion: StateEdit | None = None) -> Replay:
+    """Each episode starts from the initial state, without dropout. A lesion acts at every step and propagates."""
+    batcher = episodes if isinstance(episodes, Batcher) else Batcher.of(episodes, model.embed.weight.device)
+    states = torch.empty(batcher.episodes.steps, model.hidden_size)
+    logits = torch.empty(len(states), len(model.head[-1].get_parameter("bias")))
+    by_length = np.argsort(-batcher.episodes.lengths, kind="stable")
+    was_training = model.training
+    model.eval()
+    try:
+        for start in range(0, len(by_length), _SEQUENCES_AT_ONCE):
+            batch = batcher.batch(by_length[start : start + _SEQUENCES_AT_ONCE])
+            trace = model(batch) if lesion is None else _stepwise(model, batch, lesion)
+            states[batch.rows.cpu()], logits[batch.rows.cpu()] = trace.states.cpu(), trace.logits.cpu()
+    finally:
+        model.train(was_training)
+    return Replay(states.numpy(), logits.double().softmax(dim=1).numpy())
+
+
+def _stepwise(model: Policy, batch: Batch, lesion: StateEdit) -> Trace:
+    carry, traces = model.initial_carry(int(batch.sizes[0])), []
+    for codes in batch.codes.split(batch.sizes.tolist()):
+        traces.append(model.step(batch.table[codes], carry[: len(codes)], lesion))
+        carry = traces[-1].carry
+    return Trace(torch.cat([trace.states for trace in traces]), torch.cat([trace.logits for trace in traces]), carry)

@@ -1,0 +1,43 @@
+"""What a policy is trained to output, and how its predictions are scored."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inherited_learned.data.episodes import Episodes
+
+
+class ActionScore(NamedTuple):
+    ll_bits: float  # mean log2 probability of the action taken
+    accuracy: float
+
+
+def empirical_policy(
+    states: np.ndarray, actions: np.ndarray, shape: tuple[int, int], *, pseudocount: float = 1.0
+) -> np.ndarray:
+    """(states, actions): Laplace-smoothed frequencies of the scored actions."""
+    counts = np.full(shape, float(pseudocount))
+    np.add.at(counts, (states[actions >= 0], actions[actions >= 0]), 1)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def soft_targets(episodes: Episodes, target: str, shape: tuple[int, int], *, pseudocount: float = 1.0) -> np.ndarray:
+    """(steps, actions): the distribution to match at each step, all zero where the action is not scored.
+
+    `actions` is the action taken. `state_policy` is the paper's Eq. 1: the empirical policy at the true node.
+    """
+    actions = episodes.require_actions()
+    if target == "actions":
+        targets = np.eye(shape[1])[actions]
+    else:
+        nodes = episodes.labels["node"]
+        targets = empirical_policy(nodes, actions, shape, pseudocount=pseudocount)[nodes]
+    return (targets * (actions >= 0)[:, None]).astype(np.float32)
+
+
+def score_actions(probabilities: np.ndarray, actions: np.ndarray) -> ActionScore:
+    """Always on the actions really taken, whatever the training target was."""
+    probabilities, actions = probabilities[actions >= 0], actions[actions >= 0]
+    with np.errstate(divide="ignore"):
+        bits = np.log2(probabilities[np.arange(len(actions)), actions])
+    return ActionScore(float(bits.mean()), float((probabilities.argmax(axis=1) == actions).mean()))

@@ -1,5 +1,6 @@
 """The one kind of error that is shown to users without a traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -13,3 +14,13 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     options = sorted(choices)
     near = get_close_matches(word, options, n=1)
     return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(options)}."
+
+
+def describe(error: BaseException) -> str:
+    """One line for a summary."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"The disk or quota is full ({error.filename or error.strerror}). Free space and repeat the command."
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}."
+    first_line = next(iter(str(error).splitlines()), "")
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line}"

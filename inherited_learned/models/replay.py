@@ -10,6 +10,7 @@ from inherited_learned.models.batch import Batch, Batcher
 from inherited_learned.models.policies import Policy, StateEdit, Trace
 
 _SEQUENCES_AT_ONCE = 128
+_SEQUENCES_STEPWISE = 512  # a step costs about the same for few sequences as for many
 
 
 class Replay(NamedTuple):
@@ -24,11 +25,12 @@ def replay(model: Policy, episodes: Episodes | Batcher, *, lesion: StateEdit | N
     states = torch.empty(batcher.episodes.steps, model.hidden_size)
     logits = torch.empty(len(states), len(model.head[-1].get_parameter("bias")))
     by_length = np.argsort(-batcher.episodes.lengths, kind="stable")
+    at_once = _SEQUENCES_AT_ONCE if lesion is None else _SEQUENCES_STEPWISE
     was_training = model.training
     model.eval()
     try:
-        for start in range(0, len(by_length), _SEQUENCES_AT_ONCE):
-            batch = batcher.batch(by_length[start : start + _SEQUENCES_AT_ONCE])
+        for start in range(0, len(by_length), at_once):
+            batch = batcher.batch(by_length[start : start + at_once])
             trace = model(batch) if lesion is None else _stepwise(model, batch, lesion)
             states[batch.rows.cpu()], logits[batch.rows.cpu()] = trace.states.cpu(), trace.logits.cpu()
     finally:

@@ -82,7 +82,9 @@ def train(
             metrics |= {"val/ll_bits": score.ll_bits, "val/accuracy": score.accuracy}
         for name in ("train/loss_bits", "val/ll_bits"):
             if not abs(metrics.get(name, 0.0)) < _DIVERGED_BITS:
-                raise Diverged(f"Training diverged in epoch {epoch + 1}: {name} is {metrics[name]:.3g}. Lower train.lr.")
+                raise Diverged(
+                    f"Training diverged in epoch {epoch + 1}: {name} is {metrics[name]:.3g}. Lower train.lr."
+                )
         yield metrics
 
 

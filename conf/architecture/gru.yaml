@@ -1,0 +1,3 @@
+name: gru
+hidden_size: 128
+dropout: 0.1

@@ -1,0 +1,3 @@
+name: random
+seed: 0              # one assignment for all training seeds
+classes: null        # as many as the structural encoding has, if not set

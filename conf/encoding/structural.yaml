@@ -1,0 +1,2 @@
+name: structural
+seed: 0              # no effect here; present so that one sweep can cross all encodings

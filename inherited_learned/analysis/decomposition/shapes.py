@@ -1,0 +1,62 @@
+"""Step 1, geometry: principal components, representational similarity and pictures of the states."""
+
+import numpy as np
+
+from inherited_learned.analysis.decomposition.study import Findings, Study
+from inherited_learned.analysis.geometry import mantel, model_rdms, neural_rdm, spearman
+from inherited_learned.analysis.subspaces import principal_components
+from inherited_learned.data.episodes import distinct_rows
+
+_PERPLEXITY = 30
+
+
+def components(study: Study, stage: str) -> Findings:
+    states, validation = study.intact[stage].states, study.validation
+    space = principal_components(states)
+    if space.rank == 0:
+        return Findings({})
+    # Equal states must get equal scores, or rounding would break their ties in the ranks.
+    table, codes = distinct_rows(states)
+    pc1 = space.scores(table, 1)[codes, 0]
+    return Findings(
+        {
+            f"pc1_rho/{stage}": abs(spearman(pc1, validation.labels[study.task.maze.axis])),
+            f"pc1_time_rho/{stage}": abs(spearman(pc1, validation.clock)),
+            f"pca/{stage}/pc1_variance": space.explained[0],
+            f"pca/{stage}/top4_variance": space.explained[:4].sum(),
+            f"pca/{stage}/total_variance": space.variances.sum(),
+        }
+    )
+
+
+def similarity(study: Study, stage: str) -> Findings:
+    maze = study.task.maze
+    rdm = neural_rdm(study.intact[stage].states, study.validation.labels["node"], maze.nodes)
+    found = Findings({"rsa/nodes": np.isfinite(rdm.diagonal()).sum()}, {f"rdm/{stage}": rdm})
+    for name, model in model_rdms(maze).items():
+        test = mantel(rdm, model, permutations=study.settings.permutations, seed=study.settings.seed)
+        found.metrics.update({f"rsa/{name}/{stage}": test.rho, f"rsa/{name}/{stage}/p": test.p})
+        found.arrays[f"model_rdm/{name}"] = model
+    return found
+
+
+def embedding(study: Study, stage: str) -> Findings:
+    """t-SNE and PCA coordinates of a sample of validation steps, the same for both stages."""
+    from sklearn.manifold import TSNE
+
+    states = study.intact[stage].states
+    sample = study.rng("embedding").permutation(len(states))[: study.settings.embedding_steps]
+    space = principal_components(states)
+    table, codes = distinct_rows(states[sample])
+    if space.rank < 2 or len(table) < 3:
+        return Findings({})
+    perplexity = min(_PERPLEXITY, max((len(table) - 1) / 3, 1))
+    points = TSNE(perplexity=perplexity, max_iter=500, random_state=study.settings.seed).fit_transform(table)
+    nodes = study.validation.labels["node"][sample]
+    arrays = {
+        f"tsne/{stage}": points[codes],
+        f"pca/{stage}": space.scores(states[sample], 2),
+        "sample/class": study.task.classes[nodes],
+        "sample/depth": study.task.maze.depth[nodes],
+    }
+    return Findings({}, arrays)

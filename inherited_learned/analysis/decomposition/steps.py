@@ -1,0 +1,36 @@
+"""Which steps each level of analysis runs."""
+
+from collections.abc import Callable
+from functools import partial
+
+from inherited_learned.analysis.decomposition import decoding, interventions, references, shapes
+from inherited_learned.analysis.decomposition.study import STAGES, AnalysisSettings, Findings, Study
+
+Step = Callable[[Study], Findings]
+
+
+def steps_for(level: str, settings: AnalysisSettings) -> dict[str, Step]:
+    """By name. The steps are independent, so they can be stored singly and run in any order."""
+    if level == "none":
+        return {}
+    steps: dict[str, Step] = {
+        "encoding": references.encoding_facts,
+        "filters": references.policies_and_filters,
+        "readouts": references.fitted_to_actions,
+        **{f"components-{stage}": partial(shapes.components, stage=stage) for stage in STAGES},
+    }
+    if level == "quick":
+        return steps
+    steps |= {"splits": references.spread_over_splits, "lookups": decoding.tables}
+    for rung in decoding.RUNGS + decoding.NOISY_RUNGS:
+        steps[f"probes-{rung}"] = partial(decoding.linear, rung=rung)
+    for rung in decoding.RUNGS:
+        steps[f"controls-{rung}"] = partial(decoding.controls, rung=rung)
+        steps[f"regressed-{rung}"] = partial(decoding.regressed, rung=rung)
+    for stage in STAGES:
+        steps[f"similarity-{stage}"] = partial(shapes.similarity, stage=stage)
+        steps[f"embedding-{stage}"] = partial(shapes.embedding, stage=stage)
+        for towards in settings.lesion_to:
+            steps[f"lesions-{stage}-{towards}"] = partial(interventions.replayed, stage=stage, towards=towards)
+            steps[f"rollouts-{stage}-{towards}"] = partial(interventions.closed_loop, stage=stage, towards=towards)
+    return steps

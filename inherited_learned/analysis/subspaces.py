@@ -1,0 +1,90 @@
+"""Principal components, whitening, and the linear erasure of a variable."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_ROWS_AT_ONCE = 8192
+# A direction with less of the largest variance than this holds only float32 rounding.
+_NEGLIGIBLE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """The principal components of some states, largest first, without those that hold no variance."""
+
+    mean: np.ndarray  # (hidden,)
+    axes: np.ndarray  # (hidden, rank), orthonormal
+    variances: np.ndarray  # (rank,)
+
+    @property
+    def rank(self) -> int:
+        return len(self.variances)
+
+    @property
+    def explained(self) -> np.ndarray:
+        return self.variances / self.variances.sum()
+
+    def scores(self, states: np.ndarray, components: int) -> np.ndarray:
+        return affine(states, self.mean, self.axes[:, :components])
+
+    def share_in(self, directions: np.ndarray) -> np.ndarray:
+        """The fraction of the variance along each column of `directions`."""
+        return self.explained @ (self.axes.T @ directions) ** 2
+
+
+def affine(states: np.ndarray, mean: np.ndarray, matrix: np.ndarray, *, intercept: bool = False) -> np.ndarray:
+    """`(states - mean) @ matrix`, worked in float64 a block at a time and kept as float32."""
+    out = np.ones((len(states), matrix.shape[1] + intercept), dtype=np.float32)
+    for start in range(0, len(states), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        out[rows, : matrix.shape[1]] = (states[rows] - mean) @ matrix
+    return out
+
+
+def principal_components(states: np.ndarray) -> Subspace:
+    mean = states.mean(axis=0, dtype=np.float64)
+    covariance = np.zeros((len(mean), len(mean)))
+    for start in range(0, len(states), _ROWS_AT_ONCE):
+        centred = states[start : start + _ROWS_AT_ONCE] - mean
+        covariance += centred.T @ centred / len(states)
+    variances, axes = np.linalg.eigh(covariance)
+    floor = max(_NEGLIGIBLE * variances[-1], 1e-14 * float(mean @ mean))
+    kept = np.flatnonzero(variances > floor)[::-1]
+    axes = axes[:, kept]
+    # An eigenvector's sign is arbitrary; fix it so that figures do not flip between machines.
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(kept))])
+    return Subspace(mean, axes * signs, variances[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Eraser:
+    """Removes all that a linear reader could tell of one number. For one variable this is LEACE."""
+
+    mean: np.ndarray
+    reader: np.ndarray  # (hidden,): the regression of the variable on the states
+    pattern: np.ndarray  # (hidden,): the regression of the states on that prediction
+
+    def __call__(self, states: np.ndarray) -> np.ndarray:
+        return affine(states, self.mean, np.eye(len(self.mean)) - np.outer(self.reader, self.pattern))
+
+
+def fit_eraser(states: np.ndarray, values: np.ndarray) -> Eraser:
+    space = principal_components(states)
+    covariance = _covariance_with(states, space.mean, values)
+    reader = space.axes @ (space.axes.T @ covariance / space.variances)
+    explained = reader @ covariance
+    return Eraser(space.mean, reader, covariance / explained if explained > 0 else np.zeros_like(reader))
+
+
+def held_out_r2(states: np.ndarray, values: np.ndarray, test_states: np.ndarray, test_values: np.ndarray) -> float:
+    """R² on the test steps of a least-squares regression of `values` on `states`."""
+    fit = fit_eraser(states, values)
+    predicted = values.mean() + affine(test_states, fit.mean, fit.reader[:, None])[:, 0]
+    return float(1 - ((test_values - predicted) ** 2).mean() / test_values.var()) if test_values.var() else np.nan
+
+
+def _covariance_with(states: np.ndarray, mean: np.ndarray, values: np.ndarray) -> np.ndarray:
+    centred = (values - values.mean()) / len(values)
+    blocks = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(states), _ROWS_AT_ONCE))
+    return np.sum([centred[rows] @ (states[rows] - mean) for rows in blocks], axis=0)

@@ -1,0 +1,75 @@
+"""What the verbs share: reading their options, and printing how runs stand."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from inherited_learned.errors import InputError, suggest
+from inherited_learned.runs.folder import output_dir_of
+from inherited_learned.runs.status import PHASES, Status
+
+_SUMMARY = {
+    "val/ll_bits": "LL, bits",
+    "reference/memoryless/ll_bits": "memoryless",
+    "pc1_rho/untrained": "PC1 rho, step 0",
+    "pc1_rho/trained": "trained",
+    "probe/node/untrained": "node probe, step 0",
+    "probe/node/trained": "trained",
+}
+
+
+def read_options(words: Sequence[str], **defaults: str) -> dict[str, str]:
+    chosen = dict(defaults)
+    for word in words:
+        key, equals, value = word.partition("=")
+        if key not in defaults or not equals or not value:
+            hint = suggest(key, [f"{name}=..." for name in defaults]) if defaults else "This verb takes no options."
+            raise InputError(f"Cannot use {word!r} here. {hint}")
+        chosen[key] = value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value
+    return chosen
+
+
+def existing_output_dir(text: str) -> Path:
+    """With a tracking server there may be runs to read although none was made here."""
+    output_dir = output_dir_of(text)
+    if not (
+        os.environ.get("MLFLOW_TRACKING_URI") or (output_dir / "mlflow.db").exists() or (output_dir / "runs").is_dir()
+    ):
+        raise no_runs(output_dir)
+    return output_dir
+
+
+def no_runs(output_dir: Path) -> InputError:
+    where = output_option(output_dir)
+    return InputError(
+        f"There are no finished runs in {output_dir}. Make some with `make run`, that is\n"
+        f"  python -m inherited_learned env=radial encoding=random -m seed=0,1,2,3,4{where}\n"
+        "or make all of the paper's with `make paper`."
+    )
+
+
+def output_option(output_dir: Path) -> str:
+    """What to add to a command so that it uses this folder."""
+    if output_dir == Path("outputs").resolve():
+        return ""
+    near = output_dir.is_relative_to(Path.cwd())
+    return f" output_dir={shlex.quote(str(output_dir.relative_to(Path.cwd()) if near else output_dir))}"
+
+
+def print_statuses(found: Sequence[Status]) -> None:
+    measured = [results.metrics if s.phase == "done" and (results := s.folder.results()) else {} for s in found]
+    shown = [name for name in _SUMMARY if any(name in metrics for metrics in measured)]
+    rows = [["run", "state", *(_SUMMARY[name] for name in shown)]]
+    for status, metrics in zip(found, measured, strict=True):
+        rows.append([status.name, status.phase, *(f"{metrics[name]:.3f}" if name in metrics else "" for name in shown)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row, status in zip(rows, [None, *found], strict=True):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        print(line + (f"  ({status.detail})" if status and status.detail and status.phase != "failed" else ""))
+    for status in found:
+        if status.phase == "failed":
+            print(f"\nFailed: {status.name}\n  {status.detail}" + (f"\n  log: {status.log}" if status.log else ""))
+    counts = Counter(status.phase for status in found)
+    print("\n" + ", ".join(f"{counts[phase]} {phase}" for phase in PHASES) + ".")

@@ -1,0 +1,85 @@
+"""The entry point. It imports a verb's module only once it is needed, so `--help` answers at once."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from inherited_learned import __version__
+from inherited_learned.errors import InputError, describe, suggest
+
+VERBS = ("status", "tables", "ui", "data")
+HELP = """\
+Tell what a recurrent network learned from what it inherited from its inputs.
+
+Run or sweep (overrides and flags in any order):
+  inherited-learned env=radial encoding=random -m seed=0,1,2,3,4
+  inherited-learned sweeps=tree launcher=slurm
+
+{groups}
+
+  seed=0  target=state_policy|actions  train.epochs=200  architecture.hidden_size=128
+  env.data=real|simulated|FILE.csv  device=auto  output_dir=outputs  force=false
+
+  -m, --multirun      sweep over comma-separated values
+  --dry-run           list what would run and what is done
+  --cfg job           print every key with its value, and stop
+  --config-dir DIR    add your own options and sweeps
+  --version
+
+Other verbs:
+  status [output_dir=DIR]           list the runs, and publish what MLflow lacks
+  tables [output_dir=DIR]           write the paper's tables and figures to DIR/paper
+  ui [output_dir=DIR] [port=5000]   open MLflow on this machine
+  data                              fetch and check the real mice
+
+Repeating a command skips finished runs and resumes the others."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See --help.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 on success, 1 if a run or the system failed, 2 for bad input and 130 after Ctrl-C."""
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv)
+    except (InputError, OSError) as error:
+        print(f"error: {describe(error)}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("\nStopped. Repeat the command to go on from here.", file=sys.stderr)
+        return 130
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("--dry-run", action="store_true")
+    parser.add_argument("-c", "--cfg", choices=["job"])
+    parser.add_argument("-cd", "--config-dir", type=Path)
+    args = parser.parse_intermixed_args(argv)
+    if args.help:
+        from inherited_learned.runs.compose import GROUP_NAMES, options
+
+        groups = "\n".join(f"  {group}={'|'.join(options(group, args.config_dir))}" for group in GROUP_NAMES)
+        print(HELP.format(groups=groups))
+        return 0
+    if args.words and "=" not in args.words[0] and not args.words[0].startswith("~"):
+        verb, *words = args.words
+        if verb not in VERBS:
+            raise InputError(f"{verb!r} is neither a verb nor KEY=VALUE. {suggest(verb, VERBS)}")
+        if args.multirun or args.dry_run or args.cfg or args.config_dir:
+            raise InputError(f"`{verb}` takes no flags. See --help.")
+        return import_module(f"inherited_learned.cli.{verb}").main(words)
+    from inherited_learned.cli.run import run
+
+    return run(
+        args.words, multirun=args.multirun, dry_run=args.dry_run, show=bool(args.cfg), config_dir=args.config_dir
+    )

@@ -1,0 +1,64 @@
+"""Run or sweep."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from inherited_learned.errors import InputError
+from inherited_learned.runs.compose import Request, compose
+from inherited_learned.runs.schema import nest
+
+
+def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, show: bool, config_dir: Path | None) -> int:
+    requests = compose(overrides, multirun=multirun, config_dir=config_dir)
+    if show:
+        print(yaml.safe_dump_all([nest(request.settings) for request in requests], sort_keys=False), end="")
+        return 0
+    _check_shared(requests)
+
+    from inherited_learned.cli.common import output_option, print_statuses
+    from inherited_learned.runs.launch import launch
+    from inherited_learned.runs.plan import plan
+    from inherited_learned.runs.status import statuses
+
+    planned, settings = plan(requests), requests[0].settings
+    if any(entry.manifest.data_source == "custom" for entry in planned):
+        _say("Note: these are not exactly the published bouts, so runs and tables mark them as custom data.")
+    if dry_run or settings["dry_run"]:
+        started = {s.folder: s.phase for s in statuses([e.run.folder for e in planned if e.run.folder.exists()])}
+        done = [entry.run.is_done() and not settings["force"] for entry in planned]
+        for entry, is_done in zip(planned, done, strict=True):
+            phase = None if settings["force"] else started.get(entry.run.folder)
+            verdict = "would run" if phase is None else phase if phase in ("queued", "running") else "would resume"
+            print(f"{'done' if is_done else verdict:<13}{entry.run.name}")
+        print(f"\n{len(planned)} runs: {sum(done)} done, {len(done) - sum(done)} to do. Nothing was started.")
+        return 0
+    left_running = settings["launcher"] == "slurm" and not settings["launcher.wait"]
+    where = output_option(planned[0].run.folder.output_dir)
+    try:
+        ended = launch(planned, requests[0], _say)
+    except KeyboardInterrupt:
+        if settings["launcher"] == "slurm":
+            _say(f"\nThe jobs stay in Slurm's queue: see `inherited-learned status{where}`, or end them with scancel.")
+        raise
+    print_statuses(ended)
+    print(f"Next: inherited-learned {'status' if left_running else 'tables'}{where}, or inherited-learned ui{where}")
+    fine = ("done", "queued", "running") if left_running else ("done",)
+    return 0 if all(status.phase in fine for status in ended) else 1
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _check_shared(requests: list[Request]) -> None:
+    first = requests[0]
+    for key, value in first.settings.items():
+        if key.partition(".")[0] in ("launcher", "output_dir", "force", "dry_run", "device") and any(
+            request.settings.get(key) != value for request in requests
+        ):
+            raise InputError(f"{key} cannot differ within one sweep. Give it one value, or use two commands.")
+    if any(request.slurm != first.slurm for request in requests):
+        raise InputError("hydra.launcher cannot differ within one sweep. Give each of its keys one value.")

@@ -1,0 +1,21 @@
+"""`status`: list the runs, and publish what MLflow lacks."""
+
+import sys
+from collections.abc import Sequence
+
+from inherited_learned.cli.common import no_runs, print_statuses, read_options
+from inherited_learned.runs.folder import output_dir_of, run_folders
+from inherited_learned.runs.publish import publish
+from inherited_learned.runs.status import statuses
+
+
+def main(words: Sequence[str]) -> int:
+    output_dir = output_dir_of(read_options(words, output_dir="outputs")["output_dir"])
+    folders = run_folders(output_dir)
+    if not folders:
+        print(no_runs(output_dir))
+        return 0
+    print_statuses(statuses(folders))
+    sys.stdout.flush()
+    print(f"MLflow is up to date ({publish(output_dir)} runs published or corrected).")
+    return 0

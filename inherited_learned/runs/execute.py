@@ -1,0 +1,176 @@
+"""Do one run's work in its folder: train, then analyse. Whatever is already stored there is not done again."""
+
+import logging
+import math
+import time
+import zipfile
+import zlib
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from inherited_learned.analysis.decomposition.steps import Step, steps_for
+from inherited_learned.analysis.decomposition.study import STAGES, AnalysisSettings, Findings, Study
+from inherited_learned.data.files import pack_arrays, read_arrays, write_bytes
+from inherited_learned.envs.task import Task
+from inherited_learned.errors import InputError
+from inherited_learned.reports.run_figures import run_figures
+from inherited_learned.runs.folder import Results, RunFolder
+from inherited_learned.runs.identity import Analysis
+from inherited_learned.runs.load import StoredRun, untrained_policy
+from inherited_learned.runs.plan import Run
+from inherited_learned.runs.provenance import provenance
+from inherited_learned.runs.schema import Settings, section
+from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
+from inherited_learned.training.loop import TrainSettings, make_optimizer, one_thread, train
+from inherited_learned.training.targets import soft_targets
+
+log = logging.getLogger(__name__)
+
+
+class Monitor(Protocol):
+    def report(self, progress: float, detail: str) -> None: ...
+
+    def wants_checkpoint(self) -> bool:
+        """Whether a signal is waiting for the work so far to be saved."""
+
+    def at_safe_point(self) -> None:
+        """Called when nothing is unsaved. May raise to end the run."""
+
+
+def execute(run: Run, monitor: Monitor, *, threads: int = 1) -> None:
+    """The caller holds the run's lock."""
+    stored, device = StoredRun(run.folder), _device(run.device)
+    share = 0.5 if any(analysis.level == "full" for analysis in run.analyses) else 0.95
+    each = (1 - share) / len(run.analyses)
+    with one_thread():
+        if run.folder.read("training.json") is None:
+            _train(run, stored, device, monitor, lambda done, detail: monitor.report(share * done, detail))
+        for number, analysis in enumerate(run.analyses):
+
+            def report(done: float, detail: str, start: float = share + number * each) -> None:
+                monitor.report(start + each * done, detail)
+                monitor.at_safe_point()
+
+            if not run.folder.has(analysis):
+                _analyse(stored, analysis, threads, report)
+    run.folder.make_current(run.analyses[-1])
+
+
+def _device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("device=cuda, but PyTorch finds no GPU here. Use device=auto or device=cpu.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def _train_settings(params: Settings) -> TrainSettings:
+    values = section(params, "train")
+    return TrainSettings(**{key: values[key] for key in values if key not in ("pseudocount", "fused")})
+
+
+def _train(
+    run: Run, stored: StoredRun, device: torch.device, monitor: Monitor, report: Callable[[float, str], None]
+) -> None:
+    folder, params, task = run.folder, stored.params, stored.task
+    settings = _train_settings(params)
+    model = untrained_policy(params, task)
+    resumed = _last_checkpoint(folder)
+    if resumed is None:
+        save_checkpoint(folder.checkpoint("untrained"), model.state_dict())
+    optimizer, curves = make_optimizer(model.to(device)), []
+    if resumed is not None:
+        model.load_state_dict(resumed["model"])
+        optimizer.load_state_dict(resumed["optimizer"])
+        curves = resumed["curves"]
+        log.info("resuming after epoch %d", len(curves))
+    epochs = train(
+        model,
+        optimizer,
+        task.train,
+        _targets(task, params),
+        task.validation,
+        settings,
+        seed=params["seed"],
+        epochs_done=len(curves),
+    )
+    saved_at = time.monotonic()
+    for metrics in epochs:
+        curves.append({**metrics, "time": time.time()})
+        shown = ", ".join(f"{name} {metrics[name]:.4f}" for name in metrics if name != "train/lr")
+        log.info("epoch %d/%d: %s", len(curves), settings.epochs, shown)
+        report(len(curves) / settings.epochs, f"epoch {len(curves)}/{settings.epochs}")
+        if monitor.wants_checkpoint() or time.monotonic() - saved_at >= run.checkpoint_seconds:
+            if folder.checkpoint("resume").exists():
+                folder.checkpoint("resume").replace(folder.checkpoint("resume-previous"))
+            content = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "curves": curves}
+            save_checkpoint(folder.checkpoint("resume"), content)
+            folder.write("curves.json", curves)
+            saved_at = time.monotonic()
+            monitor.at_safe_point()
+    save_checkpoint(folder.checkpoint("trained"), model.cpu().state_dict())
+    folder.write("curves.json", curves)
+    final = {name: value for name, value in curves[-1].items() if name.startswith("val/")}
+    final["model/parameters"] = sum(parameter.numel() for parameter in model.parameters())
+    folder.write("training.json", {"metrics": final, "provenance": {**provenance(), "device": device.type}})
+    for name in ("resume", "resume-previous"):
+        folder.checkpoint(name).unlink(missing_ok=True)
+
+
+def _targets(task: Task, params: Settings) -> np.ndarray:
+    shape = (task.maze.nodes, task.maze.actions)
+    return soft_targets(task.train, params["target"], shape, pseudocount=params["train.pseudocount"])
+
+
+def _last_checkpoint(folder: RunFolder) -> dict | None:
+    for path in (folder.checkpoint("resume"), folder.checkpoint("resume-previous")):
+        if path.exists():
+            try:
+                return load_checkpoint(path)
+            except DamagedCheckpoint:
+                log.warning("%s is damaged, so the epochs that only it held will be repeated", path.name)
+    return None
+
+
+def _analyse(stored: StoredRun, analysis: Analysis, threads: int, report: Callable[[float, str], None]) -> None:
+    folder, params = stored.folder, stored.params
+    models = {stage: stored.model(trained=stage == "trained") for stage in STAGES}
+    settings = AnalysisSettings(**analysis.settings)
+    study = Study(stored.task, models, _train_settings(params), params["train.pseudocount"], settings)
+    steps, home = steps_for(analysis.level, settings), folder.analysis_folder(analysis)
+    # Each step computes on one thread, so running several at once changes no result.
+    pool = ThreadPoolExecutor(threads)
+    try:
+        futures = [pool.submit(_cached, step, study, home / "steps" / f"{name}.npz") for name, step in steps.items()]
+        pending = set(futures)
+        while pending:
+            report(1 - len(pending) / len(steps), f"analysis {len(steps) - len(pending)}/{len(steps)}")
+            finished, pending = wait(pending, timeout=0.2, return_when=FIRST_COMPLETED)
+            for future in finished:
+                future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    metrics, arrays = folder.read("training.json")["metrics"], {}
+    for future in futures:
+        metrics |= future.result().metrics
+        arrays |= future.result().arrays
+    write_bytes(home / "arrays.npz", pack_arrays(arrays))
+    for name, image in run_figures(stored.name, stored.task.maze.axis, folder.curves(), metrics, arrays).items():
+        write_bytes(home / "figures" / f"{name}.png", image)
+    folder.save_results(Results(analysis, metrics, provenance()))
+
+
+def _cached(step: Step, study: Study, path: Path) -> Findings:
+    try:
+        arrays, metrics = read_arrays(path)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        started, found = time.monotonic(), step(study)
+        # An undefined value is left out: no table can then show it as a number.
+        metrics = {name: float(value) for name, value in found.metrics.items() if math.isfinite(value)}
+        arrays = found.arrays
+        write_bytes(path, pack_arrays(arrays, metrics))
+        log.info("analysis step %s: %.1f s", path.stem, time.monotonic() - started)
+    return Findings(metrics, arrays)

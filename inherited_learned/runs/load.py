@@ -1,0 +1,111 @@
+"""Open a stored run from Python."""
+
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from omegaconf import DictConfig, OmegaConf
+
+from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.files import read_arrays
+from inherited_learned.envs.task import Task, read_task
+from inherited_learned.errors import InputError
+from inherited_learned.runs.folder import Results, RunFolder, run_folders
+from inherited_learned.runs.schema import Settings, nest, section
+
+if TYPE_CHECKING:
+    from inherited_learned.models.policies import Policy
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A run folder, read lazily. It needs neither MLflow nor the original data."""
+
+    folder: RunFolder
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    @property
+    def name(self) -> str:
+        return self.folder.manifest().name
+
+    @cached_property
+    def params(self) -> Settings:
+        """The training settings, by dotted key."""
+        return self.folder.manifest().params
+
+    @property
+    def config(self) -> DictConfig:
+        """The training settings, and those of the analysis that `metrics` comes from."""
+        results = self.folder.results()
+        analysis = {"analysis": {"level": results.analysis.level, **results.analysis.settings}} if results else {}
+        return OmegaConf.create(nest(self.params) | analysis, flags={"readonly": True})
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self._results().metrics
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Dissimilarity matrices, embeddings and total variation by node."""
+        return read_arrays(self.folder.analysis_folder(self._results().analysis) / "arrays.npz")[0]
+
+    @cached_property
+    def task(self) -> Task:
+        """The maze, the encoding, and the episodes split into `train` and `validation`."""
+        try:
+            return read_task(self.folder.task_file)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(
+                f"{self.folder.task_file} is missing or damaged. Copy it again, or use force=true."
+            ) from error
+
+    @property
+    def episodes(self) -> Episodes:
+        return self.task.episodes
+
+    def model(self, *, trained: bool = True) -> "Policy":
+        """The trained policy, or the same one at step 0, on the CPU and in evaluation mode."""
+        from inherited_learned.training.checkpoints import load_checkpoint
+
+        if trained and self.folder.read("training.json") is None:
+            raise InputError(f"{self.name} has not finished training. Repeat its command to resume it.")
+        model = untrained_policy(self.params, self.task)
+        model.load_state_dict(load_checkpoint(self.folder.checkpoint("trained" if trained else "untrained")))
+        return model.eval()
+
+    def _results(self) -> Results:
+        results = self.folder.results()
+        if results is None:
+            raise InputError(f"{self.name} has not finished. Repeat its command to resume it.")
+        return results
+
+
+def load_run(run: str | os.PathLike[str], *, output_dir: str | os.PathLike[str] = "outputs") -> StoredRun:
+    """Open a run by its folder, or by a part of that folder's name (such as its identity) under `output_dir`."""
+    path = Path(run).expanduser()
+    if not path.is_dir():
+        found = [folder.path for folder in run_folders(Path(output_dir).expanduser()) if str(run) in folder.path.name]
+        if len(found) != 1:
+            names = "".join(f"\n  {path.name}" for path in found[:10])
+            raise InputError(f"{len(found)} runs in {output_dir} match {str(run)!r}. Name one run's folder.{names}")
+        path = found[0]
+    folder = RunFolder(path.resolve())
+    folder.manifest()
+    return StoredRun(folder)
+
+
+def untrained_policy(params: Settings, task: Task) -> "Policy":
+    from inherited_learned.models.policies import build_policy
+
+    sizes = task.encoding.shape[1], task.maze.actions
+    model = build_policy(params["architecture"], *sizes, seed=params["seed"], **section(params, "architecture"))
+    model.fused = params["train.fused"]
+    return model

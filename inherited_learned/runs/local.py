@@ -1,0 +1,108 @@
+"""Run on this machine through submitit, a few runs at a time. submitit by itself would start them all at once."""
+
+import contextlib
+import os
+import signal
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+import submitit
+
+from inherited_learned.errors import InputError
+from inherited_learned.runs import resources
+from inherited_learned.runs.plan import Run
+from inherited_learned.runs.status import Ticket, process_owner
+from inherited_learned.runs.worker import Worker, record_death
+
+_NO_TIMEOUT_MIN = 10**7  # submitit restarts a local job shortly before its timeout
+_GRACE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Active:
+    run: Run
+    job: submitit.Job
+
+
+def check_local(runs: list[Run]) -> None:
+    if any(run.device == "cuda" for run in runs) and not resources.gpus():
+        raise InputError("device=cuda, but this machine has no GPU. Use device=auto or device=cpu.")
+
+
+def run_local(
+    runs: list[Run], logs: Path, tick: Callable[[], None], *, jobs: int | None, mem_gb: float
+) -> dict[Path, str]:
+    """Returns the cause of each death that a run could not record. Ctrl-C checkpoints every run, and is re-raised."""
+    slots, threads = resources.share_out(len(runs), resources.cores(), resources.memory_gb(), run_gb=mem_gb, jobs=jobs)
+    gpus = resources.gpus()
+    executor = submitit.LocalExecutor(logs)
+    executor.update_parameters(timeout_min=_NO_TIMEOUT_MIN, stderr_to_stdout=True)
+    ticket = Ticket("local", str(os.getpid()), process_owner(os.getpid()) or "", ())
+    for run in runs:
+        if (earlier := Ticket.of(run.folder)) is None or earlier.kind == "local":
+            replace(ticket, analyses=run.analyses).save(run.folder)
+    waiting, active, causes = deque(runs), dict[int, _Active](), dict[Path, str]()
+    with _noted_interrupts() as interrupts:
+        try:
+            while (waiting or active) and not interrupts:
+                for slot in range(slots):
+                    if slot in active and active[slot].job.done():
+                        ended = active.pop(slot)
+                        causes |= record_death(ended.run, ended.job.paths.stdout)
+                    if slot not in active and waiting:
+                        worker = Worker(threads, os.getpid(), gpus[slot % len(gpus)] if gpus else None)
+                        run = waiting.popleft()
+                        with _without_interrupts():
+                            active[slot] = _Active(run, executor.submit(worker, run))
+                tick()
+                time.sleep(0.1)
+        finally:
+            _stop([entry.job for entry in active.values()], lambda: len(interrupts) > 1)
+    if interrupts:
+        raise KeyboardInterrupt
+    return causes
+
+
+@contextlib.contextmanager
+def _noted_interrupts() -> Iterator[list[int]]:
+    """Signals are collected, not raised, so none can fall between starting a process and remembering it."""
+    received: list[int] = []
+    before: dict[int, Any] = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _without_interrupts() -> Iterator[None]:
+    """Children inherit the mask. On Ctrl-C, submitit's controller would otherwise kill its job within a second."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _stop(jobs: list[submitit.Job], impatient: Callable[[], bool]) -> None:
+    """A local job's id is the pid of its controller, which passes SIGTERM on."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while jobs := [job for job in jobs if not job.done()]:
+        for job in jobs:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                controller = psutil.Process(int(job.job_id))
+                if impatient() or time.monotonic() > deadline:
+                    for process in [*controller.children(recursive=True), controller]:
+                        process.kill()
+                else:
+                    controller.terminate()  # again and again: a worker that is still starting ignores it
+        time.sleep(0.2)

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from inherited_learned.analysis.probes import inner_held_out
+
 _CLOCK_KNOTS = 32
+_SMOOTHINGS = (1.0, 4.0, 16.0, 64.0)
 
 
 def clock_features(clock: np.ndarray, training_clock: np.ndarray) -> np.ndarray:
@@ -17,24 +20,41 @@ def histories(symbols: np.ndarray, clock: np.ndarray, window: int) -> np.ndarray
     return np.stack([np.where(clock >= lag, np.roll(symbols, lag), -1) for lag in range(window)], axis=1)
 
 
-def lookup_probabilities(history: np.ndarray, labels: np.ndarray, test_history: np.ndarray, classes: int) -> np.ndarray:
-    """(test steps, classes): the labels that followed the same history in training.
+def lookup_probabilities(
+    history: np.ndarray, labels: np.ndarray, test_history: np.ndarray, classes: int, *, smoothing: float = 1.0
+) -> np.ndarray:
+    """(test steps, classes): the labels that came with the same history in training.
 
-    Each longer history is smoothed towards the next shorter one, in proportion to the number of different labels
-    seen after it (Witten-Bell), and the empty history towards the uniform distribution.
+    Each history is shrunk towards the next shorter one, as if that had given `smoothing` steps for each different
+    label seen (Witten-Bell). The empty history gives the marginal.
     """
     trained = len(labels)
-    out = np.tile(marginal(labels, classes).astype(np.float32), (len(test_history), 1))
+    out = marginal(labels, classes).astype(np.float32)[None]
     context = np.zeros(trained + len(test_history), dtype=np.int64)
+    test_rows = context[trained:]
     for symbols in np.concatenate([history, test_history]).T + 1:
         context = np.unique(context * (symbols.max() + 1) + symbols, return_inverse=True)[1]
-        needed, test_rows = np.unique(context[trained:], return_inverse=True)
+        needed, first, rows = np.unique(context[trained:], return_index=True, return_inverse=True)
         used = np.isin(context[:trained], needed)
         counts = np.zeros((len(needed), classes), dtype=np.float32)
-        np.add.at(counts, (np.searchsorted(needed, context[:trained][used]), labels[used]), 1)
-        prior = np.maximum(np.count_nonzero(counts, axis=1), 1).astype(np.float32)[test_rows, None]
-        out = (counts[test_rows] + prior * out) / (counts.sum(axis=1)[test_rows, None] + prior)
-    return out
+        np.add.at(counts, (np.searchsorted(needed, context[:trained][used]), labels[used]), np.float32(1))
+        prior = np.float32(smoothing) * np.maximum(np.count_nonzero(counts, axis=1, keepdims=True), 1, dtype=np.float32)
+        out, test_rows = (counts + prior * out[test_rows[first]]) / (counts.sum(axis=1, keepdims=True) + prior), rows
+    return out[test_rows]
+
+
+def tuned_lookup(
+    history: np.ndarray, labels: np.ndarray, episodes: np.ndarray, test_history: np.ndarray, classes: int
+) -> np.ndarray:
+    """The look-up table with its smoothing chosen on inner held-out episodes, as the default probe's penalty is."""
+    inner = inner_held_out(episodes)
+
+    def fit(smoothing: float) -> float:
+        chances = lookup_probabilities(history[~inner], labels[~inner], history[inner], classes, smoothing=smoothing)
+        return np.log(chances[np.arange(len(chances)), labels[inner]] + 1e-30).mean()
+
+    smoothing = max(_SMOOTHINGS, key=fit) if inner.any() else 1.0
+    return lookup_probabilities(history, labels, test_history, classes, smoothing=smoothing)
 
 
 def marginal(labels: np.ndarray, classes: int) -> np.ndarray:

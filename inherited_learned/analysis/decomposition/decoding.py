@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from inherited_learned.analysis.baselines import clock_features, lookup_probabilities, marginal
+from inherited_learned.analysis.baselines import clock_features, marginal, tuned_lookup
 from inherited_learned.analysis.decomposition.references import MOST_CLASSES_LISTED, recent_observations
 from inherited_learned.analysis.decomposition.study import Findings, Study, prefixed
 from inherited_learned.analysis.geometry import mean_by
@@ -196,13 +196,13 @@ def regressed(study: Study, rung: str) -> Findings:
 def tables(study: Study) -> Findings:
     """Rungs that are counted, not fitted, and so are the same under both protocols."""
     past, test_past = recent_observations(study, max(study.settings.lookup_window, 2))
-    metrics: dict[str, float] = {}
+    bouts, metrics = study.task.train.episode_index, dict[str, float]()
     for target in targets_of(study):
         for rung, window in (("chance", 0), ("transition", 2), ("lookup", study.settings.lookup_window)):
 
             def predict(column: np.ndarray, window: int = window, classes: int = target.classes) -> np.ndarray:
                 known = column >= 0
-                return lookup_probabilities(past[known, :window], column[known], test_past[:, :window], classes)
+                return tuned_lookup(past[known, :window], column[known], bouts[known], test_past[:, :window], classes)
 
             metrics |= score(f"probe/{target.name}/{rung}", target, predict)
     return Findings(metrics)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import entropy
 
-from inherited_learned.analysis.baselines import histories, lookup_probabilities
+from inherited_learned.analysis.baselines import histories, tuned_lookup
 from inherited_learned.analysis.decomposition.study import Findings, Study, prefixed
 from inherited_learned.analysis.filters import first_order_chain, run_filter, second_order_chain, transition_diversity
 from inherited_learned.analysis.probes import Design, fit_probe
@@ -68,7 +68,7 @@ def fitted_to_actions(study: Study) -> Findings:
     readout = fit_probe(design, taken, study.task.train.episode_index)
     metrics = {}
     for name, chances in (
-        ("lookup", lookup_probabilities(past, taken, test_past, count)),
+        ("lookup", tuned_lookup(past, taken, study.task.train.episode_index, test_past, count)),
         ("untrained_readout", readout.probabilities(study.intact["untrained"].states, count)),
     ):
         metrics |= prefixed(f"reference/{name}", score_actions(chances, study.validation.require_actions())._asdict())

@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from scipy.stats import ortho_group
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
+
+from inherited_learned.analysis.baselines import clock_features, histories, lookup_probabilities, marginal, tuned_lookup
+from inherited_learned.analysis.decomposition.decoding import Target, score
+from inherited_learned.analysis.nonlinear import fit_nonlinear_probe
+from inherited_learned.analysis.probes import Design, fit_probe, probe_path
+from inherited_learned.analysis.subspaces import fit_eraser, held_out_r2, principal_components
+
+
+def problem(seed, classes, steps=1500, features=8, distinct=None):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((distinct or steps, features)) * np.geomspace(3, 0.1, features) + 2
+    x = x[rng.integers(distinct, size=steps)] if distinct else x
+    chances = softmax((x - 2) @ rng.standard_normal((features, classes)), axis=1)
+    return x.astype(np.float32), (chances.cumsum(axis=1) < rng.random((steps, 1))).sum(axis=1), np.arange(steps) // 10
+
+
+def default_probe(x, y, episodes):
+    return fit_probe(Design.of(x, whiten=True), y, episodes)
+
+
+@pytest.mark.parametrize(("classes", "distinct"), [(2, None), (3, None), (20, None), (6, 12)])
+def test_the_paper_probe_is_scikit_learns_logistic_regression(classes, distinct):
+    x, y, _ = problem(classes, classes, distinct=distinct)
+    for c, probe in zip((0.01, 1), probe_path(Design.of(x, whiten=False), y, (0.01, 1)), strict=True):
+        stock = LogisticRegression(C=c, solver="newton-cholesky", tol=1e-9).fit(x.astype(float), y)
+        gap = np.abs(probe.probabilities(x, classes)[:, stock.classes_] - stock.predict_proba(x))
+        assert probe.converged
+        assert gap.max() < 0.01
+        assert gap.mean() < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_default_probe_ignores_scale_and_rotation_and_the_papers_does_not(seed):
+    x, y, episodes = problem(seed, 5)
+    moved = (x @ ortho_group.rvs(8, random_state=seed) / 100).astype(np.float32)
+    first, second = (default_probe(each, y, episodes).probabilities(each, 5) for each in (x, moved))
+    np.testing.assert_allclose(first, second, atol=5e-3)
+    first, second = (
+        next(probe_path(Design.of(each, whiten=False), y, [1])).probabilities(each, 5) for each in (x, moved)
+    )
+    assert np.abs(first - second).max() > 0.3
+
+
+def test_the_default_probe_finds_a_faint_code_and_nothing_in_noise():
+    rng = np.random.default_rng(0)
+    x, noise, episodes = (
+        rng.standard_normal((3000, 40)).astype(np.float32),
+        rng.integers(2, size=3000),
+        np.arange(2000) // 10,
+    )
+    faint = (x[:, 0] > 0).astype(int)
+    x[:, 0] *= 1e-3
+    found = default_probe(x[:2000], faint[:2000], episodes).probabilities(x[2000:], 2)
+    assert (found.argmax(axis=1) == faint[2000:]).mean() > 0.97
+    assert np.abs(default_probe(x[:2000], noise[:2000], episodes).probabilities(x[2000:], 2) - 0.5).mean() < 0.03
+
+
+def test_constant_features_or_labels_give_the_marginal():
+    y, episodes = np.array([0, 0, 0, 2] * 50), np.arange(200) // 10
+    flat = np.full((200, 3), 0.1, dtype=np.float32)
+    np.testing.assert_allclose(default_probe(flat, y, episodes).probabilities(flat, 3)[0], [0.75, 0, 0.25], atol=0.01)
+    x = problem(0, 2, 200)[0]
+    assert default_probe(x, np.ones(200, dtype=int), episodes).probabilities(x, 2)[:, 1].min() > 0.99
+
+
+def test_only_the_nonlinear_probe_reads_a_parity():
+    x = np.random.default_rng(0).standard_normal((1000, 2)).astype(np.float32)
+    y, design, episodes = (x.prod(axis=1) > 0).astype(int), Design.of(x, whiten=True), np.arange(1000) // 10
+    right = [
+        (fit(design, y, episodes).probabilities(x, 2).argmax(axis=1) == y).mean()
+        for fit in (fit_probe, fit_nonlinear_probe)
+    ]
+    assert right[0] < 0.65
+    assert right[1] > 0.95
+
+
+def test_scores_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    test, chances = rng.integers(-1, 3, size=200), rng.dirichlet(np.ones(3), size=200)
+    target = Target("x", np.array([[0], [1], [2]]), test[:, None], {"ones": test == 1})
+    got, known, guess = score("p", target, lambda _: chances), test >= 0, chances.argmax(axis=1)
+    assert got["p"] == (guess == test)[known].mean()
+    assert got["p/balanced"] == pytest.approx(balanced_accuracy_score(test[known], guess[known]))
+    assert got["p/ones"] == (guess[test == 1] == 1).mean()
+    assert got["p/bits"] == pytest.approx(np.log2(3 * chances[known, test[known]]).mean())
+
+
+def test_principal_components_match_scikit_learn():
+    x = problem(0, 2, 10_000)[0]
+    ours, stock = principal_components(np.column_stack([x, np.ones(len(x))])), PCA().fit(x.astype(float))
+    np.testing.assert_allclose(ours.explained, stock.explained_variance_ratio_, rtol=1e-6)
+    np.testing.assert_allclose(np.abs(stock.components_ @ ours.axes[:8]), np.eye(8), atol=1e-6)
+
+
+def test_erasing_removes_one_variable_and_keeps_another():
+    rng = np.random.default_rng(0)
+    sources = rng.standard_normal((4000, 5))
+    x, depth, other = (
+        (sources @ rng.standard_normal((5, 5))).astype(np.float32),
+        sources[:, 0] + sources[:, 1],
+        sources[:, 2],
+    )
+    noisy = depth + rng.standard_normal(4000)
+    stock = LinearRegression().fit(x[:3000], noisy[:3000]).score(x[3000:], noisy[3000:])
+    assert held_out_r2(x[:3000], noisy[:3000], x[3000:], noisy[3000:]) == pytest.approx(stock, abs=1e-4)
+    erased = fit_eraser(x, noisy)(x)
+    assert held_out_r2(erased, noisy, erased, noisy) == pytest.approx(0, abs=1e-6)
+    assert held_out_r2(erased, other, erased, other) > 0.99
+
+
+def test_the_lookup_table_matches_a_slow_one():
+    rng = np.random.default_rng(0)
+    past, test = (histories(rng.integers(3, size=n), np.arange(n) % 7, 4) for n in (150, 60))
+    labels = rng.integers(4, size=150)
+    for row, got in zip(test, lookup_probabilities(past, labels, test, 4, smoothing=2), strict=True):
+        wanted = marginal(labels, 4)
+        for length in range(1, 5):
+            counts = np.bincount(labels[(past[:, :length] == row[:length]).all(axis=1)], minlength=4)
+            prior = 2 * max(np.count_nonzero(counts), 1)
+            wanted = (counts + prior * wanted) / (counts.sum() + prior)
+        np.testing.assert_allclose(got, wanted, rtol=1e-5)
+    assert histories(np.array([5, 6, 7]), np.array([0, 1, 0]), 2).tolist() == [[5, -1], [6, 5], [7, -1]]
+
+
+def test_a_long_window_on_little_data_costs_the_lookup_table_little():
+    rng = np.random.default_rng(0)
+    symbols, clock = rng.integers(3, size=4000), np.arange(4000) % 50
+    past, labels = (
+        histories(symbols, clock, 8),
+        np.where(rng.random(4000) < 0.8, symbols == 0, symbols != 0).astype(int),
+    )
+    chances = tuned_lookup(past[:2000], labels[:2000], np.arange(2000) // 50, past[2000:], 2)
+    assert np.log2(chances[np.arange(2000), labels[2000:]]).mean() > 0.8 * np.log2(0.8) + 0.2 * np.log2(0.2) - 0.04
+
+
+def test_the_clock_reads_any_slow_function_of_time():
+    clock = np.arange(4000) % 100
+    x, y = clock_features(clock, clock), (clock // 20) % 2
+    assert (default_probe(x, y, np.arange(4000) // 100).probabilities(x, 2).argmax(axis=1) == y).mean() > 0.97

@@ -15,9 +15,8 @@ from inherited_learned.data.splits import hold_out_fraction
 INNER_FRACTION = 0.2
 # Penalties are powers of ten on the summed loss of whitened features.
 _FIRST_POWER, _POWERS = 2, range(-3, 8)
-_WORTH_HAVING = 1e-3  # nats a step; a penalty that gains less on the inner episodes ends the search
-_SEARCH_TOLERANCE = 2e-4
-SEARCH_STEPS = 30_000  # at most this many steps are fitted while the penalty is chosen
+_WORTH_HAVING = 2e-3  # nats a step; a penalty that gains less on the inner episodes ends the search
+_SEARCH_TOLERANCE = 3e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +69,17 @@ class Design:
         return self.rows if whole else self.rows[codes], pairs % width, counts
 
 
-def fit_probe(design: Design, labels: np.ndarray, episodes: np.ndarray) -> Probe:
+def fit_probe(design: Design, labels: np.ndarray, episodes: np.ndarray, *, penalty: float | None = None) -> Probe:
     """The default probe, given a whitened design: choose the penalty on inner held-out episodes, then refit on all."""
     seen, labels = np.unique(labels, return_inverse=True)
     inner = inner_held_out(episodes)
-    power, start = _FIRST_POWER, None
-    if inner.any():
-        power, start = _choose_penalty(design, labels, len(seen), inner)
+    start = None
+    if penalty is None:
+        power, start = _choose_penalty(design, labels, len(seen), inner) if inner.any() else (_FIRST_POWER, None)
+        penalty = 10.0**power
     rows, targets, counts = design.weighted(labels)
-    fit = fit_softmax(rows, targets, len(seen), 10.0**power, counts=counts, start=start)
-    return Probe(design.mean, design.basis, seen, len(labels), 10.0**power, fit)
+    fit = fit_softmax(rows, targets, len(seen), penalty, counts=counts, start=start)
+    return Probe(design.mean, design.basis, seen, len(labels), penalty, fit)
 
 
 def probe_path(design: Design, labels: np.ndarray, inverse_penalties: Sequence[float]) -> Iterator[Probe]:
@@ -117,8 +117,8 @@ def with_readout_noise(states: np.ndarray, sd: float, rng: np.random.Generator) 
 
 def _choose_penalty(design: Design, labels: np.ndarray, classes: int, inner: np.ndarray) -> tuple[int, np.ndarray]:
     """Walk from the first penalty towards weaker ones while they help, or else towards stronger ones."""
-    fitting = np.random.default_rng(0).permutation(np.flatnonzero(~inner))[:SEARCH_STEPS]
-    rows, targets, counts = design.subset(fitting).weighted(labels[fitting])
+    # Not on a subsample: with noisy states the best penalty falls a hundredfold between 30,000 and 120,000 steps.
+    rows, targets, counts = design.subset(~inner).weighted(labels[~inner])
     test_rows, test_targets, test_counts = design.subset(inner).weighted(labels[inner])
 
     def attempt(power: int, start: np.ndarray | None) -> tuple[float, int, np.ndarray]:

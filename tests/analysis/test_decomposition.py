@@ -31,7 +31,10 @@ def test_an_untrained_network_inherits_depth_from_one_encoding_only():
 
 def test_with_nothing_aliased_everything_knows_the_node():
     study = study_of("env.episodes=40", "encoding=onehot")
-    metrics = references.policies_and_filters(study).metrics | decoding.linear(study, "input").metrics
+    metrics = references.policies_and_filters(study).metrics | decoding.node(study, "input").metrics
+    metrics |= decoding.other_labels(study, "input").metrics
+    assert metrics["r2/radius/input"] == pytest.approx(1)
+    assert metrics["r2/radius/input/regressed"] == pytest.approx(0, abs=0.01)
     assert metrics["filter/observations/accuracy"] == metrics["filter/second_order/accuracy"] == 1
     assert metrics["probe/node/input"] == metrics["probe/arm/input"] == 1
     assert metrics["filter/actions/ll_bits"] == pytest.approx(metrics["reference/full_state/ll_bits"])
@@ -44,7 +47,7 @@ def test_with_nothing_aliased_everything_knows_the_node():
 
 def test_a_perfect_foragers_visits_are_told_by_the_clock_and_its_arm_by_nothing():
     study = study_of("env.episodes=200", "env.optimal=1")
-    metrics = decoding.linear(study, "clock").metrics | decoding.tables(study).metrics
+    metrics = decoding.other_labels(study, "clock").metrics | decoding.tables(study).metrics
     assert metrics["probe/n_visited/clock"] > 0.95
     assert metrics["probe/arm/clock/bits"] < 0.02
     assert metrics["probe/previous_action/transition/retreat"] == 1
@@ -52,7 +55,7 @@ def test_a_perfect_foragers_visits_are_told_by_the_clock_and_its_arm_by_nothing(
 
 def test_a_memoryless_network_knows_no_more_than_its_input():
     study = study_of("env.episodes=40", architecture="mlp")
-    bits = [decoding.linear(study, rung).metrics[f"probe/node/{rung}/bits"] for rung in ("input", "untrained")]
+    bits = [decoding.node(study, rung).metrics[f"probe/node/{rung}/bits"] for rung in ("input", "untrained")]
     assert bits[0] == pytest.approx(bits[1], abs=0.01)
     assert bits[0] > 1.5
 

@@ -85,6 +85,7 @@ class Reader:
     rung: str
     train: np.ndarray  # (training steps, features)
     test: np.ndarray
+    penalties: dict[str, float] = field(default_factory=dict)  # the default probe's choices so far, by target
 
     @cached_property
     def sample(self) -> np.ndarray:
@@ -103,7 +104,7 @@ class Reader:
     def sampled_design(self) -> Design:
         return Design.of(self.train[self.sample], whiten=self.protocol == "probe")
 
-    def read(self, target: Target, *, nonlinear: bool = False) -> dict[str, float]:
+    def read(self, target: Target, *, nonlinear: bool = False, penalty: float | None = None) -> dict[str, float]:
         prefix, flags = f"{self.protocol}/{target.name}/{self.rung}", {}
         if target.train[self.steps].max() < 0:
             return {}
@@ -116,7 +117,8 @@ class Reader:
             if nonlinear:
                 probe = fit_nonlinear_probe(design, labels, bouts)
             elif self.protocol == "probe":
-                probe = fit_probe(design, labels, bouts)
+                probe = fit_probe(design, labels, bouts, penalty=penalty)
+                self.penalties[target.name] = probe.penalty
             else:
                 (probe,) = probe_path(design, labels, [self.study.settings.paper_probe_c])
             if isinstance(probe, Probe) and not probe.converged:
@@ -153,43 +155,50 @@ def _readers(study: Study, rung: str, features: tuple[np.ndarray, np.ndarray]) -
     return (Reader(study, protocol, rung, *features) for protocol in PROTOCOLS)
 
 
-def linear(study: Study, rung: str) -> Findings:
+def node(study: Study, rung: str) -> Findings:
+    """The node probe; and, unless the rung is noisy, the same probe once nothing linear is left of depth."""
+    target, metrics, penalties = targets_of(study)[0], dict[str, float](), dict[str, float]()
+    train, test = features_of(study, rung)
+    for reader in _readers(study, rung, (train, test)):
+        metrics |= reader.read(target)
+        penalties |= reader.penalties
+    metrics[f"probe_penalty/node/{rung}"] = penalties["node"]
+    if rung in NOISY_RUNGS:
+        return Findings(metrics)
+    axis = study.task.maze.axis
+    depth, test_depth = study.train.labels[axis], study.validation.labels[axis]
+    metrics[f"r2/{axis}/{rung}"] = held_out_r2(train, depth, test, test_depth)
+    erase = fit_eraser(train, depth)
+    train, test = erase(train), erase(test)
+    metrics[f"r2/{axis}/{rung}/regressed"] = held_out_r2(train, depth, test, test_depth)
+    target = replace(target, name=f"node_{axis}_regressed", parts={})
+    for reader in _readers(study, rung, (train, test)):
+        metrics |= reader.read(target, penalty=penalties["node"]) | reader.read_across_penalties(target)
+    return Findings(metrics)
+
+
+def other_labels(study: Study, rung: str) -> Findings:
     metrics: dict[str, float] = {}
     for reader in _readers(study, rung, features_of(study, rung)):
-        for target in targets_of(study):
+        for target in targets_of(study)[1:]:
             metrics |= reader.read(target)
     return Findings(metrics)
 
 
 def controls(study: Study, rung: str) -> Findings:
     """The node probe with shuffled labels, and with a hidden layer."""
-    node, metrics = targets_of(study)[0], dict[str, float]()
+    nodes, metrics = targets_of(study)[0], dict[str, float]()
     for reader in _readers(study, rung, features_of(study, rung)):
         rng = study.rng("shuffle")
         # The paper shuffles single steps. The default moves whole bouts, which keeps the labels' slow structure.
         train, test = (
             labels[part.rows_of(rng.permutation(len(part)))] if reader.protocol == "probe" else rng.permutation(labels)
-            for labels, part in ((node.train, study.task.train), (node.test, study.task.validation))
+            for labels, part in ((nodes.train, study.task.train), (nodes.test, study.task.validation))
         )
         if reader.protocol == "probe":
             train[rng.permutation(len(train))[SHUFFLED_STEPS:]] = -1
         metrics |= reader.read(Target("node_shuffled", train, test))
-        metrics |= reader.read(Target("node_nonlinear", node.train, node.test), nonlinear=True)
-    return Findings(metrics)
-
-
-def regressed(study: Study, rung: str) -> Findings:
-    """The node probe once nothing linear is left of depth."""
-    axis = study.task.maze.axis
-    depth, test_depth = study.train.labels[axis], study.validation.labels[axis]
-    train, test = features_of(study, rung)
-    metrics = {f"r2/{axis}/{rung}": held_out_r2(train, depth, test, test_depth)}
-    erase = fit_eraser(train, depth)
-    train, test = erase(train), erase(test)
-    metrics[f"r2/{axis}/{rung}/regressed"] = held_out_r2(train, depth, test, test_depth)
-    target = replace(targets_of(study)[0], name=f"node_{axis}_regressed", parts={})
-    for reader in _readers(study, rung, (train, test)):
-        metrics |= reader.read(target) | reader.read_across_penalties(target)
+        metrics |= reader.read(Target("node_nonlinear", nodes.train, nodes.test), nonlinear=True)
     return Findings(metrics)
 
 

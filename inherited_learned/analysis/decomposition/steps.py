@@ -23,10 +23,10 @@ def steps_for(level: str, settings: AnalysisSettings) -> dict[str, Step]:
         return steps
     steps |= {"splits": references.spread_over_splits, "lookups": decoding.tables}
     for rung in decoding.RUNGS + decoding.NOISY_RUNGS:
-        steps[f"probes-{rung}"] = partial(decoding.linear, rung=rung)
+        steps[f"node-{rung}"] = partial(decoding.node, rung=rung)
+        steps[f"labels-{rung}"] = partial(decoding.other_labels, rung=rung)
     for rung in decoding.RUNGS:
         steps[f"controls-{rung}"] = partial(decoding.controls, rung=rung)
-        steps[f"regressed-{rung}"] = partial(decoding.regressed, rung=rung)
     for stage in STAGES:
         steps[f"similarity-{stage}"] = partial(shapes.similarity, stage=stage)
         steps[f"embedding-{stage}"] = partial(shapes.embedding, stage=stage)

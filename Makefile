@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUN := $(BIN)/python -m inherited_learned
+PYTEST := $(BIN)/python -m pytest -n 2 --dist loadgroup
+
+.PHONY: help install run paper paper-tables ui test test-system lint bench
+
+help:  ## list these targets; ARGS="key=value ..." passes options on
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
+
+install: .venv/.installed  ## create .venv, with the tested versions
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+run: install  ## the main job: five seeds in the radial maze
+	$(RUN) env=radial encoding=random -m seed=0,1,2,3,4 $(ARGS)
+
+paper: install  ## every sweep that the tables need, and then the tables
+	$(RUN) sweeps=tree,radial,memoryless,splits $(ARGS)
+	$(if $(filter --dry-run dry_run=true launcher.wait=false,$(ARGS)),,$(RUN) tables $(WHERE))
+
+# `make paper` hands only output_dir on to the tables. The shell splits ARGS, so a quoted path may hold spaces.
+WHERE = "$$(set -- output_dir=outputs $(ARGS); for word; do case $$word in (output_dir=*) last=$$word;; esac; done; echo "$$last")"
+
+paper-tables: install  ## write the tables and figures to outputs/paper
+	$(RUN) tables $(ARGS)
+
+ui: install  ## open MLflow on this machine
+	$(RUN) ui $(ARGS)
+
+test: install  ## the tests
+	$(PYTEST) -m 'not system' $(ARGS)
+
+test-system: install  ## the slow tests: Slurm, a browser, installs, a full disk and 1,200 runs
+	$(PYTEST) -m system $(ARGS)
+
+lint: install  ## ruff and mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: install  ## the benchmarks; run them on an idle machine
+	$(BIN)/python -m benchmarks.epoch $(ARGS)
+	$(BIN)/python -m benchmarks.sweep
+	$(BIN)/python -m benchmarks.tables

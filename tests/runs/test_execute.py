@@ -1,0 +1,106 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from inherited_learned import InputError, load_run
+from inherited_learned.models.policies import build_policy
+from inherited_learned.models.replay import replay
+from inherited_learned.runs.folder import run_folders
+from inherited_learned.training.targets import score_actions
+from tests.helpers import LIGHT, TINY, Quiet, assert_same_run, run_here
+
+SIX = [*TINY, "train.epochs=6", "checkpoint_seconds=0"]
+
+
+class StopsAt(Quiet):
+    def __init__(self, detail):
+        self.wanted, self.seen = detail, []
+
+    def report(self, progress, detail):
+        self.seen.append(detail)
+
+    def at_safe_point(self):
+        if self.wanted and self.seen[-1].startswith(self.wanted):
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("damaged", "first_epoch"),
+    [((), "epoch 4/6"), (("resume",), "epoch 3/6"), (("resume", "resume-previous"), "epoch 1/6")],
+)
+def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, damaged, first_epoch):
+    with pytest.raises(KeyboardInterrupt):
+        run_here(tmp_path / "a", *SIX, monitor=StopsAt("epoch 3"))
+    (folder,) = run_folders(tmp_path / "a")
+    with pytest.raises(InputError, match="has not finished"):
+        load_run(folder.path).model()
+    for name in damaged:
+        folder.checkpoint(name).write_bytes(folder.checkpoint(name).read_bytes()[:3000])
+    run_here(tmp_path / "a", *SIX, monitor=(monitor := StopsAt(None)))
+    assert monitor.seen[0] == first_epoch
+    assert_same_run(folder, run_here(tmp_path / "b", *SIX)[0])
+
+
+def test_levels_add_metrics_and_never_retrain(tmp_path):
+    found = {}
+    for level in ("none", "quick", "full"):
+        (folder,) = run_here(tmp_path, *TINY, *LIGHT, f"analysis={level}", monitor=(monitor := StopsAt(None)))
+        found[level] = load_run(folder.path).metrics
+        assert any(detail.startswith("epoch") for detail in monitor.seen) == (level == "none")
+    assert set(found["none"]) == {"val/ll_bits", "val/accuracy", "model/parameters"}
+    assert found["none"].items() < found["quick"].items() < found["full"].items()
+    assert {"pc1_rho/untrained", "reference/full_state/ll_bits", "filter/second_order/accuracy"} < set(found["quick"])
+    for label in ("node", "previous_action", "visit_bits", "n_visited", "arm", "node_shuffled", "node_nonlinear"):
+        for rung in ("input", "clock", "untrained", "trained"):
+            assert {f"probe/{label}/{rung}", f"paper_probe/{label}/{rung}"} < set(found["full"])
+    assert not [name for name in found["full"] if name.startswith("unconverged")]
+    assert found["full"]["lesion/none/trained/ll_bits"] == pytest.approx(found["none"]["val/ll_bits"], abs=1e-6)
+    run_here(tmp_path, *TINY, *LIGHT, "analysis=quick")
+    assert load_run(folder.path).metrics == found["full"]
+    threaded = run_here(tmp_path / "threads", *TINY, *LIGHT, "analysis=full", threads=3)[0]
+    assert load_run(threaded.path).metrics == found["full"]
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "env.episodes=2 architecture.hidden_size=1 train.chunk_length=1",
+        "env.episodes=6 architecture=mlp encoding=random encoding.classes=1",
+        "env=tree env.data=simulated env.episodes=12 env.holdout=S2 train.carry_state=true train.fused=false",
+    ],
+)
+def test_odd_settings_get_a_whole_analysis(tmp_path, odd):
+    metrics = load_run(run_here(tmp_path, *TINY, *LIGHT, "analysis=full", *odd.split())[0].path).metrics
+    assert 0 <= metrics["probe/node/trained"] <= 1
+    assert np.isfinite(list(metrics.values())).all()
+
+
+def test_load_run_gives_back_the_run(tmp_path):
+    (folder,) = run_here(tmp_path, *TINY, "seed=3")
+    run = load_run("seed3", output_dir=tmp_path)
+    assert (run.config.seed, run.config.env.name, run.config.analysis.level, len(run.episodes)) == (
+        3,
+        "radial",
+        "none",
+        20,
+    )
+    validation = run.task.validation
+    assert (
+        score_actions(replay(run.model(), validation).probabilities, validation.actions).ll_bits
+        == run.metrics["val/ll_bits"]
+    )
+    fresh = build_policy("gru", 12, 10, seed=3, hidden_size=8, dropout=0.1)
+    torch.testing.assert_close(run.model(trained=False).state_dict(), fresh.state_dict(), rtol=0, atol=0)
+    with pytest.raises(InputError, match="0 runs"):
+        load_run("seed4", output_dir=tmp_path)
+    folder.write("run.json", json.loads((folder.path / "run.json").read_text()) | {"format": 99})
+    with pytest.raises(InputError, match="newer release"):
+        load_run(folder.path)
+
+
+def test_force_trains_again_and_keeps_the_old_folder(tmp_path):
+    attempt = run_here(tmp_path, *TINY)[0].manifest().attempt
+    assert run_here(tmp_path, *TINY, "force=true")[0].manifest().attempt != attempt
+    assert load_run(next((tmp_path / "replaced").iterdir())).folder.manifest().attempt == attempt

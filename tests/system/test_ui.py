@@ -1,0 +1,56 @@
+import os
+import shutil
+
+import pytest
+
+from inherited_learned.runs.publish import publish
+from tests.helpers import COMMAND, TINY, answers, free_port, run_here, started, tracked, wait_until
+
+pytestmark = pytest.mark.system
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --window-size=1500,950"
+)
+
+
+@pytest.fixture
+def browser(needs, tmp_path):
+    from selenium import webdriver
+
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    needs(chromium and driver, "chromium and chromedriver are not on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    only_here = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    for flag in [*FLAGS.split(), only_here, f"--user-data-dir={tmp_path}/profile"] + ["--no-sandbox"] * (
+        os.geteuid() == 0
+    ):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+        yield opened
+
+
+def test_the_ui_shows_a_moved_sweeps_runs_curves_and_figures(out, tmp_path, browser):
+    run_here(out, *TINY, "train.epochs=30", "analysis=quick", "seed=0,1", "encoding=structural,random")
+    publish(out)
+    moved, port = out.rename(tmp_path / "déplacé ici"), free_port()
+
+    def shows(page, script, name):
+        browser.get(f"http://127.0.0.1:{port}/#/experiments/{run.info.experiment_id}/runs{page}")
+        try:
+            return wait_until(lambda: browser.execute_script(f"return {script}"), seconds=90, pause=0.5)
+        finally:
+            browser.save_screenshot(tmp_path / f"{name}.png")
+
+    with started([*COMMAND, "ui", f"output_dir={moved}", f"port={port}"]):
+        wait_until(lambda: answers(f"http://127.0.0.1:{port}"), pause=0.5)
+        run = tracked(moved)[1][0]
+        names = "new Set(document.body.innerText.match(/radial-\\w+-gru-seed\\d/g))"
+        assert shows("", f"{names}.size == 4", "runs")
+        assert shows(
+            f"/{run.info.run_id}/model-metrics",
+            "document.querySelectorAll('.js-plotly-plot .main-svg').length",
+            "curves",
+        )
+        figure = "[...document.images].some(image => image.naturalWidth == 1200)"
+        assert shows(f"/{run.info.run_id}/artifacts/figures/training.png", figure, "figure")

@@ -35,7 +35,7 @@ ui: install  ## open MLflow on this machine
 test: install  ## the tests
 	$(PYTEST) -m 'not system' $(ARGS)
 
-test-system: install  ## the slow tests: Slurm, a browser, installs, a full disk and 1,200 runs
+test-system: install  ## the slow tests: Slurm, a browser, installs, SIGKILL, a full disk and 1,200 runs
 	$(PYTEST) -m system $(ARGS)
 
 lint: install  ## ruff and mypy

@@ -65,9 +65,9 @@ def print_statuses(found: Sequence[Status]) -> None:
     for status, metrics in zip(found, measured, strict=True):
         rows.append([status.name, status.phase, *(f"{metrics[name]:.3f}" if name in metrics else "" for name in shown)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row, status in zip(rows, [None, *found], strict=True):
-        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        print(line + (f"  ({status.detail})" if status and status.detail and status.phase != "failed" else ""))
+    remarks = [f"  ({status.detail})" if status.detail and status.phase != "failed" else "" for status in found]
+    for row, remark in zip(rows, ["", *remarks], strict=True):
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() + remark)
     for status in found:
         if status.phase == "failed":
             print(f"\nFailed: {status.name}\n  {status.detail}" + (f"\n  log: {status.log}" if status.log else ""))

@@ -3,11 +3,18 @@
 Inner loops run over whole rows, so that the compiler turns them into vector instructions.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 # Not `fastmath=True`: that would let the compiler assume there are no NaNs, and hide a diverging run.
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+}
 kernel = njit(**_OPTIONS)
 
 F = np.float32

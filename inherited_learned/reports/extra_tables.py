@@ -160,7 +160,13 @@ def rollouts(results: Results) -> Table:
 
 def across_setups(results: Results) -> Table:
     rows = [
-        (label, [measured(results, setup, metric, style, p) for setup, p in zip(_SETUPS.values(), (*paper, "", ""), strict=True)])
+        (
+            label,
+            [
+                measured(results, setup, metric, style, p)
+                for setup, p in zip(_SETUPS.values(), (*paper, "", ""), strict=True)
+            ],
+        )
         for label, metric, style, paper in (
             ("Transition triples", "encoding/triples", WHOLE, ("18", "74")),
             ("Possible triples", "encoding/possible_triples", WHOLE, ("75", "75")),
@@ -175,7 +181,7 @@ def across_setups(results: Results) -> Table:
             ("LL, untrained GRU with a fitted read-out", "reference/untrained_readout/ll_bits", DECIMAL, ("", "")),
             ("LL, trained GRU", "val/ll_bits", DECIMAL, ("−1.270", "−1.288 ± 0.001")),
         )
-    ]  # fmt: skip
+    ]
     return Table("encodings", "Transition diversity, variance and reference models", ("Quantity", *_SETUPS), rows)
 
 

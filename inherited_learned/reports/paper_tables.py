@@ -83,16 +83,34 @@ def table_3(results: Results) -> Table:
     ends = [(TREE_MLP, "val/ll_bits"), (TREE, "reference/full_state/ll_bits")]
     rows = []
     for label, setup, node, at, paper in (
-        ("No memory, guessing within the class", TREE, "reference/memoryless/node_guess", "reference/memoryless", ("7.1%", "−1.283", "")),
+        (
+            "No memory, guessing within the class",
+            TREE,
+            "reference/memoryless/node_guess",
+            "reference/memoryless",
+            ("7.1%", "−1.283", ""),
+        ),
         ("MLP (trained)", TREE_MLP, None, "val", ("", "−1.281", "0%")),
-        ("Filter, observations only", TREE, "filter/observations/accuracy", "filter/observations", ("22.7%", "−1.278", "9%")),
+        (
+            "Filter, observations only",
+            TREE,
+            "filter/observations/accuracy",
+            "filter/observations",
+            ("22.7%", "−1.278", "9%"),
+        ),
         ("GRU, paper probe", TREE, "paper_probe/node/trained", "val", ("25.3%", "−1.270", "27%")),
         ("GRU, default probe", TREE, "probe/node/trained", "val", ("", "", "")),
         ("Filter, action-informed", TREE, "filter/actions/accuracy", "filter/actions", ("94.4%", "−1.241", "95%")),
         ("Full-state policy", TREE, None, "reference/full_state", ("100%", "−1.239", "100%")),
-        ("Second-order filter, observations only", TREE, "filter/second_order/accuracy", "filter/second_order", ("", "", "")),
+        (
+            "Second-order filter, observations only",
+            TREE,
+            "filter/second_order/accuracy",
+            "filter/second_order",
+            ("", "", ""),
+        ),
         ("Look-up table of recent observations", TREE, "probe/node/lookup", "reference/lookup", ("", "", "")),
-    ):  # fmt: skip
+    ):
         cells = [
             measured(results, setup, node, PERCENT, paper[0]),
             measured(results, setup, f"{at}/ll_bits", DECIMAL, paper[1]),
@@ -167,7 +185,7 @@ def table_5(results: Results) -> Table:
             [derived(results, [(TREE, "encoding/nodes")], np.reciprocal, PERCENT, "0.8%"), Cell(), *blank],
         ),
     ]
-    shuffle = "The paper probe's shuffle moves single steps. The default's moves whole bouts, which keeps what the clock tells."
+    shuffle = "The paper probe shuffles single steps. The default shuffles whole bouts, which keeps the step's parity."
     columns = ("Baseline", *PROBE_COLUMNS, "PC1–depth ρ", "PC1–time ρ")
     return Table("table_5", "Table 5: Probe baselines", columns, rows, (PROBE_NOTE, shuffle))
 

@@ -9,13 +9,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString, RangeSweep
 from hydra.core.utils import setup_globals
@@ -69,7 +70,7 @@ def _grid(overrides: list[Override]) -> list[list[str]]:
     for override in overrides:
         value = override.value()
         if isinstance(value, RangeSweep):
-            sizes[override.key_or_group] = (value.stop - value.start) / (value.step or math.nan)
+            sizes[override.key_or_group] = ((value.stop or 0) - (value.start or 0)) / (value.step or math.nan)
         elif override.is_sweep_override() and not override.is_discrete_sweep():
             raise InputError(f"{override.input_line} is not a list of values. Write a,b,c or range(n).")
         else:
@@ -93,12 +94,11 @@ class _Composer:
         version.setbase("1.3")
         setup_globals()
         search = create_config_search_path(str(ROOT / "conf"))
-        search.append("sweeps", f"file://{ROOT}", anchor=None)
+        schemas = SearchPathQuery(provider="schema")  # Hydra wants these last
+        search.prepend("sweeps", f"file://{ROOT}", anchor=schemas)
         if config_dir is not None:
             _check_config_dir(config_dir)
-            search.append("command-line", f"file://{config_dir.resolve()}", anchor=None)
-        # Hydra wants its schemas last.
-        search.get_path().sort(key=lambda element: element.provider == "schema")
+            search.prepend("command-line", f"file://{config_dir.resolve()}", anchor=schemas)
         loader = ConfigLoaderImpl(search)
         return cls(loader, OverridesParser.create(loader), config_dir)
 
@@ -146,23 +146,19 @@ class _Composer:
         if not on_slurm and config.hydra.runtime.choices["hydra/launcher"] not in ("basic", "submitit_local"):
             raise InputError("That hydra/launcher is not supported. Use launcher=local or launcher=slurm.")
         defaults = self.load([f"{group}={settings[group]}" for group in ("env", "encoding", "architecture")])
-        return Request(settings, checked(_settings_of(defaults)), _plain(config.hydra.launcher) if on_slurm else {})
+        # The logs go under the output folder, wherever Hydra would have put them.
+        slurm = _plain(config.hydra.launcher, "_target_", "submitit_folder") if on_slurm else {}
+        return Request(settings, checked(_settings_of(defaults)), slurm)
 
 
 def _settings_of(config: DictConfig) -> Settings:
-    return flatten(_plain(config, without="hydra"))
+    return flatten(_plain(config, "hydra"))
 
 
-def _plain(config: DictConfig, without: str = "_target_") -> dict[str, Any]:
+def _plain(config: DictConfig, *without: str) -> dict[str, Any]:
     try:
-        values = {str(key): config[key] for key in config if key != without}
-        return cast(
-            dict[str, Any],
-            {
-                key: OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
-                for key, value in values.items()
-            },
-        )
+        values = {str(key): config[key] for key in config if key not in without}
+        return {k: OmegaConf.to_container(v, resolve=True) if OmegaConf.is_config(v) else v for k, v in values.items()}
     except OmegaConfBaseException as error:
         raise _config_error(error) from error
 

@@ -153,7 +153,7 @@ def _analyse(stored: StoredRun, analysis: Analysis, threads: int, report: Callab
                 future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    metrics, arrays = folder.read("training.json")["metrics"], {}
+    metrics, arrays = folder.read("training.json")["metrics"], dict[str, np.ndarray]()
     for future in futures:
         metrics |= future.result().metrics
         arrays |= future.result().arrays

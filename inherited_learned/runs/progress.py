@@ -31,7 +31,7 @@ class Display:
             refresh_per_second=2,
         )
         self._total = self._progress.add_task("all runs", total=len(runs), detail="")
-        self._updated = 0.0
+        self._next_look = 0.0
         self._began: float | None = None
         self._head_start: dict[int, float] = {}
 
@@ -46,13 +46,13 @@ class Display:
 
     def update(self, *, force: bool = False) -> list[Run]:
         """Look at the folders, at most once a second. Returns the runs that have changed."""
-        if not force and time.monotonic() - self._updated < 1:
+        if not force and time.monotonic() < self._next_look:
             return []
-        self._updated = time.monotonic()
-        before = dict(self._states)
+        began, before = time.monotonic(), dict(self._states)
         for index, run in enumerate(self._runs):
-            if before.get(index, State()).phase != "done" or not run.is_done():
+            if before.get(index, State()).phase != "done":
                 self._states[index] = run.folder.state()
+        self._next_look = began + max(1.0, 50 * (time.monotonic() - began))  # a huge sweep is looked at less often
         changed = [index for index, state in self._states.items() if state != before.get(index, State())]
         overall = self._overall()
         for index in changed:

@@ -52,8 +52,7 @@ def still_queued(runs: list[Run]) -> list[Run]:
 def submit(runs: list[Run], logs: Path, parameters: dict[str, Any]) -> list[str]:
     """Submit what is not queued already, and return the new jobs' ids."""
     executor = submitit.AutoExecutor(logs, cluster="slurm", slurm_max_num_timeout=parameters["max_num_timeout"])
-    skipped = ("submitit_folder", "max_num_timeout")
-    given = {key: value for key, value in parameters.items() if key not in skipped and value is not None}
+    given = {key: value for key, value in parameters.items() if key != "max_num_timeout" and value is not None}
     given["gpus_per_node"] = given.get("gpus_per_node") or None
     executor.update_parameters(**{key if key in _GENERAL else f"slurm_{key}": given[key] for key in given})
     worker = Worker(resources.threads_for(given.get("cpus_per_task", 1), given.get("mem_gb", _RUN_GB), _RUN_GB))

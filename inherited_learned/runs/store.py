@@ -3,6 +3,7 @@
 import logging
 import os
 import sqlite3
+import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -111,15 +112,12 @@ def _sqlite_uri(database: Path) -> str:
 
 def _create(database: Path) -> None:
     """Under another name first: a database whose creation was cut short can never be opened again."""
-    from mlflow.store.db.utils import _initialize_tables
-    from sqlalchemy import create_engine
+    from mlflow import MlflowClient
 
-    draft = database.with_name(f".{database.name}.partial")
-    for stale in (draft, Path(f"{draft}-journal"), Path(f"{database}-journal")):
+    for stale in (*database.parent.glob(".mlflow-*.partial*"), Path(f"{database}-journal")):
         stale.unlink(missing_ok=True)
-    engine = create_engine(_sqlite_uri(draft))
-    _initialize_tables(engine)
-    engine.dispose()
+    draft = database.with_name(f".mlflow-{uuid.uuid4().hex}.partial")
+    MlflowClient(_sqlite_uri(draft)).search_experiments()
     draft.replace(database)
 
 

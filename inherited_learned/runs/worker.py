@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from inherited_learned.runs.plan import Run
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 1.0
+_PUBLISH_SECONDS = 120
 _FULL_BYTES = 2**20
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -47,10 +49,13 @@ class Worker:
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
         if self.gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpu
-        log.info("%s, in %s", run.name, run.folder.path)
+        log.info("%s, in %s (threads: %d, GPU: %s)", run.name, run.folder.path, self.threads, self.gpu)
         phase = self._work(run, monitor)
         if self.launcher is None:
-            _publish_to_server(run.folder)
+            # A server that hangs must not hold the allocation.
+            publisher = threading.Thread(target=_publish_to_server, args=(run.folder,), daemon=True)
+            publisher.start()
+            publisher.join(_PUBLISH_SECONDS)
         if phase != "done":
             # Not sys.exit, which would wait for an analysis step that is still computing.
             with contextlib.suppress(SystemExit, OSError):

@@ -94,8 +94,10 @@ def test_users_text_stays_text():
     assert row["row"] == row["changes"] == f"'{text}"
 
 
+@pytest.mark.system
 def test_the_named_sweeps_fill_every_table_and_figure(out):
     small = [*TINY[:3], *LIGHT, "env.data=simulated", "env.episodes=50", "seed=0", "analysis.paper_probe_steps=300"]
+    small.append("architecture.hidden_size=64")  # wide enough to have PCs 5 to 50
     run_here(out, "sweeps=tree,radial,memoryless", *small)
     run_here(out, "sweeps=splits", "env.split_seed=1", *small)
     publish(out)

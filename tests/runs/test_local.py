@@ -81,6 +81,7 @@ def frozen_in_a_checkpoint_write(out, worker):
     return False
 
 
+@pytest.mark.system
 def test_sigkill_at_any_point_ends_with_the_uninterrupted_result(out, tmp_path):
     words = [*TINY, *LIGHT, "train.epochs=150", "analysis=full", "checkpoint_seconds=0"]
     points = [
@@ -115,6 +116,13 @@ def test_a_killed_run_and_a_diverging_one_stop_no_other(out):
     assert [os.path.getsize(log) > 0 for log in logs] == [True, True]  # noqa: PTH202
     ended = {run.data.params["train.lr"]: run.info.status for run in tracked(out)[1]}
     assert ended == {"0.002": "FAILED", "1e+30": "FAILED", "0.001": "FINISHED"}
+
+
+def test_gpus_are_shared_out(out):
+    cli(
+        out, *TINY, "-m", "seed=0,1", "launcher.jobs=2", "device=cpu", env={**os.environ, "CUDA_VISIBLE_DEVICES": "3,5"}
+    )
+    assert sorted(log.read_text().partition("GPU: ")[2][0] for log in out.glob("logs/*/*.out")) == ["3", "5"]
 
 
 def test_two_commands_that_race_train_once(out, uninterrupted):

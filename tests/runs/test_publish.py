@@ -9,7 +9,7 @@ from inherited_learned import load_run
 from inherited_learned.runs.collect import collect
 from inherited_learned.runs.folder import State
 from inherited_learned.runs.publish import publish, try_publish
-from tests.helpers import LIGHT, TINY, run_here, tracked
+from tests.helpers import LIGHT, TINY, cli, run_here, tracked
 
 
 def test_a_run_is_published_whole_and_once(out):
@@ -53,7 +53,7 @@ def test_a_new_analysis_updates_the_run_and_leaves_no_stale_metric(out):
 @pytest.mark.parametrize("lost", [None, "mlflow.db", "mlartifacts"])
 def test_results_travel(out, tmp_path, lost):
     run_here(out, *TINY)
-    publish(out)
+    cli(out, "status")  # in a process of its own, since MLflow remembers artifact paths for as long as one lives
     moved = Path(shutil.move(out, tmp_path / "d'ailleurs, à #2?"))
     if lost:
         shutil.move(moved / lost, tmp_path / "lost")

@@ -66,7 +66,7 @@ def fitted_to_actions(study: Study) -> Findings:
     past, test_past = recent_observations(study, study.settings.lookup_window)
     design = Design.of(replay(study.models["untrained"], study.train).states, whiten=True)
     readout = fit_probe(design, taken, study.task.train.episode_index)
-    metrics = {}
+    metrics: dict[str, float] = {}
     for name, chances in (
         ("lookup", tuned_lookup(past, taken, study.task.train.episode_index, test_past, count)),
         ("untrained_readout", readout.probabilities(study.intact["untrained"].states, count)),

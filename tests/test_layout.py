@@ -1,0 +1,27 @@
+import ast
+import re
+
+from inherited_learned.runs.compose import compose
+from tests.helpers import ROOT
+
+LAYERS = ["errors", "data", "envs", "models", "training", "analysis", "reports", "runs", "cli"]
+
+
+def test_imports_run_one_way():
+    checked = 0
+    for index, layer in enumerate(LAYERS):
+        forbidden = {f"inherited_learned.{above}" for above in LAYERS[index + 1 :]}
+        forbidden |= set() if layer in ("runs", "cli") else {"hydra", "omegaconf", "submitit", "mlflow"}
+        for path in (ROOT / "inherited_learned" / layer).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+                    assert not [n for n in names for bad in forbidden if f"{n}.".startswith(f"{bad}.")], path
+                    checked += 1
+    assert checked > 100
+
+
+def test_the_reference_lists_every_key():
+    documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")))
+    for overrides in (["encoding=random"], ["env=tree", "launcher=slurm"]):
+        assert set(compose(overrides)[0].settings) - documented == set()

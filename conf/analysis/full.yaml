@@ -11,4 +11,4 @@ lesion_controls: 5           # draws of each random control
 rollouts: 500
 rollout_steps: 200
 splits: 20                   # other splits on which the policies and filters are scored
-embedding_steps: 1500        # validation steps in the t-SNE and PCA figures
+embedding_steps: 1000        # validation steps in the t-SNE and PCA figures

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.episodes import UNSCORED, Episodes
 from inherited_learned.envs.maze import Maze
+from inherited_learned.models.kernels import kernel
 from inherited_learned.training.targets import empirical_policy
 
 
@@ -55,29 +55,44 @@ def second_order_chain(maze: Maze, train: Episodes, *, pseudocount: float = 1.0)
 
 def run_filter(chain: Chain, classes: np.ndarray, sequences: Episodes, *, sees_actions: bool) -> Filtered:
     """Filter each sequence from a uniform belief. `classes` gives each node's observation."""
-    states, actions = chain.policy.shape
-    each = np.arange(states)
-    moves = [csr_array((chain.policy[:, a], (chain.following[:, a], each)), (states, states)) for a in range(actions)]
-    any_move, to_node = sum(moves), csr_array((np.ones(states), (chain.node, each)), (len(classes), states))
-    seen, taken = classes[sequences.labels["node"]], sequences.require_actions()
-    out = Filtered(np.empty(len(seen), dtype=np.int64), np.empty(len(seen)), np.empty((len(seen), actions)))
-    order = np.argsort(-sequences.lengths, kind="stable")
-    belief = np.ones((states, len(order)))
-    for time, running in enumerate((sequences.lengths > np.arange(sequences.lengths.max())[:, None]).sum(axis=1)):
-        rows = sequences.offsets[order[:running]] + time
-        belief = belief[:, :running] * (classes[chain.node, None] == seen[rows])
-        belief /= belief.sum(axis=0)
-        over_nodes = to_node @ belief
-        out.node[rows] = over_nodes.argmax(axis=0)
-        out.entropy_bits[rows] = -(over_nodes * np.log2(np.maximum(over_nodes, 1e-300))).sum(axis=0)
-        out.action_probabilities[rows] = belief.T @ chain.policy
-        if not sees_actions:
-            belief = any_move @ belief
-            continue
-        for action in np.unique(taken[rows]):
-            took = taken[rows] == action
-            belief[:, took] = (moves[action] if action >= 0 else any_move) @ belief[:, took]
+    seen, steps = classes[sequences.labels["node"]], sequences.steps
+    taken = sequences.require_actions() if sees_actions else np.full(steps, UNSCORED)
+    out = Filtered(np.empty(steps, dtype=np.int64), np.zeros(steps), np.zeros((steps, chain.policy.shape[1])))
+    _filter(chain.node, chain.following, chain.policy, classes, seen, taken, sequences.clock, *out)
     return out
+
+
+@kernel
+def _filter(
+    node: np.ndarray,
+    following: np.ndarray,
+    policy: np.ndarray,
+    classes: np.ndarray,
+    seen: np.ndarray,
+    taken: np.ndarray,
+    clock: np.ndarray,
+    best: np.ndarray,
+    entropy: np.ndarray,
+    predicted: np.ndarray,
+) -> None:
+    prior, looks = np.ones(len(node)), classes[node]
+    for step in range(len(seen)):
+        if clock[step] == 0:
+            prior[:] = 1
+        possible = np.flatnonzero(looks == seen[step])
+        belief = prior[possible] / prior[possible].sum()
+        prior, over_nodes = np.zeros(len(node)), np.zeros(len(classes))
+        for index, state in enumerate(possible):
+            over_nodes[node[state]] += belief[index]
+            for action in range(policy.shape[1]):
+                weight = belief[index] * policy[state, action]
+                predicted[step, action] += weight
+                if taken[step] < 0 or taken[step] == action:
+                    prior[following[state, action]] += weight
+        best[step] = over_nodes.argmax()
+        for chance in over_nodes:
+            if chance > 0:
+                entropy[step] -= chance * np.log2(chance)
 
 
 class TransitionDiversity(NamedTuple):

@@ -8,6 +8,7 @@ import torch
 
 from inherited_learned.analysis.subspaces import Subspace
 from inherited_learned.envs.maze import Maze
+from inherited_learned.models.batch import single_step
 from inherited_learned.models.policies import Policy, StateEdit
 
 
@@ -55,7 +56,8 @@ def roll_out(
     table = torch.from_numpy(encoding).to(model.embed.weight.device)
     paths, carry = np.full((count, steps + 1), maze.start), None
     for step, draws in enumerate(np.random.default_rng(seed).random((steps, count, 1))):
-        _, logits, carry = model.step(table[torch.from_numpy(paths[:, step])], carry, lesion)
+        nodes = torch.tensor(paths[:, step], device=table.device)
+        _, logits, carry = model.step(single_step(table, nodes), carry, lesion)
         cumulative = logits.double().softmax(dim=1).cumsum(dim=1).cpu().numpy()
         paths[:, step + 1] = maze.transitions[paths[:, step], (cumulative[:, :-1] <= draws).sum(axis=1)]
     return paths

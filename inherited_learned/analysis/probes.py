@@ -16,7 +16,7 @@ INNER_FRACTION = 0.2
 # Penalties are powers of ten on the summed loss of whitened features.
 _FIRST_POWER, _POWERS = 2, range(-3, 8)
 _WORTH_HAVING = 2e-3  # nats a step; a penalty that gains less on the inner episodes ends the search
-_SEARCH_TOLERANCE = 3e-4
+_SEARCH_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +103,11 @@ def inner_held_out(episodes: np.ndarray) -> np.ndarray:
 
 def over_all_classes(chances: np.ndarray, seen: np.ndarray, classes: int, steps: int) -> np.ndarray:
     """Mix in one step's worth of the uniform distribution, so that an unseen class has a finite log-likelihood."""
-    out = np.full((len(chances), classes), 1 / (steps + 1) / classes, dtype=np.float32)
-    out[:, seen] += chances * np.float32(steps / (steps + 1))
-    return out
+    if len(seen) < classes:
+        place = np.full(classes, len(seen))
+        place[seen] = np.arange(len(seen))
+        chances = np.pad(chances, [(0, 0), (0, 1)]).take(place, axis=1)
+    return chances * np.float32(steps / (steps + 1)) + np.float32(1 / (steps + 1) / classes)
 
 
 def with_readout_noise(states: np.ndarray, sd: float, rng: np.random.Generator) -> np.ndarray:

@@ -19,7 +19,7 @@ _MAX_ITERATIONS = 500
 # The next six set the speed of convergence, not its end point.
 _HISTORY = 12
 _REFRESH_EVERY = 15
-_DRAWS_A_FEATURE = 16
+_DRAWS_A_FEATURE = 12
 _GROUP_TIGHTNESS = 0.6
 _MAX_GROUPS = 16
 _DAMPING = 8.0
@@ -42,12 +42,12 @@ def fit_softmax(
     *,
     counts: np.ndarray | None = None,
     start: np.ndarray | None = None,
-    tolerance: float = 5e-5,
+    tolerance: float = 2e-5,
 ) -> SoftmaxFit:
     """Minimise the summed cross-entropy plus `penalty / 2` times the squared weights, the intercepts excepted.
 
     `design` is `(rows, features + 1)` float32 and ends in a column of ones. `counts` says how often each row occurs.
-    It stops once the last three steps gained, and the next promises, less than `tolerance` nats a row each.
+    It stops once the last three steps gained, and the next promises, less than `tolerance` of a blind guess's loss each.
     """
     repeats = torch.ones(len(labels)) if counts is None else torch.from_numpy(counts).float()
     problem = _Problem(torch.from_numpy(design), torch.from_numpy(labels), repeats, penalty)
@@ -59,7 +59,7 @@ def fit_softmax(
     weights = torch.from_numpy(start).double()
     loss, gradient = problem.evaluate(weights)
     history: deque[tuple[Tensor, Tensor]] = deque(maxlen=_HISTORY)
-    recent, enough = deque([loss], maxlen=4), tolerance * float(repeats.sum())
+    recent, enough = deque([loss], maxlen=4), tolerance * np.log(max(classes, 2)) * float(repeats.sum())
     for iteration in range(_MAX_ITERATIONS):
         if iteration % _REFRESH_EVERY == refresh_at or iteration == 0:
             curvature = problem.curvature(weights)
@@ -71,7 +71,7 @@ def fit_softmax(
         while not (trial := problem.evaluate(weights + size * direction))[0] < loss - 1e-4 * size * promise:
             size /= 3
             if not promise * size > 0.01 * enough:  # what is left to gain is lost in float32 rounding
-                return SoftmaxFit(weights.numpy(), iteration, converged=promise < 10 * enough)
+                return SoftmaxFit(weights.numpy(), iteration, converged=bool(promise < 10 * enough))
         step, change = size * direction, trial[1] - gradient
         if (step * change).sum() > 0:
             history.append((step, change))

@@ -22,6 +22,14 @@ class Batch:
     rows: torch.Tensor  # (steps,): each packed step's row in the flat arrays of its Episodes
 
 
+def single_step(table: torch.Tensor, codes: torch.Tensor | None = None) -> Batch:
+    """One step of as many sequences as there are codes, or else as `table` has rows."""
+    rows = torch.arange(len(table if codes is None else codes), device=table.device)
+    if codes is not None and len(table) > len(codes):
+        table, codes = table[codes], None
+    return Batch(table, rows if codes is None else codes, np.array([len(rows)]), rows)
+
+
 @dataclass(frozen=True, eq=False)
 class Batcher:
     """Cuts batches out of one set of episodes."""

@@ -20,7 +20,7 @@ class Trace(NamedTuple):
 
 
 class Policy(nn.Module):
-    """The part that all policies share. A subclass adds a core by defining `scan` and `advance`."""
+    """The part that all policies share. A subclass adds a core by defining `scan`."""
 
     def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:
         super().__init__()
@@ -36,10 +36,13 @@ class Policy(nn.Module):
         states, carry = self.scan(embedded, batch, self.initial_carry(count) if carry is None else carry[:count])
         return Trace(states, self._logits(states), carry)
 
-    def step(self, observations: Tensor, carry: Tensor | None = None, lesion: StateEdit | None = None) -> Trace:
-        """One step for `(sequences, features)`. A lesion changes what the head reads and what is carried on."""
-        carry = self.initial_carry(len(observations)) if carry is None else carry
-        states, carry = self.advance(self.embed(observations).relu(), carry, lesion or (lambda states: states))
+    def step(self, batch: Batch, carry: Tensor | None = None, lesion: StateEdit | None = None) -> Trace:
+        """Run a `single_step` batch. A lesion changes both what the head reads and what is carried on."""
+        carry = self.initial_carry(len(batch.codes)) if carry is None else carry
+        states, carry = self.scan(self.embed(batch.table).relu(), batch, carry)
+        if lesion is not None:
+            states = lesion(states)
+            carry = self.carry_on(states, carry)
         return Trace(states, self._logits(states), carry)
 
     def initial_carry(self, sequences: int) -> Tensor:
@@ -49,9 +52,9 @@ class Policy(nn.Module):
         """States at every packed step, and the last carry. `embedded` has one row for each row of `batch.table`."""
         raise NotImplementedError
 
-    def advance(self, embedded: Tensor, carry: Tensor, lesion: StateEdit) -> tuple[Tensor, Tensor]:
-        """The lesioned states and the carry after one step."""
-        raise NotImplementedError
+    def carry_on(self, lesioned: Tensor, carry: Tensor) -> Tensor:
+        """The carry that goes with lesioned states. Here the states are the whole of the memory."""
+        return lesioned
 
     @property
     def runs_fused(self) -> bool:
@@ -76,19 +79,12 @@ class GRUPolicy(Policy):
         states, final = self.core(packed, carry[None].contiguous())
         return states.data, final[0]
 
-    def advance(self, embedded: Tensor, carry: Tensor, lesion: StateEdit) -> tuple[Tensor, Tensor]:
-        states = lesion(self.core(embedded[None], carry[None].contiguous())[1][0])
-        return states, states
-
 
 class MLPPolicy(Policy):
     """The memoryless baseline. Its states are the embedded observations."""
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
         return nn.functional.embedding(batch.codes, embedded), carry
-
-    def advance(self, embedded: Tensor, carry: Tensor, lesion: StateEdit) -> tuple[Tensor, Tensor]:
-        return lesion(embedded), carry
 
 
 POLICIES: dict[str, type[Policy]] = {"gru": GRUPolicy, "mlp": MLPPolicy}

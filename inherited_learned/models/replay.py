@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.models.batch import Batch, Batcher
+from inherited_learned.models.batch import Batch, Batcher, single_step
 from inherited_learned.models.policies import Policy, StateEdit, Trace
 
 _SEQUENCES_AT_ONCE = 128
@@ -41,6 +41,6 @@ def replay(model: Policy, episodes: Episodes | Batcher, *, lesion: StateEdit | N
 def _stepwise(model: Policy, batch: Batch, lesion: StateEdit) -> Trace:
     carry, traces = model.initial_carry(int(batch.sizes[0])), []
     for codes in batch.codes.split(batch.sizes.tolist()):
-        traces.append(model.step(batch.table[codes], carry[: len(codes)], lesion))
+        traces.append(model.step(single_step(batch.table, codes), carry[: len(codes)], lesion))
         carry = traces[-1].carry
     return Trace(torch.cat([trace.states for trace in traces]), torch.cat([trace.logits for trace in traces]), carry)

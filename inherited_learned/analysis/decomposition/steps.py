@@ -30,7 +30,10 @@ def steps_for(level: str, settings: AnalysisSettings) -> dict[str, Step]:
     for stage in STAGES:
         steps[f"similarity-{stage}"] = partial(shapes.similarity, stage=stage)
         steps[f"embedding-{stage}"] = partial(shapes.embedding, stage=stage)
-        for towards in settings.lesion_to:
+        # An untrained head has no policy to lose, so one kind of projection is enough there: the paper's, if chosen.
+        for towards in (
+            settings.lesion_to if stage == "trained" else ["zero" if "zero" in settings.lesion_to else "mean"]
+        ):
             steps[f"lesions-{stage}-{towards}"] = partial(interventions.replayed, stage=stage, towards=towards)
             steps[f"rollouts-{stage}-{towards}"] = partial(interventions.closed_loop, stage=stage, towards=towards)
     return steps

@@ -47,7 +47,7 @@ def fit_softmax(
     """Minimise the summed cross-entropy plus `penalty / 2` times the squared weights, the intercepts excepted.
 
     `design` is `(rows, features + 1)` float32 and ends in a column of ones. `counts` says how often each row occurs.
-    It stops once the last three steps gained, and the next promises, less than `tolerance` of a blind guess's loss each.
+    It stops once each of the last three steps, and the next, gains less than `tolerance` of a blind guess's loss.
     """
     repeats = torch.ones(len(labels)) if counts is None else torch.from_numpy(counts).float()
     problem = _Problem(torch.from_numpy(design), torch.from_numpy(labels), repeats, penalty)

@@ -43,10 +43,15 @@ def read_csv(path: Path) -> list[Bout]:
     outside = np.flatnonzero((nodes < 0) | (nodes > EXIT))
     if len(outside):
         raise table.error(outside[0], f"there is no node {nodes[outside[0]]}. Number the nodes from 0 to {EXIT - 1}.")
-    cohorts = table.text("cohort") if "cohort" in table.columns else None
+    cohorts = table.text("cohort") if any(table.columns.get("cohort", ())) else None
     records: dict[tuple[str, int], list[int]] = {}
+    current: dict[str, int] = {}
     for record, key in enumerate(zip(table.text("mouse"), table.whole_numbers("bout").tolist(), strict=True)):
+        # Joining the two stretches would pass unnoticed, since bouts begin and end at the root.
+        if key in records and current[key[0]] != key[1]:
+            raise table.error(record, f"mouse {key[0]} is back in bout {key[1]}. Give each bout a number of its own.")
         records.setdefault(key, []).append(record)
+        current[key[0]] = key[1]
     bouts = []
     for (mouse, _), rows in sorted(records.items()):
         kept = [row for row in rows if nodes[row] != EXIT]

@@ -16,8 +16,8 @@ MAX_BYTES = 200 * 2**20
 _SEPARATORS = ",;\t| "
 _MAX_TITLE_ROWS = 50
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-# Spreadsheets write 3 as 3.0 or 3,00. Three zeros are left out: 3,000 may mean three thousand.
-_WHOLE = re.compile(r"([+-]?\d{1,18})(?:[.,](?:0{1,2}|0{4,}))?")
+# Programs write 3 as 3.0, 3,00 or 3.000e+00. Three plain decimals are left out: 3,000 may mean three thousand.
+_NUMBER = re.compile(r"[+-]?\d+(?:[.,](?:\d{0,2}|\d{4,})|(?:[.,]\d*)?[eE][+-]?\d{1,2})?")
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class TextTable:
         values = self.text(column)
         parsed = {}
         for value in dict.fromkeys(values):
-            match = _WHOLE.fullmatch(value)
-            if not match:
+            number = float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else np.nan
+            if not (number.is_integer() and abs(number) < 2**53):
                 raise self.error(values.index(value), f"{column} is {value!r}. Write it as a plain whole number.")
-            parsed[value] = int(match[1])
+            parsed[value] = int(number)
         return np.array([parsed[value] for value in values], dtype=np.int64)
 
 

@@ -30,7 +30,7 @@ def saved(tmp_path, content, name="bouts.csv"):
         "sep=;\n" + CLEAN.replace(",", ";").replace(";3", ";3,0"),
         CLEAN.replace("mouse,bout,node", ' Mouse ,"BOUT",Node'),
         CLEAN.replace(",3\n", ",3.0\nRené,0,127\nmouse,bout,node\n# a remark\n"),
-        "node,extra,bout,mouse\n0,x,1,René\n0,x,0,René\n1,x,0,René\n2,x,1,René\n3,x,0,René\n",
+        "node,cohort,bout,mouse\n0,,1,René\n2,,1,René\n0,,0,René\n1,,0,René\n3.000e+00,,0,René\n",
     ],
 )
 def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, content):
@@ -45,6 +45,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, content):
         (CLEAN.replace(",3\n", ",300\n"), "row 4: there is no node 300"),
         (CLEAN.replace(",3\n", ",3.5\n"), "row 4: node is '3.5'"),
         (CLEAN.replace(",1,2", ",1.000,2"), "row 6: bout is '1.000'"),
+        (CLEAN + "René,0,0\n", "row 7: mouse René is back in bout 0"),
         (CLEAN.replace(",3\n", ",\n"), "row 4: node is empty"),
         (CLEAN.replace(",3\n", ",3,4\n"), "row 4: it has more cells"),
         (CLEAN.replace("node", "place"), "no column named node"),

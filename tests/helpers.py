@@ -15,6 +15,7 @@ from inherited_learned.data.episodes import Episodes
 from inherited_learned.runs.compose import compose
 from inherited_learned.runs.folder import State, run_folders
 from inherited_learned.runs.plan import plan
+from inherited_learned.runs.resources import Threads
 from inherited_learned.runs.store import EXPERIMENT, tracking_uri
 from inherited_learned.runs.tasks import TaskBuilder
 
@@ -57,7 +58,7 @@ def run_here(out, *overrides, monitor=None, threads=1):
     planned = plan(requests)
     for entry in planned:
         entry.prepare(force=requests[0].settings["force"])
-        execute(entry.run, monitor or Quiet(), threads=threads)
+        execute(entry.run, monitor or Quiet(), Threads(threads))
         entry.run.folder.set_state(State("done", 1.0))
     return [entry.run.folder for entry in planned]
 

@@ -54,7 +54,7 @@ def compose(overrides: Sequence[str], *, multirun: bool = False, config_dir: Pat
     named = [override for override in given if override.key_or_group == "sweeps"]
     given = [override for override in given if override.key_or_group != "sweeps"]
     swept = next((override for override in given if override.is_sweep_override()), None)
-    if swept and not (multirun or named):
+    if swept and not (multirun or named or "hydra.mode=MULTIRUN" in overrides):
         raise InputError(f"{swept.input_line} asks for several runs. Add -m to sweep over them.")
     requests = []
     for sweep in _grid(named):

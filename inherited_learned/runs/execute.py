@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from inherited_learned.analysis.decomposition.steps import Step, steps_for
+from inherited_learned.analysis.decomposition.steps import Step, is_large, steps_for
 from inherited_learned.analysis.decomposition.study import STAGES, AnalysisSettings, Findings, Study
 from inherited_learned.data.files import pack_arrays, read_arrays, write_bytes
 from inherited_learned.envs.task import Task
@@ -24,6 +24,7 @@ from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.load import StoredRun, untrained_policy
 from inherited_learned.runs.plan import Run
 from inherited_learned.runs.provenance import provenance
+from inherited_learned.runs.resources import Threads
 from inherited_learned.runs.schema import Settings, section
 from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
 from inherited_learned.training.loop import TrainSettings, make_optimizer, one_thread, train
@@ -42,7 +43,7 @@ class Monitor(Protocol):
         """Called when nothing is unsaved. May raise to end the run."""
 
 
-def execute(run: Run, monitor: Monitor, *, threads: int = 1) -> None:
+def execute(run: Run, monitor: Monitor, threads: Threads) -> None:
     """The caller holds the run's lock."""
     stored, device = StoredRun(run.folder), _device(run.device)
     share = 0.5 if any(analysis.level == "full" for analysis in run.analyses) else 0.95
@@ -135,16 +136,20 @@ def _last_checkpoint(folder: RunFolder) -> dict | None:
     return None
 
 
-def _analyse(stored: StoredRun, analysis: Analysis, threads: int, report: Callable[[float, str], None]) -> None:
+def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Callable[[float, str], None]) -> None:
     folder, params = stored.folder, stored.params
     models = {stage: stored.model(trained=stage == "trained") for stage in STAGES}
     settings = AnalysisSettings(**analysis.settings)
     study = Study(stored.task, models, _train_settings(params), params["train.pseudocount"], settings)
     steps, home = steps_for(analysis.level, settings), folder.analysis_folder(analysis)
     # Each step computes on one thread, so running several at once changes no result.
-    pool = ThreadPoolExecutor(threads)
+    large = ThreadPoolExecutor(threads.large)
+    small = ThreadPoolExecutor(threads.total - threads.large) if threads.total > threads.large else large
     try:
-        futures = [pool.submit(_cached, step, study, home / "steps" / f"{name}.npz") for name, step in steps.items()]
+        futures = [
+            (large if is_large(name) else small).submit(_cached, step, study, home / "steps" / f"{name}.npz")
+            for name, step in steps.items()
+        ]
         pending = set(futures)
         while pending:
             report(1 - len(pending) / len(steps), f"analysis {len(steps) - len(pending)}/{len(steps)}")
@@ -152,7 +157,8 @@ def _analyse(stored: StoredRun, analysis: Analysis, threads: int, report: Callab
             for future in finished:
                 future.result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for pool in (large, small):
+            pool.shutdown(wait=False, cancel_futures=True)
     metrics, arrays = folder.read("training.json")["metrics"], dict[str, np.ndarray]()
     for future in futures:
         metrics |= future.result().metrics

@@ -38,7 +38,7 @@ def run_local(
     runs: list[Run], logs: Path, tick: Callable[[], None], *, jobs: int | None, mem_gb: float
 ) -> dict[Path, str]:
     """Returns the cause of each death that a run could not record. Ctrl-C checkpoints every run, and is re-raised."""
-    slots, threads = resources.share_out(len(runs), resources.cores(), resources.memory_gb(), run_gb=mem_gb, jobs=jobs)
+    slots, threads = resources.share_out(len(runs), resources.cores(), resources.memory_gb(), mem_gb=mem_gb, jobs=jobs)
     gpus = resources.gpus()
     executor = submitit.LocalExecutor(logs)
     executor.update_parameters(timeout_min=_NO_TIMEOUT_MIN, stderr_to_stdout=True)

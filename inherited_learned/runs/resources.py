@@ -3,13 +3,15 @@
 import os
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 import joblib
 import psutil
 
 _CGROUPS = Path("/sys/fs/cgroup")
-_THREAD_GB = 0.5  # what each further analysis thread adds to a run's memory
+RUN_GB = 1.5  # enough for a full run on the real mice
+_LARGE_STEP_GB = 0.5  # what each further large step at once adds to that
 _MOST_THREADS = 8
 
 
@@ -39,11 +41,20 @@ def gpus() -> list[str]:
     return answer.stdout.split() if answer.returncode == 0 else []
 
 
-def threads_for(cpus: int, gb: float, run_gb: float) -> int:
-    return max(min(cpus, _MOST_THREADS, 1 + int((gb - run_gb) / _THREAD_GB)), 1)
+@dataclass(frozen=True)
+class Threads:
+    """For one run's analysis. `large` of them take the steps that hold the training states in memory."""
+
+    total: int = 1
+    large: int = 1
 
 
-def share_out(runs: int, cpus: int, gb: float, *, run_gb: float, jobs: int | None = None) -> tuple[int, int]:
-    """How many runs go at once, and how many threads each gets."""
-    at_once = max(min(runs, jobs or min(cpus, int(gb / run_gb))), 1)
-    return at_once, threads_for(cpus // at_once, gb / at_once, run_gb)
+def threads_for(cpus: int, mem_gb: float) -> Threads:
+    total = max(min(cpus, _MOST_THREADS), 1)
+    return Threads(total, max(min(total, 1 + int((mem_gb - RUN_GB) / _LARGE_STEP_GB)), 1))
+
+
+def share_out(runs: int, cpus: int, gb: float, *, mem_gb: float, jobs: int | None = None) -> tuple[int, Threads]:
+    """How many runs go at once in `gb` of memory, at `mem_gb` each, and the threads that each gets."""
+    at_once = max(min(runs, jobs or min(cpus, int(gb / mem_gb))), 1)
+    return at_once, threads_for(cpus // at_once, mem_gb)

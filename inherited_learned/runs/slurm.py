@@ -19,7 +19,6 @@ from inherited_learned.runs.worker import Worker, record_death
 
 _LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize allows no more
 _POLL_SECONDS = (2, 30)  # squeue is asked often at first, and then seldom
-_RUN_GB = 1.5
 # submitit takes these as they are, and Slurm's own parameters with a prefix.
 _GENERAL = ("name", "timeout_min", "mem_gb", "nodes", "cpus_per_task", "gpus_per_node", "tasks_per_node")
 
@@ -55,7 +54,7 @@ def submit(runs: list[Run], logs: Path, parameters: dict[str, Any]) -> list[str]
     given = {key: value for key, value in parameters.items() if key != "max_num_timeout" and value is not None}
     given["gpus_per_node"] = given.get("gpus_per_node") or None
     executor.update_parameters(**{key if key in _GENERAL else f"slurm_{key}": given[key] for key in given})
-    worker = Worker(resources.threads_for(given.get("cpus_per_task", 1), given.get("mem_gb", _RUN_GB), _RUN_GB))
+    worker = Worker(resources.threads_for(given.get("cpus_per_task", 1), given.get("mem_gb", resources.RUN_GB)))
     output_dir, ids = runs[0].folder.output_dir, []
     with named_lock(output_dir, "submit"):
         queued = {run.folder for run in still_queued(runs)}

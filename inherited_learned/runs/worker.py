@@ -21,6 +21,7 @@ from filelock import Timeout
 from inherited_learned.errors import InputError, describe
 from inherited_learned.runs.folder import RunFolder, State
 from inherited_learned.runs.plan import Run
+from inherited_learned.runs.resources import Threads
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class _Stop(Exception):
 class Worker:
     """The callable that submitit pickles. `launcher` is set for a local run, which must not outlive that process."""
 
-    threads: int = 1
+    threads: Threads
     launcher: int | None = None
     gpu: str | None = None
 
@@ -49,7 +50,7 @@ class Worker:
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
         if self.gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpu
-        log.info("%s, in %s (threads: %d, GPU: %s)", run.name, run.folder.path, self.threads, self.gpu)
+        log.info("%s, in %s (threads: %d, GPU: %s)", run.name, run.folder.path, self.threads.total, self.gpu)
         phase = self._work(run, monitor)
         if self.launcher is None:
             # A server that hangs must not hold the allocation.
@@ -81,7 +82,7 @@ class Worker:
                 run.folder.remove_partial_files()
                 from inherited_learned.runs.execute import execute
 
-                execute(run, monitor, threads=self.threads)
+                execute(run, monitor, self.threads)
             ending = replace(monitor.state, phase="done", progress=1.0, detail="")
         except _Stop:
             ending = replace(monitor.state, phase="interrupted", detail=f"stopped at {monitor.state.detail}")

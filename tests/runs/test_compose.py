@@ -3,7 +3,7 @@ import pytest
 from inherited_learned import InputError
 from inherited_learned.runs.compose import compose, options
 from inherited_learned.runs.plan import plan
-from inherited_learned.runs.resources import memory_gb, share_out
+from inherited_learned.runs.resources import Threads, memory_gb, share_out
 from tests.helpers import TINY
 
 
@@ -126,11 +126,11 @@ def test_one_training_serves_several_analyses():
 
 
 def test_cores_and_memory_are_shared_out(tmp_path):
-    assert share_out(100, 16, 64, run_gb=1.5) == (16, 1)
-    assert share_out(4, 16, 64, run_gb=1.5) == (4, 4)
-    assert share_out(100, 16, 4, run_gb=1.5) == (2, 2)
-    assert share_out(100, 2, 0.5, run_gb=1.5) == (1, 1)
-    assert share_out(100, 2, 64, run_gb=1.5, jobs=8) == (8, 1)
+    assert share_out(100, 16, 64, mem_gb=1.5) == (16, Threads(1, 1))
+    assert share_out(4, 16, 64, mem_gb=1.5) == (4, Threads(4, 1))
+    assert share_out(100, 16, 6, mem_gb=2.5) == (2, Threads(8, 3))
+    assert share_out(100, 2, 0.5, mem_gb=1.5) == (1, Threads(2, 1))
+    assert share_out(100, 2, 64, mem_gb=1.5, jobs=8) == (8, Threads(1, 1))
     (tmp_path / "job" / "step").mkdir(parents=True)
     (tmp_path / "job" / "memory.max").write_text(f"{2**27}\n")
     (tmp_path / "job" / "step" / "memory.max").write_text("max\n")

@@ -37,3 +37,8 @@ def steps_for(level: str, settings: AnalysisSettings) -> dict[str, Step]:
             steps[f"lesions-{stage}-{towards}"] = partial(interventions.replayed, stage=stage, towards=towards)
             steps[f"rollouts-{stage}-{towards}"] = partial(interventions.closed_loop, stage=stage, towards=towards)
     return steps
+
+
+def is_large(name: str) -> bool:
+    """Whether a step holds the training states, and copies of them, in memory."""
+    return name == "readouts" or (name.startswith(("node", "labels", "controls")) and "trained" in name)

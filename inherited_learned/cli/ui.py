@@ -27,7 +27,8 @@ def main(words: Sequence[str]) -> int:
         raise InputError(f"Cannot listen on port {port}. Choose a free one, as in port=5001.") from error
     publish(output_dir)
     with open_store(output_dir) as store:
-        print(f"Open http://{HOST}:{port}/#/experiments/{store.experiment}/runs once it has started.", flush=True)
+        page = f"http://{HOST}:{port}/#/experiments/{store.experiment}/runs?workflowType=machine_learning"
+    print(f"Once it has started, open {page}", flush=True)
     # With MLflow's defaults the UI takes 16 processes and 2.5 GB.
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     options = ["--backend-store-uri", uri, "--host", HOST, "--port", port, "--workers", "1"]

@@ -35,8 +35,12 @@ def test_the_ui_shows_a_moved_sweeps_runs_curves_and_figures(out, tmp_path, brow
     publish(out)
     moved, port = out.rename(tmp_path / "déplacé ici"), free_port()
 
-    def shows(page, script, name):
-        browser.get(f"http://127.0.0.1:{port}/#/experiments/{run.info.experiment_id}/runs{page}")
+    def shows(page, script, name, search=None):
+        runs = f"http://127.0.0.1:{port}/#/experiments/{run.info.experiment_id}/runs"
+        browser.get(f"{runs}{page}?workflowType=machine_learning")
+        if search:
+            box = "input[placeholder='Search metric charts']"
+            wait_until(lambda: browser.find_elements("css selector", box), seconds=90)[0].send_keys(search)
         try:
             return wait_until(lambda: browser.execute_script(f"return {script}"), seconds=90, pause=0.5)
         finally:
@@ -47,10 +51,7 @@ def test_the_ui_shows_a_moved_sweeps_runs_curves_and_figures(out, tmp_path, brow
         run = tracked(moved)[1][0]
         names = "new Set(document.body.innerText.match(/radial-\\w+-gru-seed\\d/g))"
         assert shows("", f"{names}.size == 4", "runs")
-        assert shows(
-            f"/{run.info.run_id}/model-metrics",
-            "document.querySelectorAll('.js-plotly-plot .main-svg').length",
-            "curves",
-        )
+        curve = "[...document.querySelectorAll('.js-plotly-plot')].some(plot => plot.data?.[0]?.y?.length == 30)"
+        assert shows(f"/{run.info.run_id}/model-metrics", curve, "curves", search="train/")
         figure = "[...document.images].some(image => image.naturalWidth == 1200)"
         assert shows(f"/{run.info.run_id}/artifacts/figures/training.png", figure, "figure")

@@ -3,6 +3,11 @@ BIN := .venv/bin
 RUN := $(BIN)/python -m inherited_learned
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadgroup
 
+# Otherwise `make run seed=0` would ignore the option and start the full job.
+KEYS := seed target device output_dir force dry_run sweeps env% encoding% architecture% analysis% train.% launcher% hydra%
+STRAY := $(strip $(foreach name,$(filter $(KEYS),$(.VARIABLES)),$(if $(filter command,$(origin $(name))),$(name))))
+$(if $(STRAY),$(error Put options inside ARGS, as in ARGS="$(firstword $(STRAY))=..."))
+
 .PHONY: help install run paper paper-tables ui test test-system lint bench
 
 help:  ## list these targets; ARGS="key=value ..." passes options on
@@ -13,6 +18,7 @@ install: .venv/.installed  ## create .venv, with the tested versions
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+	@echo 'Installing the dependencies, which takes a few minutes.'
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 

@@ -10,13 +10,13 @@ from inherited_learned.errors import InputError, suggest
 from inherited_learned.runs.folder import output_dir_of
 from inherited_learned.runs.status import PHASES, Status
 
-_SUMMARY = {
-    "val/ll_bits": "LL, bits",
-    "reference/memoryless/ll_bits": "memoryless",
-    "pc1_rho/untrained": "PC1 rho, step 0",
-    "pc1_rho/trained": "trained",
-    "probe/node/untrained": "node probe, step 0",
-    "probe/node/trained": "trained",
+_SUMMARY = {  # each heading takes two lines
+    "val/ll_bits": ("LL, bits", "trained"),
+    "reference/memoryless/ll_bits": ("LL, bits", "memoryless"),
+    "pc1_rho/untrained": ("PC1 rho", "untrained"),
+    "pc1_rho/trained": ("PC1 rho", "trained"),
+    "probe/node/untrained": ("node probe", "untrained"),
+    "probe/node/trained": ("node probe", "trained"),
 }
 
 
@@ -61,13 +61,15 @@ def output_option(output_dir: Path) -> str:
 def print_statuses(found: Sequence[Status]) -> None:
     measured = [results.metrics if s.phase == "done" and (results := s.folder.results()) else {} for s in found]
     shown = [name for name in _SUMMARY if any(name in metrics for metrics in measured)]
-    rows = [["run", "state", *(_SUMMARY[name] for name in shown)]]
+    rows = [list(line) for line in zip(("", "run"), ("", "state"), *(_SUMMARY[name] for name in shown), strict=True)]
     for status, metrics in zip(found, measured, strict=True):
         rows.append([status.name, status.phase, *(f"{metrics[name]:.3f}" if name in metrics else "" for name in shown)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     remarks = [f"  ({status.detail})" if status.detail and status.phase != "failed" else "" for status in found]
-    for row, remark in zip(rows, ["", *remarks], strict=True):
+    for row, remark in zip(rows, ["", "", *remarks], strict=True):
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() + remark)
+    if "pc1_rho/trained" in shown:
+        print("PC1 rho is the first principal component's correlation with depth, or with radius in the radial maze.")
     for status in found:
         if status.phase == "failed":
             print(f"\nFailed: {status.name}\n  {status.detail}" + (f"\n  log: {status.log}" if status.log else ""))

@@ -50,6 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         print(f"error: {describe(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except ModuleNotFoundError as error:
+        fix = "Run `make install` and `source .venv/bin/activate`."
+        print(f"error: {sys.executable} has no module {error.name}. {fix}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("\nStopped. Repeat the command to go on from here.", file=sys.stderr)
         return 130

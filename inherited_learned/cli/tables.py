@@ -17,7 +17,7 @@ def main(words: Sequence[str]) -> int:
     if not results:
         raise no_runs(output_dir)
     commands = write_paper(results, output_dir / "paper", output_option(output_dir))
-    print(f"Built from {len(results)} runs: {output_dir / 'paper' / 'README.md'}")
+    print(f"Built from {len(results)} run{'s' * (len(results) != 1)}: {output_dir / 'paper' / 'README.md'}")
     if commands:
         print("Some cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
     return 0

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import platformdirs
 import requests
@@ -46,7 +47,7 @@ def download(url: str, path: Path, expected: str, *, digest: Callable[[bytes], s
                 break
         except requests.RequestException as error:
             cut = isinstance(error, requests.exceptions.ChunkedEncodingError)
-            cause = "the connection was cut" if cut else "the server could not be reached"
+            cause = "the connection was cut" if cut else f"{urlsplit(url).hostname} could not be reached"
         else:
             if digest(content) == expected:
                 write_bytes(path, content)

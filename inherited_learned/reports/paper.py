@@ -13,7 +13,7 @@ from inherited_learned.reports.results import Result, Results
 _OPENING = """\
 # "Not All Structure Is Learned": our results beside the paper's
 
-Built from {count} runs. Our values are mean ± SD over n seeds; no SD is shown for one seed, or where the seed has no
+Runs read: {count}. Our values are mean ± SD over n seeds; no SD is shown for one seed, or where the seed has no
 effect. Columns headed "In the paper" are quoted for reference. A cell never mixes runs whose settings differ.
 `runs.csv` has every metric of every run.
 """

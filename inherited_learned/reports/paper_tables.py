@@ -328,7 +328,10 @@ def table_10(results: Results) -> Table:
             ("Seeds", "seeds", "5"),
         )
     ]
-    notes = ("All use Adam with cosine annealing, as the paper does. Its IRL stage, for the T-maze, is not included.",)
+    notes = (
+        "All use Adam with cosine annealing, as the paper does. Its IRL stage, for the T-maze, is not included.",
+        "docs/methods.md says why we reset the state between chunks, and train on actions in the radial maze.",
+    )
     columns = ("Setting", "Tree, structural", "Tree, random", "Radial, structural", "Radial, random")
     return Table("table_10", "Table 10: Training settings", columns, rows, notes)
 

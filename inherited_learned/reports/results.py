@@ -60,11 +60,13 @@ class Setup:
         named = all(result.params[key] == value for key, value in vars(self).items())
         return named and not any(key in result.changes for key in _DEFINING)
 
-    @property
-    def command(self) -> str:
-        chosen = " ".join(f"{key}={value}" for key, value in vars(self).items())
-        level = " analysis=quick" if self.architecture == "mlp" else ""
-        return f"python -m inherited_learned {chosen}{level} -m seed={PAPER_SEEDS}"
+
+def command_for(*setups: Setup) -> str:
+    """One sweep that makes all of them at the paper's settings."""
+    values = {key: ",".join(sorted({vars(setup)[key] for setup in setups})) for key in vars(setups[0])}
+    chosen = " ".join(f"{key}={value}" for key, value in values.items())
+    level = " analysis=quick" if values["architecture"] == "mlp" else ""
+    return f"python -m inherited_learned {chosen}{level} -m seed={PAPER_SEEDS}"
 
 
 Term = tuple[Setup, str]
@@ -108,7 +110,6 @@ class Results:
 
     def sample(self, *terms: Term) -> Sample | Missing:
         """From the best group that has every term. Terms of other setups are paired with it by seed."""
-        lacking: list[Setup] = []
         for group in self.of(terms[0][0]):
             chosen = [group if setup == terms[0][0] else self._partner(group, terms[0][0], setup) for setup, _ in terms]
             having = [
@@ -121,15 +122,14 @@ class Results:
                 ]
                 runs = [group[seed] for seed in seeds]
                 return Sample(runs, np.array(table), self._marks(runs, (metric for _, metric in terms)))
-            lacking += [setup for (setup, _), seeds in zip(terms, having, strict=True) if not seeds]
-        setup = lacking[0] if lacking else terms[0][0]
         # Asking again would change nothing where a run at the paper's settings has had its full analysis.
-        complete = len({setup for setup, _ in terms}) == 1 and any(
-            not run.changes and "rsa/nodes" in run.metrics and (run.source == "real" or setup.env == "radial")
-            for group in self.of(setup)
+        setups = {setup for setup, _ in terms}
+        complete = len(setups) == 1 and any(
+            not run.changes and "rsa/nodes" in run.metrics and (run.source == "real" or run.params["env"] == "radial")
+            for group in self.of(terms[0][0])
             for run in group.values()
         )
-        return Missing("" if complete else setup.command)
+        return Missing("" if complete else command_for(*setups))
 
     def _partner(self, group: dict[int, Result], own: Setup, other: Setup) -> dict[int, Result]:
         """The group of `other` that has the same data, split and remaining settings."""

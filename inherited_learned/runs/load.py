@@ -92,11 +92,11 @@ def load_run(run: str | os.PathLike[str], *, output_dir: str | os.PathLike[str] 
     """Open a run by its folder, or by a part of that folder's name (such as its identity) under `output_dir`."""
     path = Path(run).expanduser()
     if not path.is_dir():
-        found = [folder.path for folder in run_folders(Path(output_dir).expanduser()) if str(run) in folder.path.name]
+        found = [folder for folder in run_folders(Path(output_dir).expanduser()) if str(run) in folder.path.name]
         if len(found) != 1:
-            names = "".join(f"\n  {path.name}" for path in found[:10])
+            names = "".join(f"\n  {folder.path.name}: {folder.manifest().name}" for folder in found[:10])
             raise InputError(f"{len(found)} runs in {output_dir} match {str(run)!r}. Name one run's folder.{names}")
-        path = found[0]
+        path = found[0].path
     folder = RunFolder(path.resolve())
     folder.manifest()
     return StoredRun(folder)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from inherited_learned.cli.main import main
-from tests.helpers import COMMAND, LIGHT, TINY, cli, run_here, started, tracked
+from tests.helpers import COMMAND, LIGHT, ROOT, TINY, cli, run_here, started, tracked
 
 
 def test_the_headline_command_shortened_then_repeated_then_its_tables(tmp_path):
@@ -85,6 +85,14 @@ def test_a_dry_run_and_status_say_what_is_done(out, capsys):
     assert main(["status", f"output_dir={out}"]) == 0
     assert "1 done, 0 running" in capsys.readouterr().out
     assert len(tracked(out)[1]) == 1
+
+
+def test_make_refuses_options_outside_args():
+    def make(*words):
+        return subprocess.run(["make", "-n", "-C", ROOT, "run", *words], capture_output=True, text=True, check=False)
+
+    assert "inside ARGS" in make("train.epochs=5").stderr
+    assert "seed=0,1,2,3,4 train.epochs=5" in make("ARGS=train.epochs=5").stdout
 
 
 def test_data_checks_the_real_mice(real_data, capsys):

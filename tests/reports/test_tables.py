@@ -76,7 +76,7 @@ def test_comparisons_pair_by_seed_and_only_like_with_like():
     assert dict(table_3(Results(gru + mlp)).rows)["GRU, paper probe"][2].mean == pytest.approx(0.6)
     assert "too few seeds" in comparisons(Results(gru + mlp[:1])).rows[0][1][4].text
     shortened = [result(seed, -2, {"train.epochs": 3}, "mlp") for seed in range(4)]
-    assert "architecture=mlp" in comparisons(Results(gru + shortened)).rows[0][1][0].command
+    assert "architecture=gru,mlp" in comparisons(Results(gru + shortened)).rows[0][1][0].command
 
 
 def test_the_spread_over_splits_uses_one_seed():

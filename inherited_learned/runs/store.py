@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sqlite3
 import uuid
 from collections.abc import Iterator
@@ -28,7 +29,7 @@ ENVIRONMENT = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
-    "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",  # it would log a traceback for each error that we report in a line
 }
 
 
@@ -74,11 +75,12 @@ def open_store(output_dir: Path) -> Iterator[Store]:
             yield _open(output_dir)
     except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
         cause = str(error).strip().partition("\n")[0][:200]
-        fix = (
-            "Check MLFLOW_TRACKING_URI and the server"
-            if os.environ.get("MLFLOW_TRACKING_URI")
-            else f"If {output_dir / 'mlflow.db'} is damaged, delete it"
-        )
+        if re.search("disk is full|No space left|quota exceeded", str(error)):
+            cause, fix = "the disk is full", "Free space"
+        elif os.environ.get("MLFLOW_TRACKING_URI"):
+            fix = "Check MLFLOW_TRACKING_URI and the server"
+        else:
+            fix = f"If {output_dir / 'mlflow.db'} is damaged, delete it"
         raise StoreError(
             f"MLflow could not be used ({cause}). Nothing is lost: the run folders hold every result. "
             f"{fix}, and then `inherited-learned status` publishes them."

@@ -30,6 +30,6 @@ def test_an_install_runs_the_main_job(source, tmp_path, needs):
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     assert run(python, "-c", "import inherited_learned as il; print(il.__file__)").startswith(str(site))
     assert "2 done" in run(python, "-m", "inherited_learned", "env=radial", "encoding=random", "-m", "seed=0,1", *TINY)
-    assert "10 to do" in run(python.with_name("inherited-learned"), "sweeps=radial", "--dry-run", *TINY)
+    assert "2 done, 8 to do" in run(python.with_name("inherited-learned"), "sweeps=radial", "--dry-run", *TINY)
     commit = tracked(tmp_path / "outputs")[1][0].data.tags["code.commit"]
     assert commit == (run("git", "-C", ROOT, "rev-parse", "HEAD")[:12] if source == "git" else "unknown")

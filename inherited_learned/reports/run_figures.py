@@ -60,5 +60,5 @@ def _training(name: str, curves: Sequence[Mapping[str, float]], metrics: Mapping
         if f"reference/{key}/ll_bits" in metrics:
             right.axhline(metrics[f"reference/{key}/ll_bits"], linestyle="--", color=COLOURS[colour], label=label)
     right.set(xlabel="epoch", ylabel="validation LL, bits a decision")
-    right.legend(frameon=False)
+    right.legend(loc="lower right", framealpha=1)
     return figure

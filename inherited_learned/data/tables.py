@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,19 +46,31 @@ class TextTable:
         return np.array([parsed[value] for value in values], dtype=np.int64)
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> TextTable:
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    aliases: Mapping[str, Sequence[str]] | None = None,
+    headerless: bool = False,
+) -> TextTable:
     """The named columns as stripped text.
 
     The header is the first row that has every required name, whatever their case. Finding it settles the separator
-    and passes over title rows. Empty rows, `#` comment rows and repeats of the header are skipped.
+    and passes over title rows. Empty rows, `#` comment rows and repeats of the header are skipped. `aliases` gives a
+    column's other names. With `headerless`, a file with no header is read as the required columns, in their order.
     """
     text = _decode(path)
-    separator, header_line, header = _find_header(path, text, required)
-    names = [name for name in (*required, *optional) if _key(name) in header]
-    for name in names:
-        if header.count(_key(name)) > 1:
-            raise InputError(f"{path}, row {header_line}: two columns are named {name}. Rename or remove one.")
-    places = [header.index(_key(name)) for name in names]
+    spellings = {name: [name, *(aliases or {}).get(name, ())] for name in (*required, *optional)}
+    separator, header_line, header, missing = _find_header(text, required, spellings, headerless)
+    if missing and headerless and len(missing) == len(required):
+        return _read_headerless(path, text, required)
+    if missing:
+        raise InputError(
+            f"{path} has no column named {', '.join(missing)}. Its header must name: {', '.join(required)}."
+        )
+    found = _places(f"{path}, row {header_line}", header, spellings)
+    names, places = list(found), list(found.values())
     table = TextTable(path, {name: [] for name in names}, [])
     stream = io.StringIO(text)
     for _ in range(header_line):
@@ -110,15 +122,56 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lstrip("#").strip().casefold())
 
 
-def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
-    lines = text.split("\n", _MAX_TITLE_ROWS)[:_MAX_TITLE_ROWS]
-    missing = list(required)
-    for number, line in enumerate(lines, start=1):
+def _split(line: str, separator: str) -> list[str]:
+    line = line.strip(" ").replace("\t", " ") if separator == " " else line
+    cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _find_header(
+    text: str, required: Sequence[str], spellings: Mapping[str, Sequence[str]], headerless: bool
+) -> tuple[str, int, list[str], list[str]]:
+    """The separator, line and cells of the row that is most like a header, and the names that it lacks."""
+    best: tuple[str, int, list[str], list[str]] = (",", 0, [], list(required))
+    for number, line in enumerate(text.split("\n", _MAX_TITLE_ROWS)[:_MAX_TITLE_ROWS], start=1):
+        if headerless and line.lstrip().startswith("#"):
+            continue
         for separator in _SEPARATORS:
-            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
-            header = [_key(cell) for cell in cells]
-            absent = [name for name in required if _key(name) not in header]
-            if not absent:
-                return separator, number, header
-            missing = min(missing, absent, key=len)
-    raise InputError(f"{path} has no column named {', '.join(missing)}. Its header must name: {', '.join(required)}.")
+            header = [_key(cell) for cell in _split(line.removeprefix("#"), separator)]
+            absent = [name for name in required if not any(_key(other) in header for other in spellings[name])]
+            if len(absent) < len(best[3]):
+                best = (separator, number, header, absent)
+    return best
+
+
+def _places(where: str, header: list[str], spellings: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    places = {}
+    for name, others in spellings.items():
+        keys = {_key(name)} if _key(name) in header else {_key(other) for other in others}
+        found = [place for place, cell in enumerate(header) if cell in keys]
+        if len({header[place] for place in found}) > 1:
+            rivals = " and ".join(header[place] for place in found)
+            raise InputError(f"{where}: {rivals} could each be the column {name}. Rename the right one to {name}.")
+        if len(found) > 1:
+            raise InputError(f"{where}: two columns are named {header[found[0]]}. Rename or remove one.")
+        if found:
+            places[name] = found[0]
+    return places
+
+
+def _read_headerless(path: Path, text: str, names: Sequence[str]) -> TextTable:
+    bare = (re.sub(r"(^|\s)#.*", "", line) for line in text.split("\n"))
+    lines = {number: line for number, line in enumerate(bare, start=1) if line.strip(_SEPARATORS)}
+    if not lines:
+        raise InputError(f"{path} has no rows of data.")
+    first = next(iter(lines.values()))
+    separator = next((mark for mark in _SEPARATORS if mark in first.strip()), " ")
+    rows = [_split(line.rstrip(separator), separator) for line in lines.values()]
+    fix = f"Add a header that names: {', '.join(names)}."
+    for number, cells in zip(lines, rows, strict=True):
+        if len(cells) != len(names):
+            raise InputError(f"{path}, row {number}: it has {len(cells)} cells, not {len(names)}, and no header. {fix}")
+    numeric = [all(map(_NUMBER.fullmatch, cells)) for cells in rows]
+    if len(rows) > 1 and all(numeric[1:]) and not any(map(_NUMBER.fullmatch, rows[0])):
+        raise InputError(f"{path}, row {next(iter(lines))}: {first.strip()!r} is not a known header. {fix}")
+    return TextTable(path, {name: [cells[place] for cells in rows] for place, name in enumerate(names)}, list(lines))

@@ -1,5 +1,6 @@
 """The project's one data type: ragged sequences, held as flat arrays plus offsets."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -7,6 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from inherited_learned.data.arrays import checked_groups, checked_observations, entries_of, flatten
+from inherited_learned.data.cells import is_missing, is_number
 from inherited_learned.errors import InputError
 
 UNSCORED = -1
@@ -21,6 +24,8 @@ class Episodes:
     actions: np.ndarray | None = None  # (steps,), UNSCORED where there is nothing to predict
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)  # each (steps, ...)
     groups: np.ndarray | None = None  # (episodes,): the mouse or participant
+    feature_names: tuple[str, ...] | None = None  # from a file: `speed`, or `cue=left` for a category
+    action_names: tuple[str, ...] | None = None  # the response that each code stands for
 
     @classmethod
     def from_arrays(
@@ -32,24 +37,29 @@ class Episodes:
     ) -> Self:
         """Build from lists with one entry an episode.
 
-        Observations are `(steps, features)` or `(steps,)`. Actions are whole numbers from 0; a negative or NaN action
-        is not scored. A label's entry has one row a step, or is a single value for the whole episode.
+        Observations are `(steps, features)` or `(steps,)`. Actions are whole numbers from 0, or text that is coded in
+        sorted order; a negative, NaN or None action is not scored. A label's entry has one row a step, or is a single
+        value or a `(1, width)` vector for the whole episode. Arrays, tensors and series may stand for any list.
         """
-        rows = [_checked_observations(entry, episode) for episode, entry in enumerate(observations)]
+        entries = entries_of("observations", observations)
+        rows = [checked_observations(entry, episode) for episode, entry in enumerate(entries)]
         if not rows:
             raise InputError("There are no episodes: pass a list with one array of observations for each.")
         for episode, entry in enumerate(rows):
             if entry.shape[1] != rows[0].shape[1]:
                 raise InputError(f"Episode {episode} has {entry.shape[1]} features; episode 0 has {rows[0].shape[1]}.")
         lengths = [len(entry) for entry in rows]
-        if groups is not None and np.shape(groups) != (len(rows),):
-            raise InputError(f"groups needs one value for each of the {len(rows)} episodes.")
+        if labels is not None and not hasattr(labels, "items"):
+            raise InputError('labels must map each name to its values, as in {"depth": [...]}.')
+        named = () if labels is None else labels.items()
+        codes, action_names = (None, None) if actions is None else _coded_actions(actions, lengths)
         return cls(
             observations=np.concatenate(rows),
             offsets=offsets_of(lengths),
-            actions=None if actions is None else _checked_actions(_flatten("actions", actions, lengths)),
-            labels={name: _flatten(f"label {name!r}", entries, lengths) for name, entries in (labels or {}).items()},
-            groups=None if groups is None else np.asarray(groups),
+            actions=codes,
+            labels={name: flatten(f"label {name!r}", values, lengths, vectors=True) for name, values in named},
+            groups=None if groups is None else checked_groups(groups, len(rows)),
+            action_names=action_names,
         )
 
     def __len__(self) -> int:
@@ -121,37 +131,31 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return contiguous[np.unique(codes, return_index=True)[1]], codes
 
 
-def _checked_observations(entry: ArrayLike, episode: int) -> np.ndarray:
-    try:
-        values = np.asarray(entry, dtype=np.float32)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The observations of episode {episode} are not an array of numbers: {error}") from error
-    if values.ndim not in (1, 2) or values.size == 0:
-        raise InputError(f"The observations of episode {episode} have shape {values.shape}; use (steps, features).")
-    values = values.reshape(len(values), -1)
-    bad = np.flatnonzero(~np.isfinite(values).all(axis=1))
-    if len(bad):
-        raise InputError(f"Episode {episode} has a NaN or infinite observation at step {bad[0]}: fill or drop it.")
-    return values
+def _coded_actions(actions: Sequence[ArrayLike], lengths: list[int]) -> tuple[np.ndarray, tuple[str, ...] | None]:
+    values = flatten("actions", actions, lengths)
+    if values.size != len(values) or values.dtype.kind not in "biufU":
+        raise InputError("actions must be one whole number or one word a step. For one-hot rows, pass their argmax.")
+    values = values.ravel()
 
+    def refuse(bad: np.ndarray, fix: str) -> InputError:
+        row, offsets = int(np.argmax(bad)), offsets_of(lengths)
+        episode = int(np.searchsorted(offsets, row, side="right")) - 1
+        step = row - offsets[episode]
+        return InputError(f"Episode {episode} has the action {values[row].item()!r} at step {step}. {fix}")
 
-def _flatten(name: str, entries: Sequence[ArrayLike], lengths: list[int]) -> np.ndarray:
-    if len(entries) != len(lengths):
-        raise InputError(f"There are {len(lengths)} episodes, but {len(entries)} entries in {name}.")
-    parts: list[np.ndarray] = []
-    for episode, (entry, length) in enumerate(zip(entries, lengths, strict=True)):
-        values = np.full(length, entry) if np.ndim(entry) == 0 else np.asarray(entry)
-        if len(values) != length:
-            raise InputError(f"Episode {episode} has {length} steps, but {len(values)} values in {name}.")
-        if parts and values.shape[1:] != parts[0].shape[1:]:
-            raise InputError(f"Episode {episode} and episode 0 differ in the width of {name}.")
-        parts.append(values)
-    return np.concatenate(parts)
-
-
-def _checked_actions(values: np.ndarray) -> np.ndarray:
-    if values.ndim == 1 and values.dtype.kind in "biuf":
-        values = np.where(values >= 0, values, UNSCORED)
-        if np.isfinite(values).all() and (values == np.round(values)).all():
-            return values.astype(np.int64)
-    raise InputError("actions must be one whole number a step, from 0 (negative or NaN where there is none).")
+    if values.dtype.kind == "U":
+        words, places = np.unique(values, return_inverse=True)
+        given = np.array([not is_missing(word) or (word == "-" and "+" in words) for word in words.tolist()])
+        numeric = np.array([is_number(word) for word in words.tolist()])
+        if numeric.any():  # as text, 10 would be coded before 2
+            raise refuse(numeric[places], "Pass numbers as numbers, not as text.")
+        return np.where(given, np.cumsum(given) - 1, UNSCORED)[places], tuple(words[given].tolist())
+    codes = np.where(values >= 0, values.astype(np.float64), UNSCORED)
+    bad = (codes != np.round(codes)) | (codes >= 2**53)
+    if bad.any():
+        raise refuse(bad, "Actions must be one whole number a step, from 0 (negative or NaN where there is none).")
+    if np.unique(values[values == values]).tolist() == [-1, 1]:
+        warnings.warn(
+            "The actions are -1 and 1, and -1 is not scored. If it is a response, use 0 for it.", stacklevel=3
+        )
+    return codes.astype(np.int64), None

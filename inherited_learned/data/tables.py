@@ -1,23 +1,23 @@
 """Read a delimited text table as people save it. Every reader of tables in the project starts here."""
 
 import csv
-import io
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 
+from inherited_learned.data.cells import decimal_marks, is_missing, is_number, number
+from inherited_learned.data.headers import SEPARATORS, Header, find_header, key, places_of, split
+from inherited_learned.data.text import decoded, unpacked
 from inherited_learned.errors import InputError
 
 MAX_BYTES = 200 * 2**20
-_SEPARATORS = ",;\t| "
-_MAX_TITLE_ROWS = 50
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-# Programs write 3 as 3.0, 3,00 or 3.000e+00. Three plain decimals are left out: 3,000 may mean three thousand.
-_NUMBER = re.compile(r"[+-]?\d+(?:[.,](?:\d{0,2}|\d{4,})|(?:[.,]\d*)?[eE][+-]?\d{1,2})?")
+_SAMPLE_ROWS = 1000
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class TextTable:
     path: Path
     columns: dict[str, list[str]]
     rows: list[int]  # each record's line in the file, from 1
+    marks: frozenset[str] = frozenset()  # the decimal marks that the first rows prove, in any column of numbers
+    separator: str = ","
 
     def error(self, record: int, problem: str) -> InputError:
         return InputError(f"{self.path}, row {self.rows[record]}: {problem}")
@@ -37,12 +39,13 @@ class TextTable:
 
     def whole_numbers(self, column: str) -> np.ndarray:
         values = self.text(column)
-        parsed = {}
-        for value in dict.fromkeys(values):
-            number = float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else np.nan
-            if not (number.is_integer() and abs(number) < 2**53):
+        distinct = dict.fromkeys(values)
+        marks, parsed = decimal_marks(distinct) or self.marks, {}
+        for value in distinct:
+            found = number(value, marks)
+            if found is None or not (found.is_integer() and abs(found) < 2**53):
                 raise self.error(values.index(value), f"{column} is {value!r}. Write it as a plain whole number.")
-            parsed[value] = int(number)
+            parsed[value] = int(found)
         return np.array([parsed[value] for value in values], dtype=np.int64)
 
 
@@ -60,41 +63,25 @@ def read_table(
     and passes over title rows. Empty rows, `#` comment rows and repeats of the header are skipped. `aliases` gives a
     column's other names. With `headerless`, a file with no header is read as the required columns, in their order.
     """
-    text = _decode(path)
+    text = decoded(path, unpacked(path, read_limited(path), MAX_BYTES))
+    if not text.strip():
+        raise InputError(f"{path} is empty: it has no rows of data.")
     spellings = {name: [name, *(aliases or {}).get(name, ())] for name in (*required, *optional)}
-    separator, header_line, header, missing = _find_header(text, required, spellings, headerless)
-    if missing and headerless and len(missing) == len(required):
-        return _read_headerless(path, text, required)
-    if missing:
-        raise InputError(
-            f"{path} has no column named {', '.join(missing)}. Its header must name: {', '.join(required)}."
-        )
-    found = _places(f"{path}, row {header_line}", header, spellings)
-    names, places = list(found), list(found.values())
-    table = TextTable(path, {name: [] for name in names}, [])
-    stream = io.StringIO(text)
-    for _ in range(header_line):
-        stream.readline()
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            if not any(cells) or (cells[0].startswith("#") and len(cells) < len(header)):
-                continue
-            line = header_line + reader.line_num
-            if any(cells[len(header) :]):
-                raise InputError(f"{path}, row {line}: it has more cells than the header. Quote cells or remove some.")
-            cells += [""] * (len(header) - len(cells))
-            if all(_key(cells[place]) == header[place] for place in places):
-                continue
-            for name, place in zip(names, places, strict=True):
-                table.columns[name].append(cells[place])
-            table.rows.append(line)
-    except csv.Error as error:
-        raise InputError(f"{path}, row {header_line + reader.line_num}: {error}. Check for an open quote.") from error
-    if not table.rows:
+    header = find_header(text, required, spellings, in_comments=not headerless)
+    lines = text.split("\n")
+    if headerless and len(header.missing) == len(required):
+        return _read_headerless(path, lines, required)
+    places = places_of(path, header, spellings)
+    sample = list(islice(_records(path, lines, header, places), _SAMPLE_ROWS))
+    if not sample:
         raise InputError(f"{path} has a header but no rows of data.")
-    return table
+    if _has_row_names(header, [cells for _, cells in sample], lines[sample[0][0] - 1]):
+        header = replace(header, cells=["", *header.cells])
+        places = places_of(path, header, spellings)
+    columns = zip(*(cells + [""] * (len(header.cells) - len(cells)) for _, cells in sample), strict=False)
+    numeric = (column for column in map(set, columns) if all(is_number(cell) or is_missing(cell) for cell in column))
+    marks = frozenset().union(*map(decimal_marks, numeric))
+    return TextTable(path, *_collect(path, lines, header, places), marks, header.separator)
 
 
 def read_limited(path: Path) -> bytes:
@@ -108,70 +95,98 @@ def read_limited(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _decode(path: Path) -> str:
-    content = read_limited(path)
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise InputError(f"{path} is a workbook or an archive. Save the table as CSV.")
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise InputError(f"{path} is not text. Save the table as CSV in UTF-8.")
-    return re.sub(r"\r+\n|\r", "\n", str(match)).replace("\ufeff", "").rstrip("\x1a")
+def _records(path: Path, lines: list[str], header: Header, places: dict[str, int]) -> Iterator[tuple[int, list[str]]]:
+    """The line and the cells of each row that holds data."""
+    separator, width, end = header.separator, len(header.cells), header.line
+    body = islice(lines, header.line, None)
+    tidy = (line.replace("\t", " ").strip() for line in body) if separator == " " else body
+    reader = csv.reader((line + "\n" for line in tidy), delimiter=separator, skipinitialspace=True)
+    names = {place: key(header.cells[place]) for place in places.values()}
+    # Comparing every row with the header in full would double the time.
+    telltales = {spelling.casefold() for name, place in places.items() for spelling in (name, header.cells[place])}
+    first = min(names)
+    try:
+        for raw in reader:
+            line, end = end + 1, header.line + reader.line_num
+            if end > line and any(len(split(other, separator)) >= width for other in lines[line:end]):
+                raise InputError(f"{path}, row {line}: a quote opens here and takes in later rows. Close or remove it.")
+            cells = list(map(str.strip, raw))
+            if not any(cells) or (cells[0].startswith("#") and _is_comment(cells, separator, width)):
+                continue
+            if len(cells) > first and cells[first].casefold() in telltales:
+                if len(cells) > max(names) and all(key(cells[place]) == name for place, name in names.items()):
+                    continue
+                if set(names.values()) <= set(map(key, cells)):
+                    raise InputError(f"{path}, row {line}: a second header moves the columns. Split the file here.")
+            yield line, cells
+    except csv.Error as error:
+        raise InputError(f"{path}, row {end + 1}: {error}. Check for an open quote.") from error
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().lstrip("#").strip().casefold())
+def _is_comment(cells: list[str], separator: str, width: int) -> bool:
+    if _SPREADSHEET_ERROR.fullmatch(cells[0]):
+        return False
+    spaced = cells[0].startswith(("# ", "##")) or (separator == " " and cells[0] == "#")
+    return spaced or (width > 1 and not any(cells[1:]))
 
 
-def _split(line: str, separator: str) -> list[str]:
-    line = line.strip(" ").replace("\t", " ") if separator == " " else line
-    cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+def _has_row_names(header: Header, rows: list[list[str]], first_line: str) -> bool:
+    """R's `write.table` starts each row with a name, and gives that column no cell in the header."""
+    if any(len(cells) != len(header.cells) + 1 for cells in rows) or not any(cells[-1] for cells in rows):
+        return False
+    names = [cells[0] for cells in rows]
+    if first_line.startswith('"'):
+        return len(set(names)) == len(names)
+    # Unquoted decimal commas add a cell to each row too.
+    if header.separator == "," and not any("." in decimal_marks(cells) for cells in rows):
+        return False
+    return names == [str(count + 1) for count in range(len(names))]
 
 
-def _find_header(
-    text: str, required: Sequence[str], spellings: Mapping[str, Sequence[str]], headerless: bool
-) -> tuple[str, int, list[str], list[str]]:
-    """The separator, line and cells of the row that is most like a header, and the names that it lacks."""
-    best: tuple[str, int, list[str], list[str]] = (",", 0, [], list(required))
-    for number, line in enumerate(text.split("\n", _MAX_TITLE_ROWS)[:_MAX_TITLE_ROWS], start=1):
-        if headerless and line.lstrip().startswith("#"):
-            continue
-        for separator in _SEPARATORS:
-            header = [_key(cell) for cell in _split(line.removeprefix("#"), separator)]
-            absent = [name for name in required if not any(_key(other) in header for other in spellings[name])]
-            if len(absent) < len(best[3]):
-                best = (separator, number, header, absent)
-    return best
+def _collect(
+    path: Path, lines: list[str], header: Header, places: dict[str, int]
+) -> tuple[dict[str, list[str]], list[int]]:
+    columns: dict[str, list[str]] = {name: [] for name in places}
+    sinks = [(columns[name].append, place) for name, place in places.items()]
+    width, rows, hashed = len(header.cells), [], []
+    previous = last = ""
+    for line, cells in _records(path, lines, header, places):
+        if len(cells) != width:
+            if any(cells[width:]):
+                raise InputError(f"{path}, row {line}: it has more cells than the header. Quote cells or remove some.")
+            if header.separator == " " and len(cells) < width:
+                raise InputError(
+                    f"{path}, row {line}: a cell is missing, and spaces cannot show which. Write NA there."
+                )
+            cells += [""] * (width - len(cells))
+        if cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0]):
+            hashed.append(line)
+        for append, place in sinks:
+            append(cells[place])
+        rows.append(line)
+        previous, last = last, cells[0]
+    if 0 < len(hashed) < len(rows):
+        raise InputError(
+            f"{path}, row {hashed[0]}: it may be data or a comment. Remove the #, or put a space after it."
+        )
+    if _SUMMARY.fullmatch(last) and previous and last != previous:
+        raise InputError(f"{path}, row {rows[-1]}: {last!r} looks like a summary of the rows above. Remove that row.")
+    return columns, rows
 
 
-def _places(where: str, header: list[str], spellings: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    places = {}
-    for name, others in spellings.items():
-        keys = {_key(name)} if _key(name) in header else {_key(other) for other in others}
-        found = [place for place, cell in enumerate(header) if cell in keys]
-        if len({header[place] for place in found}) > 1:
-            rivals = " and ".join(header[place] for place in found)
-            raise InputError(f"{where}: {rivals} could each be the column {name}. Rename the right one to {name}.")
-        if len(found) > 1:
-            raise InputError(f"{where}: two columns are named {header[found[0]]}. Rename or remove one.")
-        if found:
-            places[name] = found[0]
-    return places
-
-
-def _read_headerless(path: Path, text: str, names: Sequence[str]) -> TextTable:
-    bare = (re.sub(r"(^|\s)#.*", "", line) for line in text.split("\n"))
-    lines = {number: line for number, line in enumerate(bare, start=1) if line.strip(_SEPARATORS)}
+def _read_headerless(path: Path, text: list[str], names: Sequence[str]) -> TextTable:
+    bare = (re.sub(r"(^|\s)#.*|^sep=.$", "", line) for line in text)
+    lines = {count: line for count, line in enumerate(bare, start=1) if line.strip(SEPARATORS)}
     if not lines:
         raise InputError(f"{path} has no rows of data.")
     first = next(iter(lines.values()))
-    separator = next((mark for mark in _SEPARATORS if mark in first.strip()), " ")
-    rows = [_split(line.rstrip(separator), separator) for line in lines.values()]
+    separator = next((mark for mark in SEPARATORS if mark in first.strip()), " ")
+    rows = [split(line.rstrip(separator + " "), separator) for line in lines.values()]
     fix = f"Add a header that names: {', '.join(names)}."
-    for number, cells in zip(lines, rows, strict=True):
+    for line, cells in zip(lines, rows, strict=True):
         if len(cells) != len(names):
-            raise InputError(f"{path}, row {number}: it has {len(cells)} cells, not {len(names)}, and no header. {fix}")
-    numeric = [all(map(_NUMBER.fullmatch, cells)) for cells in rows]
-    if len(rows) > 1 and all(numeric[1:]) and not any(map(_NUMBER.fullmatch, rows[0])):
+            raise InputError(f"{path}, row {line}: it has {len(cells)} cells, not {len(names)}, and no header. {fix}")
+    if len(rows) > 1 and not any(map(is_number, rows[0])) and all(all(map(is_number, cells)) for cells in rows[1:]):
         raise InputError(f"{path}, row {next(iter(lines))}: {first.strip()!r} is not a known header. {fix}")
-    return TextTable(path, {name: [cells[place] for cells in rows] for place, name in enumerate(names)}, list(lines))
+    columns = {name: [cells[place] for cells in rows] for place, name in enumerate(names)}
+    return TextTable(path, columns, list(lines), separator=separator)

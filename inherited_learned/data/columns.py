@@ -1,0 +1,187 @@
+"""Turn a column of text, from one table or several, into observations, actions, a label or names."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from inherited_learned.data import cells
+from inherited_learned.data.episodes import UNSCORED
+from inherited_learned.data.tables import TextTable
+from inherited_learned.errors import InputError
+
+MAX_CATEGORIES = 1000
+# Amounts and clock times, which would otherwise pass for categories: 50%, 0.5 s, 500ms, $3, 12:30.
+_AMOUNT = re.compile(
+    r"['<>~$€£]\s*[+−-]?[\d.,]+|[+−-]?(\d*[.,]\d+\s*[^\d\s]+|\d+\s*([%°$€£]|[mcµ]?[ms]|sec|deg|[mc]?m/s))|\d+:\d\d[\d:.,]*"
+)
+
+Category = str | float
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Step `i` holds `words[codes[i]]`. Each file's distinct cells are judged once, in order of first appearance."""
+
+    name: str
+    words: list[str]
+    numbers: np.ndarray  # (words,), NaN where the word is no number
+    codes: np.ndarray  # (steps,)
+    error: Callable[[int, str], InputError]  # for a step
+
+    def refuse(self, word: int | np.integer, problem: str) -> InputError:
+        return self.error(int(np.argmax(self.codes == word)), f"{self.name} is {self.words[word]!r}, {problem}")
+
+    def hint(self) -> str:
+        return f"list the column's values in categories={{{self.name!r}: [...]}}"
+
+
+def factorize(values: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    places = {word: place for place, word in enumerate(dict.fromkeys(values))}
+    return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+
+
+def gather(
+    tables: Sequence[TextTable], name: str, decimal: str | None, error: Callable[[int, str], InputError]
+) -> Column:
+    words: list[str] = []
+    numbers: list[float] = []
+    codes = []
+    for table in tables:
+        distinct, local = factorize(table.columns[name])
+        proven = cells.decimal_marks(distinct)
+        marks = proven | {decimal} if decimal else proven or table.marks
+        for word in distinct:
+            # Between commas, a point is a decimal point unless the file shows otherwise.
+            value = cells.number(word, marks or ("." if table.separator == "," and "," not in word else ""))
+            if value is None:
+                value = cells.truth_value(word)
+            elif math.isnan(value):
+                fix = "Use one decimal mark throughout." if proven else 'Pass decimal="." or decimal=",".'
+                problem = f"{name} is {word!r}, where the mark may set off decimals or thousands. {fix}"
+                raise table.error(table.columns[name].index(word), problem)
+            numbers.append(math.nan if value is None else value)
+        codes.append(local + len(words))
+        words += distinct
+    return Column(name, words, np.array(numbers), np.concatenate(codes), error)
+
+
+def as_observations(column: Column, listed: Sequence[Category] | None) -> tuple[np.ndarray, list[str] | None]:
+    """One number a step, or one code a step and the categories that the codes stand for."""
+    values, names = _interpret(column, listed)
+    with np.errstate(over="ignore"):
+        bad = np.flatnonzero(~np.isfinite(values.astype(np.float32)))
+    if len(bad):
+        raise column.refuse(bad[0], "and an observation cannot be missing or infinite. Fill it in or remove the row.")
+    if names is not None and listed is None and len(names) > MAX_CATEGORIES:
+        raise column.refuse(0, f"one of over {MAX_CATEGORIES} different words. Use numbers, or {column.hint()}.")
+    return values[column.codes], names
+
+
+def as_label(column: Column, listed: Sequence[Category] | None) -> np.ndarray:
+    values, names = _interpret(column, listed)
+    if names is not None:
+        return np.array([*names, ""])[np.nan_to_num(values, nan=len(names)).astype(np.int64)][column.codes]
+    huge = np.flatnonzero(np.abs(values) >= 2**53)
+    if len(huge):
+        raise column.refuse(huge[0], "which is too large to hold exactly. Rescale it, or put a letter before each.")
+    return (values.astype(np.int64) if (values == np.round(values)).all() else values)[column.codes]
+
+
+def as_actions(
+    column: Column, listed: Sequence[Category] | None, no_response: Sequence[Category]
+) -> tuple[np.ndarray, list[str]]:
+    """One code a step, and the response that each code stands for."""
+    absent = _matches(column, no_response) >= 0
+    if listed is None:
+        blank = np.array([word.casefold() in cells.BLANK_WORDS - {"na"} for word in column.words]) & ~absent
+        others = {word for word, gone in zip(column.words, absent | blank | _gaps(column), strict=True) if not gone}
+        # In a go/no-go task, "none" is half of the choices.
+        if blank.any() and len(others) == 1:
+            raise column.refuse(int(np.argmax(blank)), f"which may be a response or the lack of one. {_either(column)}")
+        absent |= blank
+    values, names = _interpret(column, listed, absent, _either(column))
+    if np.isnan(values).all():
+        raise column.refuse(0, "and no other row has a response either. Name another column, or leave out action=.")
+    if names is None:
+        values, names = _numbered_actions(column, values)
+    return np.nan_to_num(values, nan=UNSCORED).astype(np.int64)[column.codes], names
+
+
+def require_one_spelling(words: Sequence[str], refuse: Callable[[int, str], InputError], fix: str = "") -> None:
+    """`Left` and `left`, or `07` and `7`, would silently count as two."""
+    first: dict[str, str] = {}
+    for place, word in enumerate(words):
+        other = first.setdefault(word.lstrip("0") if word.isdigit() else " ".join(word.casefold().split()), word)
+        if other != word:
+            raise refuse(place, f"but {other!r} in an earlier row. Spell them alike, or else tell them apart{fix}.")
+
+
+def _either(column: Column) -> str:
+    return f"Pass no_response= if it marks a missed trial, or {column.hint()}."
+
+
+def _gaps(column: Column) -> np.ndarray:
+    gaps = np.zeros(len(column.words), dtype=bool)
+    sign = "-" if "+" in column.words else None  # beside a plus, a dash is a category
+    for place in np.flatnonzero(np.isnan(column.numbers)):
+        gaps[place] = cells.is_missing(column.words[place]) and column.words[place] != sign
+    return gaps
+
+
+def _matches(column: Column, listed: Sequence[Category]) -> np.ndarray:
+    """(words,): each word's place in `listed`, or -1. The number 1 matches `1`, `+1` and `1.0`."""
+    places: dict[Category, int] = {}
+    for place, item in enumerate(listed):
+        value = cells.number(item, ".") if isinstance(item, str) else float(item)
+        places |= {str(item): place} | ({} if value is None else {value: place})
+    pairs = zip(column.words, column.numbers.tolist(), strict=True)
+    return np.array([places.get(word, places.get(value, -1)) for word, value in pairs])
+
+
+def _interpret(
+    column: Column, listed: Sequence[Category] | None, absent: np.ndarray | None = None, fix: str | None = None
+) -> tuple[np.ndarray, list[str] | None]:
+    """Each word's number, or else its place among the categories, which are returned too. Gaps are NaN."""
+    absent = np.zeros(len(column.words), dtype=bool) if absent is None else absent
+    gaps = _gaps(column) | absent
+    if listed is not None:
+        places = _matches(column, listed)
+        unknown = np.flatnonzero((places < 0) & ~gaps)
+        if len(unknown):
+            raise column.refuse(unknown[0], "which is not among its categories. Correct it, or add it to them.")
+        spare = next((place for place, item in enumerate(listed) if str(item) == ""), np.nan)
+        return np.where(absent, np.nan, np.where(places < 0, spare, places)), [str(item) for item in listed]
+    numeric = ~np.isnan(column.numbers) & ~gaps
+    text = np.flatnonzero(~numeric & ~gaps)
+    if numeric.any() or not len(text):
+        strays = [place for place in text if column.words[place].casefold() not in cells.BLANK_WORDS]
+        if strays:
+            fix = fix or f"Correct it, or {column.hint()}."
+            if np.isin(column.codes, strays).sum() <= numeric[column.codes].sum():
+                raise column.refuse(strays[0], f"but other rows hold numbers. {fix}")
+            raise column.refuse(int(np.argmax(numeric)), f"but other rows hold words. {fix}")
+        return np.where(numeric, column.numbers, np.nan), None
+    words = [column.words[place] for place in text]
+    if all(map(_AMOUNT.fullmatch, words)):
+        raise column.refuse(text[0], f"which may be an amount or a category. Write plain numbers, or {column.hint()}.")
+    require_one_spelling(words, lambda place, problem: column.refuse(text[place], problem), f": {column.hint()}")
+    order = {word: place for place, word in enumerate(sorted(set(words)))}
+    values = np.full(len(column.words), np.nan)
+    values[text] = [order[word] for word in words]
+    return values, list(order)
+
+
+def _numbered_actions(column: Column, values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Whole numbers from 0 are kept, since they may already index a model's outputs."""
+    present = np.unique(values[~np.isnan(values)])
+    if present.tolist() == [-1, 1]:
+        return (values + 1) / 2, ["-1", "1"]
+    # A negative or far-off number is as likely to mark a miss (-1, 9, 99) as a response (left, or a key's code).
+    odd = np.isin(values, present[(present < 0) | (present != np.round(present))])
+    odd |= values >= max(9, 2 * len(present))
+    if odd.any():
+        raise column.refuse(int(np.argmax(odd)), f"but actions are numbered 0, 1, 2 and so on. {_either(column)}")
+    return values, [str(code) for code in range(int(present[-1]) + 1)]

@@ -1,0 +1,245 @@
+"""Read episodes from tables that have one row for each step."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from inherited_learned.data.cells import is_missing, is_number
+from inherited_learned.data.columns import (
+    Category,
+    Column,
+    as_actions,
+    as_label,
+    as_observations,
+    factorize,
+    gather,
+    require_one_spelling,
+)
+from inherited_learned.data.episodes import Episodes, offsets_of
+from inherited_learned.data.tables import TextTable, read_table
+from inherited_learned.errors import InputError, suggest
+
+FILE = "<file>"  # stands for the file's name, where a column could be named
+MAX_VALUES = 250_000_000  # steps × features: 1 GB as float32
+
+Names = str | Sequence[str]
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+def read_episodes(
+    paths: Paths,
+    *,
+    episode: Names,
+    observations: Names,
+    action: str | None = None,
+    labels: Names | Mapping[str, Names] = (),
+    group: str | None = None,
+    categories: Mapping[str, Sequence[Category]] | None = None,
+    no_response: Category | Sequence[Category] = (),
+    decimal: str | None = None,
+) -> Episodes:
+    """Episodes from a file, a list of files or a glob pattern. The rows of an episode are its steps, in order.
+
+    `episode` names the columns that identify an episode within its file and `group`; either may be `"<file>"`.
+    Text observations become one-hot and text actions become codes, in sorted order: see `feature_names` and
+    `action_names` on the result. `categories` gives a column's values and their order instead. `labels` may map a
+    name to several columns, for a vector. `no_response` lists further marks of a missed trial, which is not scored.
+    `decimal` settles numbers such as `1,234` where the file does not.
+    """
+    identity, inputs, listed = _names(episode), _names(observations), dict(categories or {})
+    sources = labels if isinstance(labels, Mapping) else {name: name for name in _names(labels)}
+    targets = {name: _names(columns) for name, columns in sources.items()}
+    used = [*inputs, *([] if action is None else [action]), *(name for names in targets.values() for name in names)]
+    keys = [name for name in (group, *identity) if name not in (None, FILE)]
+    _check_options({"episode": identity, "observations": inputs, **targets}, [*keys, *used], used, listed, decimal)
+    files = _files(paths)
+    tables = [read_table(path, list(dict.fromkeys(map(str, [*keys, *used])))) for path in files]
+    starts = offsets_of([len(table.rows) for table in tables])
+    identity = [name for name in identity if name != FILE]
+
+    def error(step: int, problem: str) -> InputError:
+        index = int(np.searchsorted(starts, step, side="right")) - 1
+        table, record = tables[index], step - starts[index]
+        where = _episode_name(table, record, keys)
+        return InputError(f"{table.path}, row {table.rows[record]}{f' ({where})' if where else ''}: {problem}")
+
+    groups = None if group is None else _groups(tables, group, error)
+    order, lengths = _arrange(tables, identity, None if group == FILE else group)
+    columns = {name: gather(tables, name, decimal, error) for name in dict.fromkeys(used)}
+    features, feature_names = _features([columns[name] for name in inputs], listed, order)
+    actions, action_names = None, None
+    if action is not None:
+        misses = [no_response] if isinstance(no_response, str | int | float) else list(no_response)
+        codes, responses = as_actions(columns[action], listed.get(action), misses)
+        actions, action_names = codes[order], tuple(responses)
+    offsets = offsets_of(lengths)
+    return Episodes(
+        observations=features,
+        offsets=offsets,
+        actions=actions,
+        labels={label: _label([columns[name] for name in names], listed)[order] for label, names in targets.items()},
+        groups=None if groups is None else groups[0][groups[1][order[offsets[:-1]]]],
+        feature_names=feature_names,
+        action_names=action_names,
+    )
+
+
+def _names(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names) if isinstance(names, Iterable) else []
+
+
+def _check_options(
+    lists: Mapping[str, list[str]],
+    names: Sequence[object],
+    used: list[str],
+    listed: Mapping[str, Sequence[Category]],
+    decimal: str | None,
+) -> None:
+    for option, columns in lists.items():
+        if not columns or len(set(columns)) < len(columns):
+            raise InputError(f"{option} must name one column or more, each once, but it is {columns}.")
+    for name in names:
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"{name!r} is not a column's name. Give the name as it stands in the header.")
+    for name, values in listed.items():
+        if name not in used:
+            raise InputError(
+                f"categories names {name}, which is no observation, action or label. {suggest(name, used)}"
+            )
+        if isinstance(values, str | set) or len(set(values)) < max(1, len(values)):
+            raise InputError(f"The categories of {name} must be a list that has each value once.")
+    if decimal not in (None, ".", ","):
+        raise InputError(f'decimal is {decimal!r}. Use "." or ",".')
+
+
+def _files(paths: Paths) -> list[Path]:
+    files: dict[Path, Path] = {}
+    for entry in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if not isinstance(entry, str | os.PathLike):
+            raise InputError(f"Pass paths of files, not {type(entry).__name__}. For arrays, use Episodes.from_arrays.")
+        found = [path := Path(entry).expanduser()]
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name its files with a pattern, such as {path / '*.csv'}.")
+        if not path.exists() and re.search(r"[*?[]", str(path)):
+            # Unlike Path.glob, this passes over hidden files, such as the ._ twins that macOS leaves.
+            found = sorted(filter(Path.is_file, map(Path, glob.glob(str(path), recursive=True))))  # noqa: PTH207
+            if not found:
+                raise InputError(f"No file matches {path}. Check the pattern.")
+        for file in found:
+            if file.resolve() in files:
+                raise InputError(f"{file} is named twice, which would count its episodes twice. Name it once.")
+            files[file.resolve()] = file
+    if not files:
+        raise InputError("The list of files is empty. Pass a path, a list of paths or a pattern.")
+    return list(files.values())
+
+
+def _episode_name(table: TextTable, record: int, keys: Sequence[str | None]) -> str:
+    values = [table.columns[name][record] for name in dict.fromkeys(keys) if name is not None]
+    return f"episode {', '.join(values)}" if values else ""
+
+
+def _identifiers(table: TextTable, name: str) -> tuple[list[str], np.ndarray]:
+    """The distinct names in a column, and each row's place among them. They stay text: 1.1 and 1.10 differ."""
+    words, codes = factorize(table.text(name))
+
+    def refuse(word: int, problem: str) -> InputError:
+        return table.error(int(np.argmax(codes == word)), f"{name} is {words[word]!r}, {problem}")
+
+    for place, word in enumerate(words):
+        if is_missing(word):
+            raise refuse(place, "so the row belongs nowhere. Fill it in or remove the row.")
+    text = [place for place, word in enumerate(words) if not is_number(word)]
+    if len(text) == 1 and len(words) > 1 and (codes == text[0]).sum() == 1:
+        raise refuse(text[0], "but every other row holds a number. Correct it or remove the row.")
+    plain = [re.sub(r"^(\d+)[.,](0{1,2}|0{4,})$", r"\1", word) for word in words]
+    require_one_spelling(plain, refuse)
+    distinct, merged = factorize(plain)
+    return distinct, merged[codes]
+
+
+def _groups(
+    tables: Sequence[TextTable], group: str, error: Callable[[int, str], InputError]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The groups' names, and each step's place among them."""
+    if group == FILE:
+        files = _file_names([table.path for table in tables])
+        return np.array(files), np.repeat(np.arange(len(files)), [len(table.rows) for table in tables])
+    names: list[str] = []
+    parts = []
+    for table in tables:
+        words, codes = _identifiers(table, group)
+        parts.append(codes + len(names))
+        names += words
+    column = Column(group, names, np.full(len(names), np.nan), np.concatenate(parts), error)
+    require_one_spelling(names, column.refuse)
+    return np.array(names), column.codes
+
+
+def _file_names(files: Sequence[Path]) -> list[str]:
+    """Names without their extensions, or with extensions and folders where that is needed to tell them apart."""
+    stems = [Path(re.sub(r"\.(gz|zip)$", "", file.name)).stem for file in files]
+    if len(set(stems)) == len(stems):
+        return stems
+    root = os.path.commonpath([file.absolute() for file in files])
+    return [file.absolute().relative_to(root).as_posix() for file in files]
+
+
+def _arrange(tables: Sequence[TextTable], identity: list[str], group: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of all files in order of episode, and the episodes' lengths. Episodes come as they first appear."""
+    firsts, start = [], 0
+    for table in tables:
+        owner = np.zeros(len(table.rows), dtype=np.int64) if group is None else _identifiers(table, group)[1]
+        ids = owner
+        for name in identity:
+            words, codes = _identifiers(table, name)
+            ids = np.unique(ids * len(words) + codes, return_inverse=True)[1]
+        first = np.unique(ids, return_index=True)[1][ids]
+        # Groups may take turns, as in a table sorted by trial. Within a group, episodes follow one another.
+        rows = np.argsort(owner, kind="stable")
+        back = rows[1:][(np.diff(owner[rows]) == 0) & (np.diff(first[rows]) < 0)]
+        if len(back):
+            row = int(back.min())
+            raise table.error(
+                row,
+                f"{_episode_name(table, row, [group, *identity])} began in row {table.rows[first[row]]} and comes back "
+                "after another. Add the column that tells them apart to episode= or group=, or sort the rows.",
+            )
+        firsts.append(first + start)
+        start += len(table.rows)
+    joined = np.concatenate(firsts)
+    return np.argsort(joined, kind="stable"), np.unique(joined, return_counts=True)[1]
+
+
+def _features(
+    columns: Sequence[Column], listed: Mapping[str, Sequence[Category]], order: np.ndarray
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    coded = [as_observations(column, listed.get(column.name)) for column in columns]
+    names: list[str] = []
+    places = []
+    for column, (_, kinds) in zip(columns, coded, strict=True):
+        places.append(len(names))
+        names += [column.name] if kinds is None else [f"{column.name}={kind}" for kind in kinds]
+    if len(order) * len(names) > MAX_VALUES:
+        raise InputError(f"{len(order):,} steps of {len(names):,} features exceed {MAX_VALUES:,} values. Read fewer.")
+    features = np.zeros((len(order), len(names)), dtype=np.float32)
+    for place, (values, kinds) in zip(places, coded, strict=True):
+        if kinds is None:
+            features[:, place] = values[order]
+        else:
+            features[np.arange(len(order)), place + values[order].astype(np.int64)] = 1
+    return features, tuple(names)
+
+
+def _label(columns: Sequence[Column], listed: Mapping[str, Sequence[Category]]) -> np.ndarray:
+    parts = [as_label(column, listed.get(column.name)) for column in columns]
+    if len(parts) == 1:
+        return parts[0]
+    for column, values in zip(columns, parts, strict=True):
+        if values.dtype.kind == "U":
+            raise column.refuse(column.codes[np.argmax(values != "")], "but a vector takes numbers. Label it apart.")
+    return np.column_stack(parts)

@@ -1,14 +1,16 @@
-"""Policies: a ReLU embedding, a core and a two-layer head, all of one width and all stock modules."""
+"""Policies: a ReLU embedding, a core and a two-layer head, all of one width."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from inherited_learned.models import fused
-from inherited_learned.models.batch import Batch
+from inherited_learned.models.batch import Batch, single_step
+from inherited_learned.models.gtrxl import GTrXL
+from inherited_learned.models.seeding import seeded
 
 StateEdit = Callable[[Tensor], Tensor]
 
@@ -21,6 +23,8 @@ class Trace(NamedTuple):
 
 class Policy(nn.Module):
     """The part that all policies share. A subclass adds a core by defining `scan`."""
+
+    propagates: ClassVar[bool] = True  # whether later steps read the states, so that a lesion of them is carried on
 
     def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:
         super().__init__()
@@ -42,8 +46,20 @@ class Policy(nn.Module):
         states, carry = self.scan(self.embed(batch.table).relu(), batch, carry)
         if lesion is not None:
             states = lesion(states)
-            carry = self.carry_on(states, carry)
+            carry = self.carry_on(states, carry) if self.propagates else carry
         return Trace(states, self._logits(states), carry)
+
+    def lesioned(self, batch: Batch, lesion: StateEdit) -> tuple[Tensor, Tensor]:
+        """The states and logits of whole sequences, with the lesion applied at every step."""
+        carry = self.initial_carry(int(batch.sizes[0]))
+        if not self.propagates:
+            states = lesion(self.scan(self.embed(batch.table).relu(), batch, carry)[0])
+            return states, self._logits(states)
+        traces = []
+        for codes in batch.codes.split(batch.sizes.tolist()):
+            traces.append(self.step(single_step(batch.table, codes), carry[: len(codes)], lesion))
+            carry = traces[-1].carry
+        return torch.cat([trace.states for trace in traces]), torch.cat([trace.logits for trace in traces])
 
     def initial_carry(self, sequences: int) -> Tensor:
         return self.embed.weight.new_zeros(sequences, self.hidden_size)
@@ -75,23 +91,91 @@ class GRUPolicy(Policy):
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
         if self.runs_fused:
             return fused.gru_scan(self.core, embedded, batch, carry)
-        packed = PackedSequence(nn.functional.embedding(batch.codes, embedded), torch.from_numpy(batch.sizes))
-        states, final = self.core(packed, carry[None].contiguous())
+        states, final = self.core(_packed(embedded, batch), carry[None].contiguous())
         return states.data, final[0]
+
+
+class LSTMPolicy(Policy):
+    """Its states are the output h. The carry is h and then the cell, which a lesion reaches only through the gates."""
+
+    def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:
+        super().__init__(features, actions, hidden_size=hidden_size, dropout=dropout)
+        self.core = nn.LSTM(hidden_size, hidden_size)
+
+    def initial_carry(self, sequences: int) -> Tensor:
+        return self.embed.weight.new_zeros(sequences, 2 * self.hidden_size)
+
+    def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        if self.runs_fused:
+            states, *final = fused.lstm_scan(self.core, embedded, batch, *carry.chunk(2, dim=1))
+            return states, torch.cat(final, dim=1)
+        packed, final = self.core(_packed(embedded, batch), [part.contiguous() for part in carry[None].chunk(2, dim=2)])
+        return packed.data, torch.cat(final, dim=2)[0]
+
+    def carry_on(self, lesioned: Tensor, carry: Tensor) -> Tensor:
+        return torch.cat([lesioned, carry[:, self.hidden_size :]], dim=1)
+
+
+class MinGRUPolicy(Policy):
+    """Feng et al. (2024): the gate and the candidate depend on the input alone, and the candidate is positive."""
+
+    def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:
+        super().__init__(features, actions, hidden_size=hidden_size, dropout=dropout)
+        self.core = nn.Linear(hidden_size, 2 * hidden_size)
+
+    def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        gates, drive = self.core(embedded).chunk(2, dim=1)
+        gates, targets = gates.sigmoid(), torch.where(drive >= 0, drive + 0.5, drive.sigmoid())
+        if self.runs_fused:
+            return fused.blend_scan(gates, targets, batch, carry)
+        states, by_time = [], (_packed(part, batch).data.split(batch.sizes.tolist()) for part in (gates, targets))
+        for gate, target in zip(*by_time, strict=True):
+            states.append(carry[: len(gate)].lerp(target, gate))
+            carry = torch.cat([states[-1], carry[len(gate) :]])
+        return torch.cat(states), carry
+
+
+class GTrXLPolicy(Policy):
+    """Its states are the top layer's output. Memory holds each layer's inputs, so no later step reads the states."""
+
+    propagates = False
+
+    def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1, **core: int):
+        super().__init__(features, actions, hidden_size=hidden_size, dropout=dropout)
+        self.core = GTrXL(hidden_size, **core)
+
+    def initial_carry(self, sequences: int) -> Tensor:
+        return self.embed.weight.new_zeros(sequences, len(self.core.layers), 0, self.hidden_size)
+
+    def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        return self.core(embedded, batch, carry)
 
 
 class MLPPolicy(Policy):
     """The memoryless baseline. Its states are the embedded observations."""
 
+    propagates = False
+
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
         return nn.functional.embedding(batch.codes, embedded), carry
 
 
-POLICIES: dict[str, type[Policy]] = {"gru": GRUPolicy, "mlp": MLPPolicy}
+def _packed(table: Tensor, batch: Batch) -> PackedSequence:
+    return PackedSequence(nn.functional.embedding(batch.codes, table), torch.from_numpy(batch.sizes))
 
 
-def build_policy(name: str, features: int, actions: int, *, seed: int, hidden_size: int, dropout: float) -> Policy:
-    """A policy at step 0. The caller's random state is left as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return POLICIES[name](features, actions, hidden_size=hidden_size, dropout=dropout)
+POLICIES: dict[str, type[Policy]] = {
+    "gru": GRUPolicy,
+    "lstm": LSTMPolicy,
+    "mingru": MinGRUPolicy,
+    "gtrxl": GTrXLPolicy,
+    "mlp": MLPPolicy,
+}
+
+
+def build_policy(
+    name: str, features: int, actions: int, *, seed: int, hidden_size: int, dropout: float, **core: int
+) -> Policy:
+    """A policy at step 0. `core` holds the GTrXL's further sizes."""
+    with seeded(seed):
+        return POLICIES[name](features, actions, hidden_size=hidden_size, dropout=dropout, **core)

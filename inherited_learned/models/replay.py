@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.models.batch import Batch, Batcher, single_step
-from inherited_learned.models.policies import Policy, StateEdit, Trace
+from inherited_learned.models.batch import Batcher
+from inherited_learned.models.policies import Policy, StateEdit
 
 _SEQUENCES_AT_ONCE = 128
 _SEQUENCES_STEPWISE = 512  # a step costs about the same for few sequences as for many
@@ -20,27 +20,19 @@ class Replay(NamedTuple):
 
 @torch.no_grad()
 def replay(model: Policy, episodes: Episodes | Batcher, *, lesion: StateEdit | None = None) -> Replay:
-    """Each episode starts from the initial state, without dropout. A lesion acts at every step and propagates."""
+    """Each episode starts from the initial state, without dropout. A lesion acts at every step."""
     batcher = episodes if isinstance(episodes, Batcher) else Batcher.of(episodes, model.embed.weight.device)
     states = torch.empty(batcher.episodes.steps, model.hidden_size)
     logits = torch.empty(len(states), len(model.head[-1].get_parameter("bias")))
     by_length = np.argsort(-batcher.episodes.lengths, kind="stable")
-    at_once = _SEQUENCES_AT_ONCE if lesion is None else _SEQUENCES_STEPWISE
+    at_once = _SEQUENCES_AT_ONCE if lesion is None or not model.propagates else _SEQUENCES_STEPWISE
     was_training = model.training
     model.eval()
     try:
         for start in range(0, len(by_length), at_once):
             batch = batcher.batch(by_length[start : start + at_once])
-            trace = model(batch) if lesion is None else _stepwise(model, batch, lesion)
-            states[batch.rows.cpu()], logits[batch.rows.cpu()] = trace.states.cpu(), trace.logits.cpu()
+            packed = model(batch)[:2] if lesion is None else model.lesioned(batch, lesion)
+            states[batch.rows.cpu()], logits[batch.rows.cpu()] = (part.cpu() for part in packed)
     finally:
         model.train(was_training)
     return Replay(states.numpy(), logits.double().softmax(dim=1).numpy())
-
-
-def _stepwise(model: Policy, batch: Batch, lesion: StateEdit) -> Trace:
-    carry, traces = model.initial_carry(int(batch.sizes[0])), []
-    for codes in batch.codes.split(batch.sizes.tolist()):
-        traces.append(model.step(single_step(batch.table, codes), carry[: len(codes)], lesion))
-        carry = traces[-1].carry
-    return Trace(torch.cat([trace.states for trace in traces]), torch.cat([trace.logits for trace in traces]), carry)

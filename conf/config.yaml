@@ -1,14 +1,14 @@
 defaults:
   - _self_
-  - env: radial
   - encoding: structural
   - architecture: gru
   - analysis: full
+  - env: radial      # after the three above, whose defaults it may change
   - launcher: local
   - sweeps: null
 
 seed: 0              # initial weights, batch order and dropout
-target: ???          # state_policy or actions; each env sets its own default
+target: ???          # state_policy, actions or irl; each env sets its own default
 
 train:               # the paper's Table 10: Adam, with cosine annealing
   epochs: 200

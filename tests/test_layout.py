@@ -4,7 +4,7 @@ import re
 from inherited_learned.runs.compose import compose
 from tests.helpers import ROOT
 
-LAYERS = ["errors", "data", "envs", "models", "training", "analysis", "reports", "runs", "cli"]
+LAYERS = ["errors", "data", "envs", "models", "training", "analysis", "reports", "auditing", "runs", "cli"]
 
 
 def test_imports_run_one_way():

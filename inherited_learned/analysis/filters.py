@@ -37,8 +37,11 @@ def first_order_chain(maze: Maze, train: Episodes, *, pseudocount: float = 1.0) 
 
 
 def second_order_chain(maze: Maze, train: Episodes, *, pseudocount: float = 1.0) -> Chain:
-    """States are (previous node, node) along each edge, plus one for not having moved yet. A stay keeps the state."""
-    previous, node = (np.append(maze.start, ends) for ends in np.nonzero(maze.adjacency))
+    """States are (previous node, node) along each edge, plus one at each start for not having moved yet.
+
+    A stay keeps the state.
+    """
+    previous, node = (np.append(maze.starts, ends) for ends in np.nonzero(maze.adjacency))
     index = np.zeros((maze.nodes, maze.nodes), dtype=np.int64)
     index[previous, node] = np.arange(len(node))
     destination = maze.transitions[node]

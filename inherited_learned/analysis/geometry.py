@@ -38,12 +38,23 @@ def neural_rdm(states: np.ndarray, nodes: np.ndarray, count: int) -> np.ndarray:
     return cdist(means, means)
 
 
+def distance_ratio(rdm: np.ndarray, classes: np.ndarray) -> float:
+    """The mean distance between nodes that look alike, over that between nodes that do not. NaN without both."""
+    pairs = np.isfinite(rdm) & ~np.eye(len(rdm), dtype=bool)
+    alike = classes[:, None] == classes
+    within, between = rdm[pairs & alike], rdm[pairs & ~alike]
+    return float(within.mean() / between.mean()) if len(within) and between.any() else np.nan
+
+
 def model_rdms(maze: Maze) -> dict[str, np.ndarray]:
-    """The paper's four hypotheses. Where one route is longer, each extra move counts as a difference."""
+    """The paper's four hypotheses. Where one route is longer, each extra move counts as a difference.
+
+    Graph distance is that of the shorter direction, and nodes with no way between them are the farthest apart.
+    """
     differs = maze.routes[:, None] != maze.routes[None]
     return {
         maze.axis: np.abs(maze.depth[:, None] - maze.depth[None]).astype(float),
-        "graph_distance": maze.distances,
+        "graph_distance": np.minimum(np.minimum(maze.distances, maze.distances.T), maze.nodes),
         "path_hamming": differs.sum(axis=2).astype(float),
         "subtree": differs[:, :, : maze.branch_depth].any(axis=2).astype(float),
     }

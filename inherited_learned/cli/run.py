@@ -24,7 +24,7 @@ def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, show: bool, 
     from inherited_learned.runs.status import statuses
 
     planned, settings = plan(requests), requests[0].settings
-    if any(entry.manifest.data_source == "custom" for entry in planned):
+    if any(entry.manifest.data_source == "custom" and entry.manifest.params["env"] == "tree" for entry in planned):
         _say("Note: these are not exactly the published bouts, so runs and tables mark them as custom data.")
     if dry_run or settings["dry_run"]:
         started = {s.folder: s.phase for s in statuses([e.run.folder for e in planned if e.run.folder.exists()])}

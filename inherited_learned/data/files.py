@@ -4,13 +4,21 @@ import io
 import json
 import os
 import uuid
+import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from inherited_learned.errors import InputError
+
 PARTIAL_SUFFIX = ".partial"
+
+
+class DamagedArrays(InputError):
+    """A file of arrays is missing, cut short or altered."""
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -41,6 +49,9 @@ def pack_arrays(arrays: Mapping[str, Any], header: Any = None) -> bytes:
 
 def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
     """The arrays and the header of a file made by `pack_arrays`."""
-    with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-        arrays = dict(archive)
-    return arrays, json.loads(str(arrays.pop("_header")))
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        return arrays, json.loads(str(arrays.pop("_header")))
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise DamagedArrays(f"{path} is missing or damaged. Copy it again, or use force=true.") from error

@@ -18,6 +18,14 @@ class Maze:
     axis: str  # what distance from the start is called here
     branch_depth: int  # nodes lie in one subtree if their routes agree for this many moves
     start: int = 0
+    other_starts: Sequence[int] = ()  # where else the environment may put the animal
+    ends: Sequence[int] = ()  # nodes that end an episode
+    signs: Sequence[Sequence[float]] = ()  # (nodes, cues): what can be seen at a node besides its shape
+    node_names: Sequence[str] = ()  # in a user's own graph
+
+    @property
+    def starts(self) -> list[int]:
+        return [self.start, *self.other_starts]
 
     @property
     def nodes(self) -> int:
@@ -26,6 +34,11 @@ class Maze:
     @property
     def actions(self) -> int:
         return self.transitions.shape[1]
+
+    @cached_property
+    def offered(self) -> np.ndarray:
+        """(nodes, actions) mask of the actions that lead somewhere."""
+        return self.transitions != np.arange(self.nodes)[:, None]
 
     @cached_property
     def adjacency(self) -> np.ndarray:
@@ -42,14 +55,14 @@ class Maze:
 
     @cached_property
     def depth(self) -> np.ndarray:
-        """(nodes,) distance from the start."""
-        return self.distances[self.start].astype(np.int64)
+        """(nodes,) distance from the nearest start."""
+        return self.distances[self.starts].min(axis=0).astype(np.int64)
 
     @cached_property
     def routes(self) -> np.ndarray:
         """(nodes, greatest depth): the actions of a shortest way from the start to each node, padded with -1."""
         routes = np.full((self.nodes, self.depth.max()), -1)
-        queue, seen = deque([self.start]), {self.start}
+        queue, seen = deque(self.starts), set(self.starts)
         while queue:
             node = queue.popleft()
             for action, following in enumerate(self.transitions[node].tolist()):
@@ -62,10 +75,15 @@ class Maze:
 
     def path_to(self, node: int) -> list[int]:
         """The nodes from the start to `node`, both included."""
-        path = [self.start]
+        path = [self.starts[self.distances[self.starts, node].argmin()]]
         for action in self.routes[node, : self.depth[node]]:
             path.append(int(self.transitions[path[-1], action]))
         return path
+
+    @property
+    def main_path(self) -> list[int]:
+        """The way to the first reward, or to the farthest node if there is none."""
+        return self.path_to(self.rewards[0] if self.rewards else int(self.depth.argmax()))
 
     def actions_along(self, nodes: np.ndarray) -> np.ndarray:
         """The action behind each move of a walk, or -1 where no action makes that move."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from inherited_learned.data.episodes import UNSCORED, Episodes, distinct_rows, offsets_of
 from inherited_learned.data.files import pack_arrays, read_arrays
+from inherited_learned.envs.arena import ArenaTask
 from inherited_learned.envs.maze import Maze, Walk
 
 # "real" is the published data, checked by hash; "custom" is any other file.
@@ -44,6 +45,8 @@ class Task:
         digest = hashlib.sha256("\0".join(np.asarray(episodes.groups).tolist()).encode())
         for values in (episodes.offsets, episodes.labels["node"], episodes.require_actions()):
             digest.update(values.astype("<i8").tobytes())
+        if self.maze.node_names:  # a user's own graph is part of their data
+            digest.update(self.maze.transitions.astype("<i8").tobytes() + self.source.encode())
         return digest.hexdigest()[:16]
 
 
@@ -78,8 +81,10 @@ def pack_task(task: Task) -> bytes:
     return pack_arrays(arrays, {"maze": maze, "source": task.source})
 
 
-def read_task(path: Path) -> Task:
+def read_task(path: Path) -> Task | ArenaTask:
     arrays, header = read_arrays(path)
+    if "arena" in header:
+        return ArenaTask(**header["arena"])
     labels = {name.removeprefix("label/"): values for name, values in arrays.items() if name.startswith("label/")}
     encoding = arrays["encoding"]
     episodes = Episodes(encoding[labels["node"]], arrays["offsets"], arrays["actions"], labels, arrays["groups"])

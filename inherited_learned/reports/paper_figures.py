@@ -9,14 +9,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from inherited_learned.analysis.findings import RUNGS, STAGES
 from inherited_learned.analysis.statistics import bca_interval
 from inherited_learned.reports.cells import RADIAL, TREE, TREE_RANDOM
 from inherited_learned.reports.paper_tables import RADIAL_PROBES
-from inherited_learned.reports.plots import COLOURS, STAGES, draw_bars, draw_profile, draw_states, new_figure
+from inherited_learned.reports.plots import COLOURS, draw_bars, draw_profile, draw_states, new_figure
 from inherited_learned.reports.pooled import MODELS, pooled_rsa
 from inherited_learned.reports.results import Missing, Results, Sample, Setup
 
-_RUNGS = ("input", "clock", *STAGES)
 _TREE_DEPTHS = range(7)
 
 
@@ -102,10 +102,10 @@ def _radial(title: str, found: Sample, values: dict[str, np.ndarray]) -> Figure:
     first.set(ylim=(0, 1), ylabel="ρ, or held-out accuracy")
     titles = ("Paper probe (our reconstruction)", "Default probe")
     for axes, protocol, name in zip(panels, ("paper_probe", "probe"), titles, strict=True):
-        bars = {rung: [values[f"{protocol}/{key}/{rung}"] for key in RADIAL_PROBES] for rung in _RUNGS}
+        bars = {rung: [values[f"{protocol}/{key}/{rung}"] for key in RADIAL_PROBES] for rung in RUNGS}
         places = draw_bars(axes, [label for label, _ in RADIAL_PROBES.values()], bars)
         axes.set(title=name)
-        for index, rung in enumerate(_RUNGS if protocol == "paper_probe" else ()):
+        for index, rung in enumerate(RUNGS if protocol == "paper_probe" else ()):
             _cite(axes, places[rung], [paper[index] for _, paper in RADIAL_PROBES.values()])
     _legend(figure)
     return figure
@@ -151,7 +151,7 @@ FIGURES = {
         RADIAL,
         [
             *_RHO,
-            *(f"{how}/{key}/{rung}" for how in ("paper_probe", "probe") for key in RADIAL_PROBES for rung in _RUNGS),
+            *(f"{how}/{key}/{rung}" for how in ("paper_probe", "probe") for key in RADIAL_PROBES for rung in RUNGS),
         ],
         _radial,
     ),

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 
+from inherited_learned.analysis.findings import STAGES
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = {"input": "#BBBBBB", "clock": "#E69F00", "untrained": "#56B4E9", "trained": "#0072B2", "contrast": "#D55E00"}
-STAGES = ("untrained", "trained")
 _MOST_CATEGORIES = 10
 
 
@@ -38,7 +39,7 @@ def draw_states(figure: Figure, arrays: Mapping[str, np.ndarray], method: str, c
         values = arrays[f"sample/{key}"]
         count = values.max() + 1
         few = count <= _MOST_CATEGORIES
-        colours = colormaps["tab10"] if key == "class" and few else colormaps["viridis"].resampled(count)
+        colours = colormaps["tab10"] if key != "depth" and few else colormaps["viridis"].resampled(count)
         norm = BoundaryNorm(np.arange(count + 1) - 0.5, count)
         for axes, stage in zip(row, STAGES, strict=True):
             dots = axes.scatter(*arrays[f"{method}/{stage}"].T, c=values, cmap=colours, norm=norm, s=6, linewidths=0)

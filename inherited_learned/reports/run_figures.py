@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from inherited_learned.reports.plots import COLOURS, STAGES, draw_bars, draw_profile, draw_states, image_of, new_figure
-
-_RUNGS = ("input", "clock", *STAGES)
+from inherited_learned.analysis.findings import LABELS, RUNGS, STAGES
+from inherited_learned.reports.plots import COLOURS, draw_bars, draw_profile, draw_states, image_of, new_figure
 
 
 def run_figures(
@@ -20,19 +19,20 @@ def run_figures(
     """PNG images by name: as many as the analysis has the values for."""
     figures = {"training": _training(name, curves, metrics)}
     if all(f"tsne/{stage}" in arrays for stage in STAGES):
+        first_row = {"cue": "cue"} if "sample/cue" in arrays else {"class": "observation class"}
         for method in ("tsne", "pca"):
             figures[method] = new_figure(name, size=(8, 7))
-            draw_states(figures[method], arrays, method, {"class": "observation class", "depth": axis})
+            draw_states(figures[method], arrays, method, {**first_row, "depth": axis})
     labels = [
         label
-        for label in ("node", "previous_action", "visit_bits", "n_visited", "arm")
-        if all(f"{protocol}/{label}/{rung}" in metrics for rung in _RUNGS for protocol in ("probe", "paper_probe"))
+        for label in LABELS
+        if all(f"{protocol}/{label}/{rung}" in metrics for rung in RUNGS for protocol in ("probe", "paper_probe"))
     ]
     if labels:
         figures["probes"] = new_figure(name, size=(11, 4.2))
         panels = figures["probes"].subplots(1, 2, sharey=True)
         for axes, protocol, title in zip(panels, ("paper_probe", "probe"), ("Paper", "Default"), strict=True):
-            bars = {rung: [np.array([metrics[f"{protocol}/{label}/{rung}"]]) for label in labels] for rung in _RUNGS}
+            bars = {rung: [np.array([metrics[f"{protocol}/{label}/{rung}"]]) for label in labels] for rung in RUNGS}
             draw_bars(axes, [label.replace("_", "\n") for label in labels], bars)
             axes.set(title=f"{title} probe", ylabel="held-out accuracy", ylim=(0, 1))
         figures["probes"].legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)

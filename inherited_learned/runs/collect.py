@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inherited_learned.data.files import read_arrays
+from inherited_learned.data.files import DamagedArrays, read_arrays
 from inherited_learned.reports.results import Result
 from inherited_learned.runs.store import Store, open_store
 
@@ -38,5 +38,5 @@ def _arrays(store: Store, run_id: str) -> dict[str, np.ndarray]:
     with tempfile.TemporaryDirectory() as scratch:
         try:
             return read_arrays(Path(store.client.download_artifacts(run_id, "arrays.npz", scratch)))[0]
-        except (MlflowException, OSError):
+        except (MlflowException, OSError, DamagedArrays):
             return {}  # the figures that need them are then reported as missing

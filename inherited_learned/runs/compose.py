@@ -26,10 +26,17 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from inherited_learned.errors import InputError, suggest
-from inherited_learned.runs.schema import Settings, checked, flatten, unknown_key
+from inherited_learned.runs.schema import FILE_KEYS, Settings, checked, flatten, unknown_key
 
 MAX_RUNS = 10_000
 GROUP_NAMES = ("env", "encoding", "architecture", "analysis", "launcher", "sweeps")
+# Keys that take users' own text, with the values that are left to Hydra so that they can be swept or unset.
+_FREE_TEXT = {
+    "output_dir": "",
+    **dict.fromkeys(("env.data", "env.edges"), "[a-z,]+"),
+    **dict.fromkeys(("env.holdout", "env.start", "env.goal"), r"null|[^,]+(,[^,]+)+|(range|choice)\(.*"),
+}
+_DEFAULT_OPTIONS = {"env": "radial", "encoding": "structural", "architecture": "gru", "launcher": "local"}
 _PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
 
@@ -108,8 +115,8 @@ class _Composer:
             raise InputError(f"{text!r} is not of the form KEY=VALUE. See --help.")
         if key.lstrip("+") in GROUP_NAMES:
             key = key.lstrip("+")
-        # Hydra's grammar has no place for accents or brackets outside quotes, and a path may hold anything.
-        if (key == "output_dir" or (key == "env.data" and re.search(r"[^a-z,]", value))) and value[:1] not in "'\"":
+        # Hydra's grammar has no place for accents or brackets outside quotes, and a path or a name may hold anything.
+        if key in _FREE_TEXT and not re.fullmatch(_FREE_TEXT[key], value) and value[:1] not in "'\"":
             value = QuotedString(value, Quote.single).with_quotes()
         try:
             return self.parser.parse_override(f"{key}{equals}{value}")
@@ -127,7 +134,7 @@ class _Composer:
                 self.cache[tuple(overrides)] = self.loader.load_configuration("config", overrides, mode)
             except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
                 if unknown := re.match(r"Could not override '([\w.]+)'", str(error)):
-                    raise unknown_key(unknown[1], {"env": "radial", "launcher": "local", **chosen}) from error
+                    raise unknown_key(unknown[1], _DEFAULT_OPTIONS | chosen) from error
                 raise _config_error(error) from error
         return self.cache[tuple(overrides)]
 
@@ -148,7 +155,9 @@ class _Composer:
         defaults = self.load([f"{group}={settings[group]}" for group in ("env", "encoding", "architecture")])
         # The logs go under the output folder, wherever Hydra would have put them.
         slurm = _plain(config.hydra.launcher, "_target_", "submitit_folder") if on_slurm else {}
-        return Request(settings, checked(_settings_of(defaults)), slurm)
+        # A user's files have no default.
+        files = {key: settings[key] for key in FILE_KEYS if settings["env"] == "graph"}
+        return Request(settings, checked(_settings_of(defaults) | files), slurm)
 
 
 def _settings_of(config: DictConfig) -> Settings:

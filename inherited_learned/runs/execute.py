@@ -1,34 +1,26 @@
 """Do one run's work in its folder: train, then analyse. Whatever is already stored there is not done again."""
 
 import logging
-import math
 import time
-import zipfile
-import zlib
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import torch
 
-from inherited_learned.analysis.decomposition.steps import Step, is_large, steps_for
-from inherited_learned.analysis.decomposition.study import STAGES, AnalysisSettings, Findings, Study
-from inherited_learned.data.files import pack_arrays, read_arrays, write_bytes
-from inherited_learned.envs.task import Task
+from inherited_learned.analysis.decomposition.steps import is_large
+from inherited_learned.data.files import pack_arrays, write_bytes
 from inherited_learned.errors import InputError
-from inherited_learned.reports.run_figures import run_figures
 from inherited_learned.runs.folder import Results, RunFolder
 from inherited_learned.runs.identity import Analysis
-from inherited_learned.runs.load import StoredRun, untrained_policy
+from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.plan import Run
 from inherited_learned.runs.provenance import provenance
 from inherited_learned.runs.resources import Threads
-from inherited_learned.runs.schema import Settings, section
+from inherited_learned.runs.stages import cached
 from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
-from inherited_learned.training.loop import TrainSettings, make_optimizer, one_thread, train
-from inherited_learned.training.targets import soft_targets
+from inherited_learned.training.loop import one_thread
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +38,7 @@ class Monitor(Protocol):
 def execute(run: Run, monitor: Monitor, threads: Threads) -> None:
     """The caller holds the run's lock."""
     stored, device = StoredRun(run.folder), _device(run.device)
-    share = 0.5 if any(analysis.level == "full" for analysis in run.analyses) else 0.95
+    share = 0.5 if any(analysis.level not in ("none", "quick") for analysis in run.analyses) else 0.95
     each = (1 - share) / len(run.analyses)
     with one_thread():
         if run.folder.read("training.json") is None:
@@ -68,42 +60,28 @@ def _device(name: str) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def _train_settings(params: Settings) -> TrainSettings:
-    values = section(params, "train")
-    return TrainSettings(**{key: values[key] for key in values if key not in ("pseudocount", "fused")})
-
-
 def _train(
     run: Run, stored: StoredRun, device: torch.device, monitor: Monitor, report: Callable[[float, str], None]
 ) -> None:
-    folder, params, task = run.folder, stored.params, stored.task
-    settings = _train_settings(params)
-    model = untrained_policy(params, task)
+    folder, family, total = run.folder, stored.family, stored.params["train.epochs"]
+    model = family.untrained(stored.params["seed"])
     resumed = _last_checkpoint(folder)
     if resumed is None:
         save_checkpoint(folder.checkpoint("untrained"), model.state_dict())
-    optimizer, curves = make_optimizer(model.to(device)), []
+    optimizer, curves = family.optimizer(model.to(device)), []
     if resumed is not None:
         model.load_state_dict(resumed["model"])
         optimizer.load_state_dict(resumed["optimizer"])
         curves = resumed["curves"]
         log.info("resuming after epoch %d", len(curves))
-    epochs = train(
-        model,
-        optimizer,
-        task.train,
-        _targets(task, params),
-        task.validation,
-        settings,
-        seed=params["seed"],
-        epochs_done=len(curves),
-    )
     saved_at = time.monotonic()
-    for metrics in epochs:
+    for metrics in family.train(model, optimizer, len(curves)):
         curves.append({**metrics, "time": time.time()})
         shown = ", ".join(f"{name} {metrics[name]:.4f}" for name in metrics if name != "train/lr")
-        log.info("epoch %d/%d: %s", len(curves), settings.epochs, shown)
-        report(len(curves) / settings.epochs, f"epoch {len(curves)}/{settings.epochs}")
+        log.info("epoch %d/%d: %s", len(curves), total, shown)
+        report(len(curves) / total, f"epoch {len(curves)}/{total}")
+        if len(curves) in stored.kept_epochs[:-1]:
+            save_checkpoint(folder.checkpoint(f"epoch-{len(curves)}"), model.state_dict())
         if monitor.wants_checkpoint() or time.monotonic() - saved_at >= run.checkpoint_seconds:
             if folder.checkpoint("resume").exists():
                 folder.checkpoint("resume").replace(folder.checkpoint("resume-previous"))
@@ -114,16 +92,12 @@ def _train(
             monitor.at_safe_point()
     save_checkpoint(folder.checkpoint("trained"), model.cpu().state_dict())
     folder.write("curves.json", curves)
-    final = {name: value for name, value in curves[-1].items() if name.startswith("val/")}
-    final["model/parameters"] = sum(parameter.numel() for parameter in model.parameters())
+    last = curves[-1].items() if curves else ()
+    final = family.summary(model) | {name: value for name, value in last if name.startswith("val/")}
+    final["model/parameters"] = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
     folder.write("training.json", {"metrics": final, "provenance": {**provenance(), "device": device.type}})
     for name in ("resume", "resume-previous"):
         folder.checkpoint(name).unlink(missing_ok=True)
-
-
-def _targets(task: Task, params: Settings) -> np.ndarray:
-    shape = (task.maze.nodes, task.maze.actions)
-    return soft_targets(task.train, params["target"], shape, pseudocount=params["train.pseudocount"])
 
 
 def _last_checkpoint(folder: RunFolder) -> dict | None:
@@ -137,17 +111,13 @@ def _last_checkpoint(folder: RunFolder) -> dict | None:
 
 
 def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Callable[[float, str], None]) -> None:
-    folder, params = stored.folder, stored.params
-    models = {stage: stored.model(trained=stage == "trained") for stage in STAGES}
-    settings = AnalysisSettings(**analysis.settings)
-    study = Study(stored.task, models, _train_settings(params), params["train.pseudocount"], settings)
-    steps, home = steps_for(analysis.level, settings), folder.analysis_folder(analysis)
+    folder, steps, home = stored.folder, stored.family.steps(analysis), stored.folder.analysis_folder(analysis)
     # Each step computes on one thread, so running several at once changes no result.
     large = ThreadPoolExecutor(threads.large)
     small = ThreadPoolExecutor(threads.total - threads.large) if threads.total > threads.large else large
     try:
         futures = [
-            (large if is_large(name) else small).submit(_cached, step, study, home / "steps" / f"{name}.npz")
+            (large if is_large(name) else small).submit(cached, step, home / "steps" / f"{name}.npz")
             for name, step in steps.items()
         ]
         pending = set(futures)
@@ -164,19 +134,6 @@ def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Ca
         metrics |= future.result().metrics
         arrays |= future.result().arrays
     write_bytes(home / "arrays.npz", pack_arrays(arrays))
-    for name, image in run_figures(stored.name, stored.task.maze.axis, folder.curves(), metrics, arrays).items():
+    for name, image in stored.family.figures(metrics, arrays).items():
         write_bytes(home / "figures" / f"{name}.png", image)
     folder.save_results(Results(analysis, metrics, provenance()))
-
-
-def _cached(step: Step, study: Study, path: Path) -> Findings:
-    try:
-        arrays, metrics = read_arrays(path)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
-        started, found = time.monotonic(), step(study)
-        # An undefined value is left out: no table can then show it as a number.
-        metrics = {name: float(value) for name, value in found.metrics.items() if math.isfinite(value)}
-        arrays = found.arrays
-        write_bytes(path, pack_arrays(arrays, metrics))
-        log.info("analysis step %s: %.1f s", path.stem, time.monotonic() - started)
-    return Findings(metrics, arrays)

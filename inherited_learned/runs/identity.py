@@ -5,13 +5,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from inherited_learned.runs.schema import LEVELS, Settings
+from inherited_learned.runs.schema import FILE_KEYS, LEVELS, Settings
 
 # Raise these when a change to the code changes results. Runs made before it are then neither reused nor pooled.
 TRAINING_VERSION = 1
-ANALYSIS_VERSION = 1
+ANALYSIS_VERSION = 2
 
-_TRAINING_GROUPS = ("env", "encoding", "architecture", "target", "seed", "train")
+_TRAINING_GROUPS = ("env", "encoding", "architecture", "target", "seed", "train", "irl")
 
 
 def fingerprint(value: Any) -> str:
@@ -23,11 +23,11 @@ def training_settings(settings: Settings) -> Settings:
 
 
 def training_identity(params: Settings, data_digest: str) -> str:
-    """The digest stands in for `env.data`, so a file can move or change format.
+    """The digest stands in for the files' paths, so a file can move or change format.
 
     Unset keys are left out, so that a later release can add one without changing any identity.
     """
-    kept = {key: value for key, value in params.items() if key != "env.data" and value is not None}
+    kept = {key: value for key, value in params.items() if key not in FILE_KEYS and value is not None}
     return fingerprint([TRAINING_VERSION, data_digest, kept])
 
 

@@ -1,25 +1,25 @@
 """Open a stored run from Python."""
 
 import os
-import zipfile
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from omegaconf import DictConfig, OmegaConf
 
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import read_arrays
-from inherited_learned.envs.task import Task, read_task
+from inherited_learned.envs.task import read_task
 from inherited_learned.errors import InputError
 from inherited_learned.runs.folder import Results, RunFolder, run_folders
-from inherited_learned.runs.schema import Settings, nest, section
+from inherited_learned.runs.schema import Settings, nest
 
 if TYPE_CHECKING:
-    from inherited_learned.models.policies import Policy
+    from inherited_learned.runs.families import Family
+
+_KEPT_EPOCHS = (0, 1, 2, 5, 10, 20, 50, 100, 150, 200)
 
 
 @dataclass(frozen=True)
@@ -58,28 +58,44 @@ class StoredRun:
         return read_arrays(self.folder.analysis_folder(self._results().analysis) / "arrays.npz")[0]
 
     @cached_property
-    def task(self) -> Task:
-        """The maze, the encoding, and the episodes split into `train` and `validation`."""
-        try:
-            return read_task(self.folder.task_file)
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(
-                f"{self.folder.task_file} is missing or damaged. Copy it again, or use force=true."
-            ) from error
+    def task(self) -> Any:
+        """A `Task`: the maze, the encoding, and the episodes split into `train` and `validation`. Or an `ArenaTask`."""
+        return read_task(self.folder.task_file)
 
     @property
     def episodes(self) -> Episodes:
         return self.task.episodes
 
-    def model(self, *, trained: bool = True) -> "Policy":
-        """The trained policy, or the same one at step 0, on the CPU and in evaluation mode."""
+    @cached_property
+    def family(self) -> "Family":
+        from inherited_learned.runs.families import family_of
+
+        return family_of(self)
+
+    def model(self, *, trained: bool = True, epoch: int | None = None) -> Any:
+        """The network after training, at step 0, or after one of `kept_epochs`; on the CPU and in evaluation mode."""
         from inherited_learned.training.checkpoints import load_checkpoint
 
         if trained and self.folder.read("training.json") is None:
             raise InputError(f"{self.name} has not finished training. Repeat its command to resume it.")
-        model = untrained_policy(self.params, self.task)
-        model.load_state_dict(load_checkpoint(self.folder.checkpoint("trained" if trained else "untrained")))
+        name = self._checkpoint_after(epoch) if epoch is not None else "trained" if trained else "untrained"
+        model = self.family.untrained(self.params["seed"])
+        model.load_state_dict(load_checkpoint(self.folder.checkpoint(name)))
         return model.eval()
+
+    @property
+    def kept_epochs(self) -> list[int]:
+        """Those of the paper's ten checkpoints that come before the last epoch, and the last."""
+        last = self.params["train.epochs"]
+        return [*(epoch for epoch in _KEPT_EPOCHS if epoch < last), last]
+
+    def _checkpoint_after(self, epoch: int) -> str:
+        if epoch not in self.kept_epochs:
+            raise InputError(f"{self.name} has no weights from epoch {epoch}. Choose from {self.kept_epochs}.")
+        name = "untrained" if epoch == 0 else "trained" if epoch == self.kept_epochs[-1] else f"epoch-{epoch}"
+        if not self.folder.checkpoint(name).exists():
+            raise InputError(f"{self.name} did not keep its weights from epoch {epoch}. Train again with force=true.")
+        return name
 
     def _results(self) -> Results:
         results = self.folder.results()
@@ -100,12 +116,3 @@ def load_run(run: str | os.PathLike[str], *, output_dir: str | os.PathLike[str] 
     folder = RunFolder(path.resolve())
     folder.manifest()
     return StoredRun(folder)
-
-
-def untrained_policy(params: Settings, task: Task) -> "Policy":
-    from inherited_learned.models.policies import build_policy
-
-    sizes = task.encoding.shape[1], task.maze.actions
-    model = build_policy(params["architecture"], *sizes, seed=params["seed"], **section(params, "architecture"))
-    model.fused = params["train.fused"]
-    return model

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from inherited_learned.envs.task import pack_task
 from inherited_learned.errors import InputError
 from inherited_learned.runs.compose import Request
 from inherited_learned.runs.folder import Manifest, RunFolder, State, output_dir_of
-from inherited_learned.runs.identity import Analysis, fingerprint, training_identity, training_settings
-from inherited_learned.runs.schema import Settings, section
-from inherited_learned.runs.tasks import TaskBuilder
+from inherited_learned.runs.identity import Analysis, training_identity, training_settings
+from inherited_learned.runs.schema import FILE_KEYS, Settings, section
+from inherited_learned.runs.tasks import TaskBuilder, packed, task_key
 
-_IN_EVERY_NAME = ("seed", "env.data")
+_IN_EVERY_NAME = ("seed", *FILE_KEYS)
 
 
 @dataclass(frozen=True)
@@ -61,17 +60,17 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
     planned: dict[str, PlannedRun] = {}
     for request in requests:
         settings, params = request.settings, training_settings(request.settings)
-        key = fingerprint({name: value for name, value in params.items() if name.startswith(("env", "encoding"))})
+        key = task_key(params)
         if key not in tasks:
             task = builder.build(settings)
-            tasks[key] = pack_task(task), task.source, task.digest
-        packed, source, digest = tasks[key]
+            tasks[key] = packed(task), task.source, task.digest
+        content, source, digest = tasks[key]
         identity = training_identity(params, digest)
         if identity not in planned:
             manifest = Manifest(identity, params, _changes(params, request.defaults), source, digest)
             folder = RunFolder(output_dir_of(settings["output_dir"]) / "runs" / f"{manifest.stem}-{identity}")
             run = Run(folder, manifest.name, (), settings["device"], settings["checkpoint_seconds"])
-            planned[identity] = PlannedRun(run, manifest, packed)
+            planned[identity] = PlannedRun(run, manifest, content)
         entry, analysis = planned[identity], _analysis(request)
         if not any(earlier.covers(analysis) for earlier in entry.run.analyses):
             others = [earlier for earlier in entry.run.analyses if not analysis.covers(earlier)]

@@ -86,7 +86,7 @@ def _publish(store: Store, status: Status, tracked: dict[str, "Run"]) -> bool:
     tags = {"epochs": str(len(curves)), "results": measured, "revision": revision}
     if results and (lost or before.get("results") != measured):
         now, old = int(time.time() * 1000), run.data.metrics
-        fresh = {name: value for name, value in results.metrics.items() if name not in curves[-1]}
+        fresh = {name: value for name, value in results.metrics.items() if not (curves and name in curves[-1])}
         points += [Metric(name, value, now, 0) for name, value in fresh.items() if old.get(name) != value]
         tags |= _result_tags(folder, results)
         if before.get("results"):

@@ -8,7 +8,8 @@ from inherited_learned.errors import InputError, suggest
 
 Settings = dict[str, Any]  # flat, by dotted key; a group's own key holds its name, as in {"env": "tree"}
 
-LEVELS = ("none", "quick", "full")
+FILE_KEYS = ("env.data", "env.edges")  # the digest of what they hold stands in for them
+LEVELS = ("none", "quick", "probes", "full", "dynamics")
 
 
 class Rule(NamedTuple):
@@ -51,20 +52,31 @@ TEXT = Rule("a name", lambda value: type(value) in (str, int) and value != "", s
 SEED = whole(0, 2**32 - 1)
 POSITIVE = number("a number above 0", lambda value: value > 0)
 
+_FRACTION = number("a fraction between 0 and 1", lambda value: 0 < value < 1)
+_PROBABILITY = number("a probability", lambda value: 0 <= value <= 1)
+_FROM_ZERO = number("a number from 0", lambda value: value >= 0)
+
 _COMMON = {
     "seed": SEED,
-    "target": one_of("state_policy", "actions"),
     "train.epochs": whole(1, 100_000),
     "train.lr": POSITIVE,
     "train.batch_size": whole(1, 100_000),
+    "train.validate_every": whole(1, 100_000),
+    "analysis.level": one_of(*LEVELS),
+    "analysis.seed": SEED,
+    "device": one_of("auto", "cpu", "cuda"),
+    "output_dir": TEXT,
+    "checkpoint_seconds": _FROM_ZERO,
+    "force": FLAG,
+    "dry_run": FLAG,
+}
+_MAZE = {
+    "target": one_of("state_policy", "actions"),
     "train.clip_norm": POSITIVE,
     "train.chunk_length": whole(1, 100_000),
     "train.carry_state": FLAG,
     "train.pseudocount": POSITIVE,
-    "train.validate_every": whole(1, 100_000),
     "train.fused": FLAG,
-    "analysis.level": one_of(*LEVELS),
-    "analysis.seed": SEED,
     "analysis.paper_probe_steps": whole(10, 10**7),
     "analysis.paper_probe_c": POSITIVE,
     "analysis.penalty_path": list_of(POSITIVE),
@@ -77,23 +89,58 @@ _COMMON = {
     "analysis.rollout_steps": whole(1, 2000),
     "analysis.splits": whole(2, 1000),
     "analysis.embedding_steps": whole(10, 20_000),
-    "device": one_of("auto", "cpu", "cuda"),
-    "output_dir": TEXT,
-    "checkpoint_seconds": number("a number from 0", lambda value: value >= 0),
-    "force": FLAG,
-    "dry_run": FLAG,
 }
-_SPLIT = {"validation_fraction": number("a fraction between 0 and 1", lambda value: 0 < value < 1), "split_seed": SEED}
+_IRL = {
+    "target": one_of("irl", "state_policy", "actions"),
+    "irl.epochs": whole(1, 100_000),
+    "irl.lr": POSITIVE,
+    "irl.discount": _FRACTION,
+    "irl.iterations": whole(1, 100_000),
+    "irl.l2": _FROM_ZERO,
+    "irl.clamp": POSITIVE,
+}
+_ARENA = {
+    "train.epochs": whole(0, 100_000),
+    "train.epoch_paths": whole(1, 20_000),
+    "train.clip_value": POSITIVE,
+    "analysis.level": one_of(*LEVELS[:-1]),
+    "analysis.bins": whole(10, 64),
+    "analysis.grid_threshold": number("a number", lambda value: True),
+    "analysis.null_draws": whole(1, 100),
+}
+# The keys outside `env` that an environment adds to the common ones. It must leave any other unset.
+_BY_ENV = {"tree": _MAZE, "radial": _MAZE, "graph": _MAZE, "tmaze": _MAZE | _IRL, "arena": _ARENA}
+_ARENA_ONLY = {"encoding": ("velocity", "tiles"), "architecture": ("banino",)}
+
+_SPLIT = {"validation_fraction": _FRACTION, "split_seed": SEED}
 _POLICY = {"hidden_size": whole(1, 1024), "dropout": number("a fraction from 0 to below 1", lambda p: 0 <= p < 1)}
 _EPISODES = whole(2, 20_000)
+_CLASSES = optional(whole(1, 1000))
+
+
+def _simulation(place: str) -> dict[str, Rule]:
+    only = Rule(f"simulated, since the {place} has no real data", lambda value: value == "simulated")
+    return {"data": only, "episodes": _EPISODES, "data_seed": SEED}
+
+
+def _file(holding: str) -> Rule:
+    return TEXT._replace(wanted=f"the path of a CSV of {holding}, or example")
+
+
+_AGENT = {"optimal": _PROBABILITY, "max_steps": whole(2, 1000), **_SPLIT}
 GROUPS: dict[str, dict[str, dict[str, Rule]]] = {
     "env": {
-        "radial": {
-            "data": Rule("simulated, since the radial maze has no real data", lambda value: value == "simulated"),
-            "episodes": _EPISODES,
-            "data_seed": SEED,
-            "optimal": number("a probability", lambda value: 0 <= value <= 1),
-            "max_steps": whole(2, 1000),
+        "radial": {**_simulation("radial maze"), **_AGENT},
+        "tmaze": {**_simulation("T-maze"), "length": whole(2, 100), **_AGENT},
+        "arena": _simulation("arena"),
+        "graph": {
+            "edges": _file("edges"),
+            "data": _file("trajectories"),
+            "directed": FLAG,
+            "simulated": FLAG,
+            "start": optional(TEXT),
+            "goal": optional(TEXT),
+            "holdout": optional(TEXT),
             **_SPLIT,
         },
         "tree": {
@@ -108,9 +155,16 @@ GROUPS: dict[str, dict[str, dict[str, Rule]]] = {
     "encoding": {
         "structural": {"seed": SEED},
         "onehot": {"seed": SEED},
-        "random": {"seed": SEED, "classes": optional(whole(1, 1000))},
+        "random": {"seed": SEED, "classes": _CLASSES},
+        "graded": {"seed": SEED, "classes": _CLASSES, "correlation": _PROBABILITY, "triples": whole(1, 10_000)},
+        "velocity": {"seed": SEED},
+        "tiles": {"seed": SEED, "tiles": whole(2, 20), "features": whole(1, 128)},
     },
-    "architecture": {"gru": _POLICY, "mlp": _POLICY},
+    "architecture": {
+        **dict.fromkeys(("gru", "lstm", "mingru", "mlp"), _POLICY),
+        "gtrxl": {**_POLICY, "layers": whole(1, 12), "heads": whole(1, 64), "memory": whole(1, 1000)},
+        "banino": {**_POLICY, "units": whole(1, 2048)},
+    },
     "launcher": {
         "local": {"jobs": optional(whole(1, 1024)), "mem_gb": POSITIVE},
         "slurm": {
@@ -152,32 +206,53 @@ def section(settings: Settings, group: str) -> Settings:
 
 def checked(settings: Settings) -> Settings:
     """The settings in their one canonical form, or an error that names the first wrong one."""
-    rules = dict(_COMMON)
     for group, options in GROUPS.items():
-        rules[group] = one_of(*options)
-        _tidy(f"{group}.name", settings.get(group), rules[group])
-        rules |= {f"{group}.{key}": rule for key, rule in options[settings[group]].items()}
-    for key in settings:
-        if key not in rules:
+        _tidy(f"{group}.name", settings.get(group), one_of(*options))
+    env = settings["env"]
+    for group, names in _ARENA_ONLY.items():
+        if (settings[group] in names) != (env == "arena"):
+            fix = f"Use {group}={' or '.join(names)}." if env == "arena" else "It needs env=arena."
+            raise InputError(f"{group}={settings[group]} does not go with env={env}. {fix}")
+    rules = _COMMON | _BY_ENV[env]
+    for group, options in GROUPS.items():
+        rules |= {group: TEXT} | {f"{group}.{key}": rule for key, rule in options[settings[group]].items()}
+    for key, value in settings.items():
+        if key not in rules and not (value is None and key in _MAZE):
             raise unknown_key(key, settings)
     tidied = {key: _tidy(key, settings.get(key), rule) for key, rule in rules.items()}
-    if tidied["env.data"] != "simulated":
+    _check_together(tidied)
+    # What has no effect must not make a second run of the same thing.
+    if tidied["encoding"] in ("structural", "onehot", "velocity"):
+        tidied["encoding.seed"] = 0
+    return {key: value for key, value in tidied.items() if not key.startswith("irl.") or tidied["target"] == "irl"}
+
+
+def _check_together(settings: Settings) -> None:
+    if settings["env.data"] != "simulated":
         for key in ("env.episodes", "env.data_seed"):
-            if tidied[key] is not None:
+            if settings.get(key) is not None:
                 raise InputError(f"{key} applies only to simulated mice. Drop it, or add env.data=simulated.")
-    if tidied["encoding"] != "random":
-        tidied["encoding.seed"] = 0  # it has no effect, so it must not make a second run of the same thing
-    return tidied
+    if (width := settings["architecture.hidden_size"]) % (heads := settings.get("architecture.heads", 1)):
+        raise InputError(
+            f"architecture.hidden_size={width} cannot be shared among architecture.heads={heads}. Use a multiple."
+        )
+    if settings["env"] == "tmaze" and settings["env.max_steps"] < settings["env.length"]:
+        raise InputError("env.max_steps is less than env.length, so no episode would reach the junction. Raise it.")
 
 
 def unknown_key(key: str, chosen: Settings) -> InputError:
     group, _, leaf = key.partition(".")
     owners = [name for name, keys in GROUPS.get(group, {}).items() if leaf in keys]
+    if not owners:
+        group, owners = "env", [name for name, keys in _BY_ENV.items() if key in keys and key not in _COMMON]
     if owners:
-        return InputError(f"{key} does not apply to {group}={chosen.get(group)}. It needs {group}={owners[0]}.")
-    known = {"sweeps", "analysis", *_COMMON, *GROUPS}
+        owner = "tree" if "tree" in owners else owners[0]
+        return InputError(f"{key} does not apply to {group}={chosen.get(group)}. It needs {group}={owner}.")
+    known = {"sweeps", "analysis", *_COMMON, *GROUPS, *(name for keys in _BY_ENV.values() for name in keys)}
     known |= {f"{group}.{leaf}" for group, options in GROUPS.items() for keys in options.values() for leaf in keys}
-    whole_names = sorted(name for name in known if name.endswith(f".{key}"))
+    whole_names = sorted(
+        (name for name in known if name.endswith(f".{key}")), key=lambda name: (name not in _COMMON, name)
+    )
     hint = f"Did you mean {whole_names[0]}?" if whole_names else suggest(key, known)
     return InputError(f"There is no option {key}. {hint if len(hint) < 100 else 'See --help and --cfg job.'}")
 

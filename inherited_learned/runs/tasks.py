@@ -8,10 +8,13 @@ import numpy as np
 
 from inherited_learned.data import labyrinth
 from inherited_learned.data.splits import hold_out_fraction, hold_out_group
-from inherited_learned.envs import encodings, radial, tree
+from inherited_learned.envs import encodings, graph, radial, tmaze, tree
+from inherited_learned.envs.arena import ArenaTask
 from inherited_learned.envs.maze import Maze, Walk
-from inherited_learned.envs.task import Source, Task, episodes_of
+from inherited_learned.envs.task import Source, Task, episodes_of, pack_task
 from inherited_learned.errors import InputError
+from inherited_learned.runs.compose import ROOT
+from inherited_learned.runs.identity import fingerprint
 from inherited_learned.runs.schema import Settings, section
 
 MAX_STEPS = 2_000_000
@@ -27,7 +30,9 @@ class TaskBuilder:
     def __init__(self) -> None:
         self._behaviour = lru_cache(maxsize=4)(lambda name, **env: ENVIRONMENTS[name](**env))
 
-    def build(self, settings: Settings) -> Task:
+    def build(self, settings: Settings) -> Task | ArenaTask:
+        if settings["env"] == "arena":
+            return _arena(settings)
         env = section(settings, "env")
         maze, walks, source = self._behaviour(settings["env"], **{k: env[k] for k in env if k not in _SPLIT_KEYS})
         steps = sum(len(walk.nodes) for walk in walks)
@@ -36,10 +41,33 @@ class TaskBuilder:
         encoding = _encoding(settings, maze)
         episodes = episodes_of(walks, maze, encoding)
         if env.get("holdout") is None:
-            held_out = hold_out_fraction(len(episodes), env["validation_fraction"], env["split_seed"])
+            held_out = random_split(settings, len(episodes))
         else:
             held_out = hold_out_group(np.asarray(episodes.groups), env["holdout"])
         return Task(maze, encoding, episodes, held_out, source)
+
+
+def task_key(settings: Settings) -> str:
+    """Equal for settings that describe one task."""
+    groups = ("env", "encoding", "seed") if settings["encoding"] == "tiles" else ("env", "encoding")
+    return fingerprint({key: value for key, value in settings.items() if key.partition(".")[0] in groups})
+
+
+def packed(task: Task | ArenaTask) -> bytes:
+    return task.pack() if isinstance(task, ArenaTask) else pack_task(task)
+
+
+def random_split(settings: Settings, episodes: int) -> np.ndarray:
+    return hold_out_fraction(episodes, settings["env.validation_fraction"], settings["env.split_seed"])
+
+
+def _arena(settings: Settings) -> ArenaTask:
+    count, data_seed = settings["env.episodes"], settings["env.data_seed"]
+    if settings["encoding"] == "velocity":
+        return ArenaTask(count, data_seed)
+    # The tiles' vectors decide what the maps look like, so seeds that shared them would not be replicates.
+    tile_seed = settings["encoding.seed"], settings["seed"]
+    return ArenaTask(count, data_seed, settings["encoding.tiles"], settings["encoding.features"], tile_seed)
 
 
 def _tree(data: str, cohort: str, episodes: int | None, data_seed: int | None) -> Behaviour:
@@ -59,10 +87,26 @@ def _radial(data: str, data_seed: int, **forager: Any) -> Behaviour:
     return maze, radial.simulate_foragers(maze, seed=data_seed, **forager), "simulated"
 
 
-ENVIRONMENTS: dict[str, Any] = {"tree": _tree, "radial": _radial}
+def _tmaze(data: str, data_seed: int, length: int, **runner: Any) -> Behaviour:
+    maze = tmaze.t_maze(length)
+    return maze, tmaze.simulate_runners(maze, seed=data_seed, **runner), "simulated"
+
+
+def _graph(edges: str, data: str, simulated: bool, **options: Any) -> Behaviour:
+    example = ROOT / "examples" / "figure_eight"
+    edge_list = example / "edges.csv" if edges == "example" else Path(edges).expanduser()
+    trajectories = example / "simulated_walks.csv" if data == "example" else Path(data).expanduser()
+    made_up = simulated or trajectories.resolve().parent == example
+    return *graph.read_graph(edge_list, trajectories, **options), "simulated" if made_up else "custom"
+
+
+ENVIRONMENTS: dict[str, Any] = {"tree": _tree, "radial": _radial, "tmaze": _tmaze, "graph": _graph}
 
 
 def _encoding(settings: Settings, maze: Maze) -> np.ndarray:
-    if settings["encoding"] == "random":
-        return encodings.random_classes(maze, **section(settings, "encoding"))
-    return encodings.structural(maze) if settings["encoding"] == "structural" else encodings.one_hot(maze)
+    name = settings["encoding"]
+    if name in ("random", "graded"):
+        return (encodings.graded if name == "graded" else encodings.random_classes)(
+            maze, **section(settings, "encoding")
+        )
+    return encodings.structural(maze) if name == "structural" else encodings.one_hot(maze)

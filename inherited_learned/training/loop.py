@@ -18,7 +18,7 @@ from inherited_learned.errors import InputError
 from inherited_learned.models.batch import Batcher
 from inherited_learned.models.policies import Policy
 from inherited_learned.models.replay import replay
-from inherited_learned.training.targets import score_actions
+from inherited_learned.training.targets import score_policy
 
 # Guessing among ten actions costs 3.3 bits, so a mean loss beyond this is never a slow start.
 _DIVERGED_BITS = 100.0
@@ -68,9 +68,7 @@ def train(
     for epoch in range(epochs_done, settings.epochs):
         lr = settings.lr * (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
         optimizer.param_groups[0]["lr"] = lr
-        rng = np.random.default_rng([seed, epoch])
-        torch.manual_seed(int(rng.integers(2**62)))
-        order = rng.permutation(len(batcher.episodes))
+        order = start_epoch(seed, epoch).permutation(len(batcher.episodes))
         model.train()
         total = sum(
             _update(model, optimizer, batcher, wanted, order[start : start + settings.batch_size], settings)
@@ -78,14 +76,23 @@ def train(
         )
         metrics = {"train/loss_bits": total / float(wanted.sum()) / math.log(2), "train/lr": lr}
         if (epoch + 1) % settings.validate_every == 0 or epoch + 1 == settings.epochs:
-            score = score_actions(replay(model, held_out).probabilities, validation.require_actions())
-            metrics |= {"val/ll_bits": score.ll_bits, "val/accuracy": score.accuracy}
-        for name in ("train/loss_bits", "val/ll_bits"):
-            if not abs(metrics.get(name, 0.0)) < _DIVERGED_BITS:
-                raise Diverged(
-                    f"Training diverged in epoch {epoch + 1}: {name} is {metrics[name]:.3g}. Lower train.lr."
-                )
-        yield metrics
+            scores = score_policy(replay(model, held_out).probabilities, validation)
+            metrics |= {f"val/{name}": value for name, value in scores.items()}
+        yield require_sane(metrics, epoch)
+
+
+def start_epoch(seed: int, epoch: int) -> np.random.Generator:
+    """Seed PyTorch's generator for this epoch, and return one for all else."""
+    rng = np.random.default_rng([seed, epoch])
+    torch.manual_seed(int(rng.integers(2**62)))
+    return rng
+
+
+def require_sane(metrics: dict[str, float], epoch: int) -> dict[str, float]:
+    for name, value in metrics.items():
+        if name.endswith("_bits") and not abs(value) < _DIVERGED_BITS:
+            raise Diverged(f"Training diverged in epoch {epoch + 1}: {name} is {value:.3g}. Lower train.lr.")
+    return metrics
 
 
 def _update(

@@ -35,6 +35,23 @@ def soft_targets(episodes: Episodes, target: str, shape: tuple[int, int], *, pse
     return (targets * (actions >= 0)[:, None]).astype(np.float32)
 
 
+def has_junction(episodes: Episodes) -> bool:
+    return "cued_action" in episodes.labels and episodes.labels["cued_action"].max() >= 0
+
+
+def junction_accuracy(probabilities: np.ndarray, cued: np.ndarray) -> float:
+    """How often the likeliest action is the cued one, where there is one. Each cue counts alike, so chance is 1/2."""
+    chosen = probabilities.argmax(axis=1)
+    return float(np.mean([(chosen[cued == action] == action).mean() for action in np.unique(cued[cued >= 0])]))
+
+
+def score_policy(probabilities: np.ndarray, episodes: Episodes) -> dict[str, float]:
+    scores = score_actions(probabilities, episodes.require_actions())._asdict()
+    if has_junction(episodes):
+        scores["junction_accuracy"] = junction_accuracy(probabilities, episodes.labels["cued_action"])
+    return scores
+
+
 def score_actions(probabilities: np.ndarray, actions: np.ndarray) -> ActionScore:
     """Always on the actions really taken, whatever the training target was."""
     probabilities, actions = probabilities[actions >= 0], actions[actions >= 0]

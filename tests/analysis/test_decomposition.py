@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from inherited_learned.analysis.decomposition import decoding, references, shapes
-from inherited_learned.analysis.decomposition.study import STAGES, AnalysisSettings, Study
+from inherited_learned.analysis.decomposition.study import AnalysisSettings, Study
+from inherited_learned.analysis.findings import STAGES
 from inherited_learned.models.policies import build_policy
 from inherited_learned.runs.compose import compose
 from inherited_learned.runs.schema import section

@@ -8,17 +8,23 @@ import numpy as np
 
 from inherited_learned.analysis.baselines import clock_features, marginal, tuned_lookup
 from inherited_learned.analysis.decomposition.references import MOST_CLASSES_LISTED, recent_observations
-from inherited_learned.analysis.decomposition.study import Findings, Study, prefixed
+from inherited_learned.analysis.decomposition.study import Study
+from inherited_learned.analysis.findings import (
+    LABELS,
+    NOISY_RUNGS,
+    PROTOCOLS,
+    Findings,
+    metric_word,
+    prefixed,
+    stretches,
+)
 from inherited_learned.analysis.geometry import mean_by
 from inherited_learned.analysis.nonlinear import NonlinearProbe, fit_nonlinear_probe
 from inherited_learned.analysis.probes import Design, Probe, fit_probe, probe_path, with_readout_noise
 from inherited_learned.analysis.subspaces import fit_eraser, held_out_r2
 from inherited_learned.models.replay import replay
 
-RUNGS = ("input", "clock", "untrained", "trained")
-NOISY_RUNGS = ("untrained_noisy", "trained_noisy")
 SHUFFLED_STEPS = 30_000  # the default probe is fitted to this many steps of shuffled labels
-PROTOCOLS = ("probe", "paper_probe")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +51,12 @@ def targets_of(study: Study) -> list[Target]:
     listed = range(classes.max() + 1 if classes.max() < MOST_CLASSES_LISTED else 0)
     parts = {
         "node": {f"class_{k}": classes[test["node"]] == k for k in listed},
-        "previous_action": {name: test["previous_action"] == action for action, name in enumerate(names)},
+        "previous_action": {metric_word(name): test["previous_action"] == k for k, name in enumerate(names)},
+        "cue": {"junction": test["cued_action"] >= 0} if "cued_action" in test else {},
     }
     return [
         Target(name, _columns(train[name]), _columns(test[name]), parts.get(name, {}))
-        for name in ("node", "previous_action", "visit_bits", "n_visited", "arm")
+        for name in LABELS
         if name in train and train[name].max() >= 0 and test[name].max() >= 0
     ]
 
@@ -151,15 +158,17 @@ def features_of(study: Study, rung: str) -> tuple[np.ndarray, np.ndarray]:
     return train, test
 
 
-def _readers(study: Study, rung: str, features: tuple[np.ndarray, np.ndarray]) -> Iterator[Reader]:
+def readers_of(study: Study, rung: str, features: tuple[np.ndarray, np.ndarray]) -> Iterator[Reader]:
     return (Reader(study, protocol, rung, *features) for protocol in PROTOCOLS)
 
 
 def node(study: Study, rung: str) -> Findings:
     """The node probe; and, unless the rung is noisy, the same probe once nothing linear is left of depth."""
     target, metrics, penalties = targets_of(study)[0], dict[str, float](), dict[str, float]()
+    parts = stretches(study.validation.clock) | (study.group_steps if rung == "trained" else {})
+    target = replace(target, parts=target.parts | ({} if rung in NOISY_RUNGS else parts))
     train, test = features_of(study, rung)
-    for reader in _readers(study, rung, (train, test)):
+    for reader in readers_of(study, rung, (train, test)):
         metrics |= reader.read(target)
         penalties |= reader.penalties
     metrics[f"probe_penalty/node/{rung}"] = penalties["node"]
@@ -172,14 +181,14 @@ def node(study: Study, rung: str) -> Findings:
     train, test = erase(train), erase(test)
     metrics[f"r2/{axis}/{rung}/regressed"] = held_out_r2(train, depth, test, test_depth)
     target = replace(target, name=f"node_{axis}_regressed", parts={})
-    for reader in _readers(study, rung, (train, test)):
+    for reader in readers_of(study, rung, (train, test)):
         metrics |= reader.read(target, penalty=penalties["node"]) | reader.read_across_penalties(target)
     return Findings(metrics)
 
 
 def other_labels(study: Study, rung: str) -> Findings:
     metrics: dict[str, float] = {}
-    for reader in _readers(study, rung, features_of(study, rung)):
+    for reader in readers_of(study, rung, features_of(study, rung)):
         for target in targets_of(study)[1:]:
             metrics |= reader.read(target)
     return Findings(metrics)
@@ -188,7 +197,7 @@ def other_labels(study: Study, rung: str) -> Findings:
 def controls(study: Study, rung: str) -> Findings:
     """The node probe with shuffled labels, and with a hidden layer."""
     nodes, metrics = targets_of(study)[0], dict[str, float]()
-    for reader in _readers(study, rung, features_of(study, rung)):
+    for reader in readers_of(study, rung, features_of(study, rung)):
         rng = study.rng("shuffle")
         # The paper shuffles single steps. The default moves whole bouts, which keeps the labels' slow structure.
         train, test = (

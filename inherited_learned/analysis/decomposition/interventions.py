@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from inherited_learned.analysis.decomposition.study import Findings, Study, prefixed
+from inherited_learned.analysis.decomposition.study import Study
+from inherited_learned.analysis.findings import Findings, prefixed
 from inherited_learned.analysis.geometry import mean_by
 from inherited_learned.analysis.lesions import (
     Lesion,
@@ -18,7 +19,7 @@ from inherited_learned.analysis.lesions import (
 from inherited_learned.analysis.subspaces import principal_components
 from inherited_learned.models.batch import Batcher
 from inherited_learned.models.replay import replay
-from inherited_learned.training.targets import score_actions
+from inherited_learned.training.targets import has_junction, junction_accuracy, score_actions
 
 # Table 7's set, as (first, last) principal component. A set is left out if the states have too few components.
 COMPONENTS = {"pc1": (1, 1), "pc2": (2, 2), "pc3": (3, 3), "pc4": (4, 4), "pcs2_4": (2, 4), "pcs5_50": (5, 50)}
@@ -50,7 +51,7 @@ def replayed(study: Study, stage: str, towards: str) -> Findings:
     actions, intact = study.validation.require_actions(), study.intact[stage].probabilities
     batcher = Batcher.of(study.validation, model.embed.weight.device)
     baseline, family = score_actions(intact, actions).ll_bits, f"lesion{_SUFFIX[towards]}"
-    found = Findings({f"{family}/none/{stage}/ll_bits": baseline})
+    found = Findings({f"{family}/none/{stage}/ll_bits": baseline, "lesion/propagates": model.propagates})
     for name, lesions in lesion_set(study, stage, towards).items():
         prefix = f"{family}/{name}/{stage}"
         policies = [replay(model, batcher, lesion=lesion).probabilities for lesion in lesions]
@@ -64,12 +65,14 @@ def replayed(study: Study, stage: str, towards: str) -> Findings:
             "rank": np.mean([lesion.rank for lesion in lesions]),
             "variance_share": np.mean([lesion.variance_share for lesion in lesions]),
         }
+        if has_junction(study.validation):
+            values["junction_accuracy"] = np.mean([junction_accuracy(each, labels["cued_action"]) for each in policies])
         if len(lesions) > 1:
             values["worst_delta_ll_bits"] = bits.min() - baseline
         if name in CONTRASTED:
             by_depth = mean_by(distortion, labels[maze.axis], maze.depth.max() + 1)
             values |= {f"tv_{maze.axis}_{depth}": value for depth, value in enumerate(by_depth)}
-            values |= {f"tv_path_{depth}": by_node[node] for depth, node in enumerate(maze.path_to(maze.rewards[0]))}
+            values |= {f"tv_path_{depth}": by_node[node] for depth, node in enumerate(maze.main_path)}
         found.metrics.update(prefixed(prefix, values))
     return found
 

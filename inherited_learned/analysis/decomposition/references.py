@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import entropy
+from scipy.stats import entropy, rankdata
 
 from inherited_learned.analysis.baselines import histories, tuned_lookup
-from inherited_learned.analysis.decomposition.study import Findings, Study, prefixed
+from inherited_learned.analysis.decomposition.study import Study
 from inherited_learned.analysis.filters import first_order_chain, run_filter, second_order_chain, transition_diversity
+from inherited_learned.analysis.findings import Findings, prefixed, stretches
+from inherited_learned.analysis.geometry import mean_by
 from inherited_learned.analysis.probes import Design, fit_probe
 from inherited_learned.data.splits import hold_out_fraction
 from inherited_learned.models.replay import replay
@@ -19,6 +21,8 @@ MOST_CLASSES_LISTED = 16
 def encoding_facts(study: Study) -> Findings:
     maze, classes = study.task.maze, study.task.classes
     metrics = {"nodes": maze.nodes, "classes": classes.max() + 1, **transition_diversity(maze, classes)._asdict()}
+    by_class = mean_by(ranks := rankdata(maze.depth), classes, classes.max() + 1)[classes]
+    metrics["depth_correlation_ratio"] = by_class.std() / ranks.std()
     for k in range(classes.max() + 1 if classes.max() < MOST_CLASSES_LISTED else 0):
         depths = maze.depth[classes == k]
         metrics |= prefixed(f"class_{k}", {"nodes": len(depths), "nearest": depths.min(), "farthest": depths.max()})
@@ -48,7 +52,21 @@ def policies_and_filters(study: Study) -> Findings:
         metrics[f"filter/{name}/accuracy"] = (filtered.node == nodes).mean()
         metrics[f"filter/{name}/ll_bits"] = score_actions(filtered.action_probabilities, actions).ll_bits
         metrics[f"filter/{name}/entropy_bits"] = filtered.entropy_bits.mean()
+        for stretch, mask in stretches(sequences.clock).items():
+            metrics[f"filter/{name}/accuracy/{stretch}"] = (filtered.node == nodes)[mask].mean()
+            metrics[f"filter/{name}/entropy_bits/{stretch}"] = filtered.entropy_bits[mask].mean()
     return Findings(metrics)
+
+
+def by_group(study: Study) -> Findings:
+    """The trained policy on each mouse's own validation steps."""
+    policy, actions = study.intact["trained"].probabilities, study.validation.require_actions()
+    metrics: dict[str, float] = {}
+    for name, mask in study.group_steps.items():
+        metrics |= prefixed(name, {**score_actions(policy[mask], actions[mask])._asdict(), "steps": mask.sum()})
+    return Findings(
+        metrics | {"data/share_at_start": np.isin(study.task.episodes.labels["node"], study.task.maze.starts).mean()}
+    )
 
 
 def recent_observations(study: Study, window: int) -> tuple[np.ndarray, np.ndarray]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from inherited_learned.analysis.decomposition.study import Findings, Study
-from inherited_learned.analysis.geometry import mantel, model_rdms, neural_rdm, spearman
+from inherited_learned.analysis.decomposition.study import Study
+from inherited_learned.analysis.findings import Findings, prefixed, stretches
+from inherited_learned.analysis.geometry import distance_ratio, mantel, model_rdms, neural_rdm, spearman
 from inherited_learned.analysis.subspaces import principal_components
 from inherited_learned.data.episodes import distinct_rows
 
@@ -18,15 +19,23 @@ def components(study: Study, stage: str) -> Findings:
     # Equal states must get equal scores, or rounding would break their ties in the ranks.
     table, codes = distinct_rows(states)
     pc1 = space.scores(table, 1)[codes, 0]
-    return Findings(
-        {
-            f"pc1_rho/{stage}": abs(spearman(pc1, validation.labels[study.task.maze.axis])),
-            f"pc1_time_rho/{stage}": abs(spearman(pc1, validation.clock)),
-            f"pca/{stage}/pc1_variance": space.explained[0],
-            f"pca/{stage}/top4_variance": space.explained[:4].sum(),
-            f"pca/{stage}/total_variance": space.variances.sum(),
-        }
-    )
+    depth, maze = validation.labels[study.task.maze.axis], study.task.maze
+    in_time = {name: abs(spearman(pc1[mask], depth[mask])) for name, mask in stretches(validation.clock).items()}
+    rdm = neural_rdm(states, validation.labels["node"], maze.nodes)
+    metrics = {
+        f"pc1_rho/{stage}": abs(spearman(pc1, depth)),
+        **prefixed(f"pc1_rho/{stage}", in_time),
+        f"pc1_time_rho/{stage}": abs(spearman(pc1, validation.clock)),
+        f"pca/{stage}/pc1_variance": space.explained[0],
+        f"pca/{stage}/top4_variance": space.explained[:4].sum(),
+        f"pca/{stage}/total_variance": space.variances.sum(),
+        f"distance_ratio/{stage}": distance_ratio(rdm, study.task.classes),
+    }
+    if "cue" in validation.labels:
+        agreement = ((pc1 > 0) == validation.labels["cue"]).mean()
+        metrics[f"pc1_cue_rho/{stage}"] = abs(spearman(pc1, validation.labels["cue"]))
+        metrics[f"pc1_cue_accuracy/{stage}"] = max(agreement, 1 - agreement)
+    return Findings(metrics)
 
 
 def similarity(study: Study, stage: str) -> Findings:
@@ -59,4 +68,6 @@ def embedding(study: Study, stage: str) -> Findings:
         "sample/class": study.task.classes[nodes],
         "sample/depth": study.task.maze.depth[nodes],
     }
+    if "cue" in study.validation.labels:
+        arrays["sample/cue"] = study.validation.labels["cue"][sample]
     return Findings({}, arrays)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from inherited_learned.analysis.decomposition import decoding, interventions, references, shapes
-from inherited_learned.analysis.decomposition.study import STAGES, AnalysisSettings, Findings, Study
+from inherited_learned.analysis.decomposition.study import AnalysisSettings, Study
+from inherited_learned.analysis.findings import NOISY_RUNGS, RUNGS, STAGES, Findings
 
 Step = Callable[[Study], Findings]
 
@@ -16,16 +17,20 @@ def steps_for(level: str, settings: AnalysisSettings) -> dict[str, Step]:
     steps: dict[str, Step] = {
         "encoding": references.encoding_facts,
         "filters": references.policies_and_filters,
+        "groups": references.by_group,
         "readouts": references.fitted_to_actions,
         **{f"components-{stage}": partial(shapes.components, stage=stage) for stage in STAGES},
     }
     if level == "quick":
         return steps
+    steps |= {f"node-{rung}": partial(decoding.node, rung=rung) for rung in RUNGS}
+    if level == "probes":
+        return steps
     steps |= {"splits": references.spread_over_splits, "lookups": decoding.tables}
-    for rung in decoding.RUNGS + decoding.NOISY_RUNGS:
-        steps[f"node-{rung}"] = partial(decoding.node, rung=rung)
+    steps |= {f"node-{rung}": partial(decoding.node, rung=rung) for rung in NOISY_RUNGS}
+    for rung in RUNGS + NOISY_RUNGS:
         steps[f"labels-{rung}"] = partial(decoding.other_labels, rung=rung)
-    for rung in decoding.RUNGS:
+    for rung in RUNGS:
         steps[f"controls-{rung}"] = partial(decoding.controls, rung=rung)
     for stage in STAGES:
         steps[f"similarity-{stage}"] = partial(shapes.similarity, stage=stage)
@@ -41,4 +46,8 @@ def steps_for(level: str, settings: AnalysisSettings) -> dict[str, Step]:
 
 def is_large(name: str) -> bool:
     """Whether a step holds the training states, and copies of them, in memory."""
-    return name == "readouts" or (name.startswith(("node", "labels", "controls")) and "trained" in name)
+    return (
+        name in ("readouts", "audit")
+        or name.startswith(("epoch", "grid"))
+        or (name.startswith(("node", "labels", "controls")) and "trained" in name)
+    )

@@ -1,18 +1,19 @@
-"""What every step of the decomposition is given, and what it gives back."""
+"""What every step of the decomposition is given."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from inherited_learned.analysis.findings import metric_word, stream
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs.task import Task
 from inherited_learned.models.policies import Policy
 from inherited_learned.models.replay import Replay, replay
 from inherited_learned.training.loop import TrainSettings
 
-STAGES = ("untrained", "trained")
+MOST_GROUPS_LISTED = 32
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,6 @@ class AnalysisSettings:
     embedding_steps: int
 
 
-@dataclass(frozen=True)
-class Findings:
-    metrics: dict[str, float]  # NaN where a value is undefined
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
-
-
 @dataclass(frozen=True, eq=False)
 class Study:
     task: Task
@@ -47,6 +42,7 @@ class Study:
     training: TrainSettings
     pseudocount: float
     settings: AnalysisSettings
+    random_split: np.ndarray | None = None  # where a whole group is held out: the episodes that otherwise would be
 
     @cached_property
     def train(self) -> Episodes:
@@ -62,10 +58,16 @@ class Study:
         """Each stage's states and policy on the validation steps."""
         return {stage: replay(model, self.validation) for stage, model in self.models.items()}
 
+    @cached_property
+    def group_steps(self) -> dict[str, np.ndarray]:
+        """Masks of each group's validation steps. They are the same steps whether or not that group is held out."""
+        task, names = self.task, np.unique(np.asarray(self.task.episodes.groups))
+        shared = np.ones_like(task.held_out) if self.random_split is None else self.random_split
+        masks = {
+            f"group_{metric_word(name)}": (shared & (task.episodes.groups == name))[task.held_out]
+            for name in (names if 1 < len(names) <= MOST_GROUPS_LISTED else ())
+        }
+        return {name: mask[task.validation.episode_index] for name, mask in masks.items() if mask.any()}
+
     def rng(self, purpose: str) -> np.random.Generator:
-        """A stream of its own for each purpose, so that no result depends on which steps ran before."""
-        return np.random.default_rng([self.settings.seed, *purpose.encode()])
-
-
-def prefixed(prefix: str, values: Mapping[str, float]) -> dict[str, float]:
-    return {f"{prefix}/{name}": float(value) for name, value in values.items()}
+        return stream(self.settings.seed, purpose)

@@ -1,0 +1,5 @@
+defaults:
+  - full
+  - _self_
+
+level: dynamics

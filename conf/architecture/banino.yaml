@@ -1,0 +1,4 @@
+name: banino
+hidden_size: 128  # of the LSTM
+units: 512  # of the linear layer, which is scored for gridness
+dropout: 0.5

@@ -1,0 +1,6 @@
+name: gtrxl
+hidden_size: 128
+dropout: 0.1
+layers: 2  # each with a feed-forward width of twice hidden_size
+heads: 4
+memory: 200  # earlier steps that a step attends to: a whole chunk

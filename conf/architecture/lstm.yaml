@@ -1,0 +1,3 @@
+name: lstm
+hidden_size: 128
+dropout: 0.1

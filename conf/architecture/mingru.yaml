@@ -1,0 +1,3 @@
+name: mingru
+hidden_size: 128
+dropout: 0.1

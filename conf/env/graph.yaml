@@ -1,0 +1,13 @@
+# @package _global_
+target: actions
+env:
+  name: graph
+  edges: null        # a CSV with the columns source and target, and perhaps action; or example
+  data: null         # a CSV with the columns episode and node, and perhaps group; or example
+  directed: false    # true makes each edge one-way, as an action column does
+  simulated: false   # true marks the trajectories as simulated in every run and table
+  start: null        # the node that depth is measured from; where most episodes begin, if not set
+  goal: null         # a node for the rollouts to find
+  holdout: null      # a group to validate on, instead of a random share of the episodes
+  validation_fraction: 0.2
+  split_seed: 0

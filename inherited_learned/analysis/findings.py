@@ -1,0 +1,43 @@
+"""What a step of any analysis gives back, and the names that its metrics are made of. Reports use these too."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+STAGES = ("untrained", "trained")
+RUNGS = ("input", "clock", *STAGES)
+NOISY_RUNGS = ("untrained_noisy", "trained_noisy")
+PROTOCOLS = ("probe", "paper_probe")
+LABELS = ("node", "previous_action", "visit_bits", "n_visited", "arm", "cue")
+# Where each stretch of an episode begins. Even edges keep both parities, and so all depths of a tree, in each.
+STRETCHES = (0, 2, 4, 8, 16, 32, 64, 128)
+
+
+@dataclass(frozen=True)
+class Findings:
+    metrics: dict[str, float]  # NaN where a value is undefined
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def prefixed(prefix: str, values: Mapping[str, float]) -> dict[str, float]:
+    return {f"{prefix}/{name}": float(value) for name, value in values.items()}
+
+
+def stream(seed: int, purpose: str) -> np.random.Generator:
+    """A generator of its own for each purpose, so that no result depends on which steps ran before."""
+    return np.random.default_rng([seed, *purpose.encode()])
+
+
+def stretches(clock: np.ndarray) -> dict[str, np.ndarray]:
+    """Masks of the steps in each stretch that has any, by its name in the metrics."""
+    index = np.searchsorted(STRETCHES, clock, side="right") - 1
+    return {f"from_step_{STRETCHES[k]}": index == k for k in np.unique(index)}
+
+
+def metric_word(name: str) -> str:
+    """A user's name for a group or an action, or a hash of it if it cannot stand in a metric's name."""
+    plain = re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name) and name not in ("balanced", "bits")
+    return name if plain else f"x{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,0 +1,169 @@
+"""A user's own maze, from an edge list and a table of trajectories whose nodes have any names."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from inherited_learned.data.tables import TextTable, read_table
+from inherited_learned.envs.maze import Maze, Walk
+from inherited_learned.errors import InputError, suggest
+
+MAX_NODES = 500
+MAX_ACTIONS = 16
+MAX_NODES_TIMES_STEPS = 50_000_000  # the node probe holds a probability for each
+_EDGE_ALIASES = {
+    "source": ("from", "src", "node1", "node_1", "node_a", "u"),
+    "target": ("to", "dst", "node2", "node_2", "node_b", "v"),
+    "action": ("direction", "move"),
+}
+_VISIT_ALIASES = {
+    "episode": ("bout", "trial", "trajectory"),
+    "node": ("state", "location"),
+    "group": ("mouse", "rat", "animal", "subject", "participant"),
+}
+_ONE_GROUP = "all"
+
+
+@dataclass(frozen=True, eq=False)
+class _Visits:
+    """One episode's rows of the table, with repeats of a node collapsed."""
+
+    group: str
+    names: list[str]
+    records: list[int]
+
+
+def read_graph(
+    edges: Path, trajectories: Path, *, directed: bool = False, start: str | None = None, goal: str | None = None
+) -> tuple[Maze, list[Walk]]:
+    """Depth is measured from `start`, which by default is where most episodes begin."""
+    names, action_names, transitions = _read_edges(edges, directed)
+    index = {name: number for number, name in enumerate(names)}
+    table = read_table(trajectories, ["episode", "node"], ["group"], aliases=_VISIT_ALIASES)
+    episodes = _episodes_in(table)
+    for visits in episodes:
+        for name, record in zip(visits.names, visits.records, strict=True):
+            if name not in index:
+                raise table.error(record, f"node {name!r} is not in {edges.name}. {_hint(name, names)}")
+
+    def node_for(key: str, name: str) -> int:
+        if _node_name(name) not in index:
+            raise InputError(f"{key}={name} is not a node of {edges}. {_hint(name, names)}")
+        return index[_node_name(name)]
+
+    openings = Counter(visits.names[0] for visits in episodes)
+    first = node_for("env.start", start or max(names, key=openings.__getitem__))
+    maze = Maze(
+        transitions=transitions,
+        action_names=action_names,
+        rewards=() if goal is None else (node_for("env.goal", goal),),
+        sensed_actions=tuple(range(len(action_names))),
+        axis="depth",
+        branch_depth=2,
+        start=first,
+        node_names=names,
+    )
+    if np.isinf(reach := maze.distances[first]).any():
+        raise InputError(
+            f"In {edges} no way leads from the start, {names[first]!r}, to {names[reach.argmax()]!r}. Add the missing "
+            "edges, remove that node, or set env.start. A header must name the columns source and target."
+        )
+    walks = [_walk(visits, index, maze, table) for visits in episodes if len(visits.names) > 1]
+    steps = sum(len(walk.nodes) for walk in walks)
+    if steps * maze.nodes > MAX_NODES_TIMES_STEPS:
+        most = MAX_NODES_TIMES_STEPS // maze.nodes
+        raise InputError(
+            f"{trajectories} has {steps} decisions; with {maze.nodes} nodes the limit is {most}. Use fewer."
+        )
+    return maze, walks
+
+
+def _read_edges(path: Path, directed: bool) -> tuple[list[str], list[str], np.ndarray]:
+    """Nodes and actions are numbered in the order of their names, so the order of the rows changes nothing."""
+    table = read_table(path, ["source", "target"], ["action"], aliases=_EDGE_ALIASES, headerless=True)
+    sources, targets = ([_node_name(text) for text in table.text(column)] for column in ("source", "target"))
+    names = sorted({*sources, *targets}, key=_natural)
+    if not 2 <= len(names) <= MAX_NODES:
+        raise InputError(f"{path} has {len(names)} nodes, and a maze may have from 2 to {MAX_NODES}.")
+    index = {name: number for number, name in enumerate(names)}
+    pairs = [(index[source], index[target]) for source, target in zip(sources, targets, strict=True)]
+    named = any(table.columns.get("action", ()))
+    moves = _named_moves(table, pairs) if named else _numbered_moves(pairs, directed)
+    actions = sorted({action for _, action in moves}, key=_natural)
+    if not 2 <= len(actions) <= MAX_ACTIONS:
+        counted = "action names" if named else "ways out of its busiest node"
+        raise InputError(f"{path} has {len(actions)} {counted}, and a maze may have from 2 to {MAX_ACTIONS}.")
+    transitions = np.repeat(np.arange(len(names))[:, None], len(actions), axis=1)
+    for (source, action), target in moves.items():
+        transitions[source, actions.index(action)] = target
+    return names, actions, transitions
+
+
+def _numbered_moves(pairs: list[tuple[int, int]], directed: bool) -> dict[tuple[int, str], int]:
+    edges = {*pairs, *(() if directed else (pair[::-1] for pair in pairs))}
+    ways_out = groupby(sorted(edge for edge in edges if edge[0] != edge[1]), key=lambda edge: edge[0])
+    return {(source, f"exit_{k}"): target for source, own in ways_out for k, (_, target) in enumerate(own, start=1)}
+
+
+def _named_moves(table: TextTable, pairs: list[tuple[int, int]]) -> dict[tuple[int, str], int]:
+    moves: dict[tuple[int, str], int] = {}
+    made_by: dict[tuple[int, int], str] = {}
+    for record, ((source, target), action) in enumerate(zip(pairs, table.text("action"), strict=True)):
+        if moves.setdefault((source, action), target) != target:
+            raise table.error(
+                record, f"action {action!r} already leads elsewhere from this node. Keep one of the rows."
+            )
+        if source != target and made_by.setdefault((source, target), action) != action:
+            raise table.error(
+                record, "another action makes the same move, so a trajectory cannot tell which. Keep one."
+            )
+    return moves
+
+
+def _episodes_in(table: TextTable) -> list[_Visits]:
+    groups = table.text("group") if any(table.columns.get("group", ())) else [_ONE_GROUP] * len(table.rows)
+    episodes: dict[tuple[str, str], _Visits] = {}
+    current: dict[str, str] = {}
+    tidied = {text: _node_name(text) for text in {*table.text("episode"), *table.text("node")}}
+    for record, (group, episode, node) in enumerate(zip(groups, *map(table.text, ("episode", "node")), strict=True)):
+        key = group, tidied[episode]
+        if key not in episodes:
+            episodes[key] = _Visits(group, [], [])
+        elif current[group] != key[1]:
+            raise table.error(record, f"episode {episode} comes back after another. Number each episode apart.")
+        current[group], visits = key[1], episodes[key]
+        if visits.names[-1:] != [tidied[node]]:
+            visits.names.append(tidied[node])
+            visits.records.append(record)
+    return [episodes[key] for key in sorted(episodes, key=lambda key: [*map(_natural, key)])]
+
+
+def _walk(visits: _Visits, index: dict[str, int], maze: Maze, table: TextTable) -> Walk:
+    nodes = np.array([index[name] for name in visits.names])
+    actions = maze.actions_along(nodes)
+    if (actions < 0).any():
+        step = int(np.argmax(actions < 0))
+        one_way = maze.adjacency[nodes[step + 1], nodes[step]]
+        fix = "The edge is listed one way only: add its reverse." if one_way else "Add the edge or the missing visits."
+        move = f"{visits.names[step]!r} to {visits.names[step + 1]!r}"
+        raise table.error(visits.records[step + 1], f"the step from {move} leaves the graph. {fix}")
+    return Walk(nodes[:-1], actions, visits.group, {})
+
+
+def _node_name(text: str) -> str:
+    """A spreadsheet may save node 3 as 3.0 in one file and not in the other."""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+
+
+def _natural(name: str) -> tuple[list[int | str], str]:
+    """Sorts node 2 before node 10."""
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"([0-9]{1,18})", name))], name
+
+
+def _hint(name: str, names: list[str]) -> str:
+    hint = suggest(name, names)
+    return hint if len(hint) < 120 else "Spell it as the edge list does."

@@ -1,0 +1,104 @@
+"""Train the arena's network as Banino et al. (2018) did. Like `loop.py`, it continues exactly from any epoch's end."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from inherited_learned.envs.arena import PLACE_CELLS, PLACE_CENTRES, ArenaTask, Paths, cell_codes, simulate_paths
+from inherited_learned.models.banino import BaninoNetwork
+from inherited_learned.training.loop import require_sane, start_epoch
+
+VALIDATION_PATHS = 500
+_PATHS_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class PathSettings:
+    """The defaults are theirs: 300,000 updates in all."""
+
+    epochs: int = 3000
+    epoch_paths: int = 1000
+    batch_size: int = 10
+    lr: float = 1e-5
+    clip_value: float = 1e-5  # of each element of the gradient
+    validate_every: int = 5
+
+
+class RMSProp(torch.optim.Optimizer):
+    """TensorFlow 1's, with momentum 0.9. Its epsilon lies under the root, where it is as large as a clipped gradient.
+
+    PyTorch's own would therefore take other steps.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+        super().__init__(parameters, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                if (gradient := parameter.grad) is not None:
+                    state = self.state[parameter]
+                    if not state:
+                        state.update(square=torch.ones_like(parameter), momentum=torch.zeros_like(parameter))
+                    # The floor is far below epsilon, and keeps a weight that is never used from turning denormal.
+                    state["square"].lerp_(gradient.square(), 0.1).clamp_(min=1e-30)
+                    state["momentum"].mul_(0.9).addcdiv_(gradient, (state["square"] + 1e-10).sqrt_(), value=group["lr"])
+                    parameter.sub_(state["momentum"])
+
+
+def train_on_paths(
+    model: BaninoNetwork,
+    optimizer: torch.optim.Optimizer,
+    task: ArenaTask,
+    settings: PathSettings,
+    *,
+    seed: int,
+    epochs_done: int = 0,
+) -> Iterator[dict[str, float]]:
+    """Train in place on fresh paths, and yield each epoch's metrics."""
+    for epoch in range(epochs_done, settings.epochs):
+        draw = start_epoch(seed, epoch).integers(2**32, size=2)
+        paths = simulate_paths(settings.epoch_paths, np.random.default_rng([task.data_seed, *draw]))
+        total = 0.0
+        model.train()
+        for start in range(0, settings.epoch_paths, settings.batch_size):
+            optimizer.zero_grad()
+            loss = _predict(model, task, paths.part(slice(start, start + settings.batch_size)))[1]
+            loss.mean().backward()
+            torch.nn.utils.clip_grad_value_(model.parameters(), settings.clip_value)
+            optimizer.step()
+            total += loss.sum().item()
+        metrics = {"train/loss_bits": total / settings.epoch_paths / math.log(2)}
+        if (epoch + 1) % settings.validate_every == 0 or epoch + 1 == settings.epochs:
+            metrics |= {f"val/{name}": value for name, value in validate(model, task).items()}
+        yield require_sane(metrics, epoch)
+
+
+@torch.no_grad()
+def validate(model: BaninoNetwork, task: ArenaTask) -> dict[str, float]:
+    """Without dropout. The position is read as the mean of the place cells' centres, weighted by their probability."""
+    paths, losses, errors = task.paths.part(slice(VALIDATION_PATHS)), [], []
+    model.eval()
+    for start in range(0, len(paths.heading), _PATHS_AT_ONCE):
+        part = paths.part(slice(start, start + _PATHS_AT_ONCE))
+        predicted, loss = _predict(model, task, part)
+        decoded = predicted[..., :PLACE_CELLS].exp().cpu().numpy() @ PLACE_CENTRES
+        losses.append(loss.cpu().numpy())
+        errors.append(np.linalg.norm(decoded - part.position[:, 1:], axis=2))
+    return {
+        "loss_bits": float(np.concatenate(losses).mean() / math.log(2)),
+        "position_error_m": float(np.concatenate(errors).mean()),
+    }
+
+
+def _predict(model: BaninoNetwork, task: ArenaTask, paths: Paths) -> tuple[Tensor, Tensor]:
+    """The log-probabilities, and each path's mean cross-entropy in nats, summed over the two kinds of cell."""
+    device = model.head.weight.device
+    codes = torch.from_numpy(cell_codes(*paths)).to(device)
+    predicted = model(torch.from_numpy(task.inputs(paths)).to(device), codes[:, 0])
+    return predicted, -(codes[:, 1:] * predicted).sum(dim=2).mean(dim=1)

@@ -1,0 +1,9 @@
+# @package _global_
+# The first 2% of the training of Banino et al. (2018). For all of it, add train.epochs=3000.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      env: arena
+      train.epochs: 60
+      seed: 0,1

@@ -4,15 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from inherited_learned.auditing.networks import audit
+    from inherited_learned.auditing.states import audit_states
     from inherited_learned.data.episodes import Episodes
+    from inherited_learned.data.trials import read_episodes
     from inherited_learned.errors import InputError
+    from inherited_learned.reports.audit_report import Report
     from inherited_learned.runs.load import load_run
 
 __version__ = "0.1.0"
-__all__ = ["Episodes", "InputError", "load_run"]
+__all__ = ["Episodes", "InputError", "Report", "audit", "audit_states", "load_run", "read_episodes"]
 
 # Imported on first use, so that `import inherited_learned` loads no heavy library.
-_HOMES = {"Episodes": "data.episodes", "InputError": "errors", "load_run": "runs.load"}
+_HOMES = {
+    "Episodes": "data.episodes",
+    "InputError": "errors",
+    "Report": "reports.audit_report",
+    "audit": "auditing.networks",
+    "audit_states": "auditing.states",
+    "load_run": "runs.load",
+    "read_episodes": "data.trials",
+}
 
 
 def __getattr__(name: str) -> Any:

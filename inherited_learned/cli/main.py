@@ -10,7 +10,7 @@ from typing import NoReturn
 from inherited_learned import __version__
 from inherited_learned.errors import InputError, describe, suggest
 
-VERBS = ("status", "tables", "ui", "data")
+VERBS = ("status", "tables", "ui", "data", "audit")
 HELP = """\
 Tell what a recurrent network learned from what it inherited from its inputs.
 
@@ -20,7 +20,7 @@ Run or sweep (overrides and flags in any order):
 
 {groups}
 
-  seed=0  target=state_policy|actions  train.epochs=200  architecture.hidden_size=128
+  seed=0  target=state_policy|actions|irl  train.epochs=200  architecture.hidden_size=128
   env.data=real|simulated|FILE.csv  device=auto  output_dir=outputs  force=false
 
   -m, --multirun      sweep over comma-separated values
@@ -34,6 +34,9 @@ Other verbs:
   tables [output_dir=DIR]           write the paper's tables and figures to DIR/paper
   ui [output_dir=DIR] [port=5000]   open MLflow on this machine
   data                              fetch and check the real mice
+  audit RUN [out=audit.html]        learned or inherited? for a stored run
+  audit FILE.npz [labels=A,B] [kinds=A:angle] [out=audit.html,audit.csv]
+                                    the same for your own trained and untrained states
 
 Repeating a command skips finished runs and resumes the others."""
 

@@ -1,0 +1,47 @@
+"""LEACE (Belrose et al. 2023) as a lesion: the least change to the states that leaves no covariance with a variable."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from inherited_learned.analysis.subspaces import affine, principal_components
+
+_NEGLIGIBLE = 1e-5  # of the largest covariance; one-hot columns sum to one, so one of theirs is only rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Erasure:
+    mean: torch.Tensor  # (hidden,)
+    readers: torch.Tensor  # (hidden, rank)
+    patterns: torch.Tensor  # (hidden, rank)
+    variance_share: float  # of the intact states' variance that it removes
+
+    @property
+    def rank(self) -> int:
+        return self.readers.shape[1]
+
+    def __call__(self, states: torch.Tensor) -> torch.Tensor:
+        return states - (states - self.mean.to(states)) @ self.readers.to(states) @ self.patterns.to(states).T
+
+
+def fit_erasure(states: np.ndarray, columns: np.ndarray, *, orthogonal: bool = False) -> Erasure:
+    """`columns` is `(steps, variables)`, and one-hot for classes.
+
+    LEACE is an oblique projection, which can amplify states unlike those it was fitted to. The `orthogonal` one, along
+    the same directions, erases as fully and amplifies nothing, but removes more variance.
+    """
+    space = principal_components(states)
+    sd = np.sqrt(space.variances)
+    centred = columns - columns.mean(axis=0)
+    spread = centred.std(axis=0)
+    covariance = affine(states, space.mean, space.axes / sd).T @ (centred / np.where(spread > 0, spread, 1))
+    directions, sizes, _ = np.linalg.svd(covariance, full_matrices=False)
+    directions = directions[:, sizes > _NEGLIGIBLE * sizes.max(initial=0)]
+    readers, patterns = space.axes / sd @ directions, space.axes * sd @ directions
+    if orthogonal:
+        readers = patterns = np.linalg.qr(patterns)[0]
+    share = (
+        float(((patterns @ (readers.T @ space.axes * sd)) ** 2).sum() / space.variances.sum()) if space.rank else 0.0
+    )
+    return Erasure(torch.tensor(space.mean), torch.tensor(readers), torch.tensor(patterns), share)

@@ -1,0 +1,1 @@
+"""audit(): twins, state capture, the ladder and its verdicts."""

@@ -1,0 +1,90 @@
+"""Geometry, for the twins as for the trained networks: principal components and representational similarity."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial.distance import pdist
+from scipy.stats import rankdata
+
+from inherited_learned.analysis.geometry import spearman
+from inherited_learned.analysis.subspaces import principal_components
+from inherited_learned.auditing.targets import Target
+from inherited_learned.reports.audit_records import Shape
+
+COMPONENTS = 3
+PCA_STEPS, RSA_STEPS, SCATTER_STEPS = 10_000, 300, 1200
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    shape: Shape
+    points: np.ndarray  # (points, 2)
+    explained: np.ndarray  # (2,)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The steps at which one label's geometry is measured, the same for every network."""
+
+    target: Target
+    steps: np.ndarray  # in random order, so that any first few are a sample too
+    label_ranks: np.ndarray  # of the distances between the first RSA_STEPS
+    input_ranks: np.ndarray
+
+    @classmethod
+    def of(cls, target: Target, inputs: np.ndarray, seed: int) -> Self:
+        steps = np.random.default_rng(seed).permutation(np.flatnonzero(target.scored))[:PCA_STEPS]
+        few = steps[:RSA_STEPS]
+        return cls(target, steps, _distance_ranks(target.columns(few)), _distance_ranks(inputs[few]))
+
+    @property
+    def colours(self) -> np.ndarray:
+        values = self.target.values[self.steps[:SCATTER_STEPS]]
+        if self.target.kind == "angle":
+            return np.arctan2(values[:, 1], values[:, 0])
+        return values if self.target.classes else values[:, 0]
+
+    def view(self, states: np.ndarray) -> View:
+        states = states[self.steps]
+        space = principal_components(states)
+        scores = space.scores(states, COMPONENTS)
+        spare = COMPONENTS - scores.shape[1]
+        ranks = _distance_ranks(states[:RSA_STEPS])
+        shape = Shape(
+            (*map(self._correlation, scores.T), *[np.nan] * spare),
+            partial_correlation(ranks, self.label_ranks, np.zeros(len(ranks))),
+            partial_correlation(ranks, self.label_ranks, self.input_ranks),
+        )
+        points = np.pad(scores[:SCATTER_STEPS], [(0, 0), (0, spare)])[:, :2]
+        return View(shape, points, np.pad(space.explained, (0, 2))[:2])
+
+    def _correlation(self, component: np.ndarray) -> float:
+        """Spearman's for a number, as in the paper; and otherwise the multiple correlation with the label's columns."""
+        values, centred = self.target.values[self.steps], component - component.mean(dtype=np.float64)
+        if self.target.kind == "number":
+            return abs(spearman(component, values[:, 0]))
+        if self.target.classes:
+            fitted = (np.bincount(values, centred) / np.bincount(values).clip(min=1))[values]
+        else:
+            values = values - values.mean(axis=0)
+            fitted = values @ np.linalg.lstsq(values, centred)[0]
+        return float(np.sqrt(fitted @ fitted / (centred @ centred)))
+
+
+def partial_correlation(first: np.ndarray, second: np.ndarray, given: np.ndarray) -> float:
+    """NaN if `given` leaves nothing of either."""
+    given = given - given.mean()
+    left = []
+    for values in (first - first.mean(), second - second.mean()):
+        rest = values - given * (given @ values) / max(given @ given, 1e-300)
+        if not rest @ rest > 1e-9 * (values @ values):
+            return np.nan
+        left.append(rest / np.linalg.norm(rest))
+    return float(left[0] @ left[1])
+
+
+def _distance_ranks(rows: np.ndarray) -> np.ndarray:
+    distances = pdist(rows.astype(np.float64))
+    # Rounded, or else rounding error would order the distances that are equal.
+    return rankdata((distances / (distances.max() or 1)).round(6))

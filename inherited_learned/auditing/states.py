@@ -1,0 +1,58 @@
+"""`audit_states`: the audit of states that were computed or recorded elsewhere."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from inherited_learned.auditing.arrays import checked_states, flat, misfit
+from inherited_learned.auditing.conduct import Plan, conduct
+from inherited_learned.auditing.subjects import Subjects
+from inherited_learned.data.episodes import Episodes
+from inherited_learned.errors import InputError
+from inherited_learned.reports.audit_report import Report
+from inherited_learned.training.loop import one_thread
+
+_ONE_TWIN = "There is one untrained network, so the spread between initialisations is unknown. Pass several."
+
+
+def audit_states(trained: Any, untrained: Any, episodes: Episodes, **options: Any) -> Report:
+    """Audit arrays of states, as `audit` does a network, without the lesions.
+
+    `trained` and `untrained` are each one network's states or a list of several. One network's states are
+    `(steps, units)`, `(episodes, time, units)`, or a list with `(time, units)` for each episode.
+    """
+    plan = Plan.of(episodes, options)
+    seeds, twins = _networks(trained, episodes, "trained"), _networks(untrained, episodes, "untrained")
+    for index, twin in enumerate(twins):
+        if any(np.array_equal(twin, other) for other in twins[:index]):
+            raise InputError(f"Untrained network {index} repeats an earlier one. Give each its own seed, or drop it.")
+    notes = ["There are no lesions, since states alone cannot be run again."]
+    if len(widths := {states.shape[1] for states in (*seeds, *twins)}) > 1:
+        notes.append(
+            f"The networks have from {min(widths)} to {max(widths)} units, and more units alone can score more."
+        )
+    subjects = Subjects(
+        description=f"the given states ({seeds[0].shape[1]} units)",
+        trained=[partial(np.asarray, states) for states in seeds],
+        twins=[partial(np.asarray, states) for states in twins],
+        twin_origin="given as arrays",
+        provisional=_ONE_TWIN if len(twins) == 1 else "",
+        notes=notes,
+    )
+    with one_thread():
+        return conduct(plan, subjects)
+
+
+def _networks(value: Any, episodes: Episodes, stage: str) -> list[np.ndarray]:
+    found = [flat(value, episodes, axes=2)]
+    if found[0] is None and (isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 2) and len(value):
+        found = [flat(entry, episodes, axes=2) for entry in value]
+    networks = [states for states in found if states is not None]
+    if len(networks) < len(found):
+        bad = [index for index, states in enumerate(found) if states is None]
+        # Name the entry only if the list is plainly one of networks.
+        if networks or (isinstance(value, list | tuple) and value and np.ndim(value[0][:1]) > 2):
+            raise misfit(f"{stage}[{bad[0]}]", value[bad[0]], episodes, ", units")
+        raise misfit(stage, value, episodes, ", units")
+    return [checked_states(states, episodes, f"The states of {stage} network {i}") for i, states in enumerate(networks)]

@@ -1,0 +1,139 @@
+"""Labels made ready to decode: their kind, their values and the steps at which they are scored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inherited_learned.auditing.arrays import flat, misfit
+from inherited_learned.auditing.options import Options
+from inherited_learned.data.episodes import Episodes
+from inherited_learned.errors import InputError, suggest
+
+KINDS = ("class", "number", "vector", "angle", "degrees")
+MOST_CLASSES = 256
+_MOST_CLASSES_GUESSED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    kind: str
+    values: np.ndarray  # (steps,) codes of classes; or (steps, columns), with an angle as its cosine and sine
+    scored: np.ndarray  # (steps,) mask
+    classes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def columns(self, steps: np.ndarray) -> np.ndarray:
+        """(steps, columns), one-hot for classes."""
+        return np.eye(len(self.classes))[self.values[steps]] if self.classes else self.values[steps]
+
+
+def targets_of(episodes: Episodes, options: Options) -> list[Target]:
+    masks = options.mask if isinstance(options.mask, Mapping) else dict.fromkeys(episodes.labels, options.mask)
+    markers = [mask for mask in masks.values() if isinstance(mask, str)]
+    names = [options.labels] if isinstance(options.labels, str) else options.labels
+    names = [name for name in episodes.labels if name not in markers] if names is None else list(dict.fromkeys(names))
+    if not names:
+        raise InputError("There is no label to audit: pass labels= when you build the episodes.")
+    for name in (*names, *options.kinds, *masks):
+        _label(episodes, name)
+    return [_target(name, options.kinds.get(name), mask_of(masks.get(name), episodes), episodes) for name in names]
+
+
+def action_target(episodes: Episodes, options: Options) -> Target | None:
+    """The actions, under a mask that all labels share, unless that would leave none."""
+    if episodes.actions is None:
+        return None
+    scored = episodes.actions >= 0
+    masked = scored & shared_mask(episodes, options)
+    scored = masked if masked.any() else scored
+    names, codes = np.unique(episodes.actions[scored], return_inverse=True)
+    if not 2 <= len(names) <= MOST_CLASSES:
+        return None
+    return Target("action", "class", _placed(codes, scored), scored, tuple(map(str, names)))
+
+
+def shared_mask(episodes: Episodes, options: Options) -> np.ndarray:
+    return mask_of(None if isinstance(options.mask, Mapping) else options.mask, episodes)
+
+
+def mask_of(value: Any, episodes: Episodes) -> np.ndarray:
+    if value is None:
+        return np.ones(episodes.steps, dtype=bool)
+    mask = flat(_label(episodes, value) if isinstance(value, str) else value, episodes, axes=1)
+    if mask is None:
+        raise misfit("The mask", value, episodes)
+    if mask.dtype.kind not in "biuf" or not np.isin(mask, (0, 1)).all():
+        raise InputError("A mask must be True or False (or 1 or 0) at every step.")
+    return mask.astype(bool)
+
+
+def _label(episodes: Episodes, name: str) -> np.ndarray:
+    if name not in episodes.labels:
+        raise InputError(f"These episodes have no label {name!r}. {suggest(str(name), episodes.labels)}")
+    return episodes.labels[name]
+
+
+def _target(name: str, kind: str | None, mask: np.ndarray, episodes: Episodes) -> Target:
+    if kind not in (None, *KINDS):
+        raise InputError(f"Label {name!r} cannot be of kind {kind!r}. {suggest(str(kind), KINDS)}")
+    raw = episodes.labels[name].reshape(episodes.steps, -1)
+    text = raw.dtype.kind not in "biuf"
+    raw = raw.astype(str) if text else raw
+    if not text and len(bad := np.flatnonzero(np.isinf(raw).any(axis=1) & mask)):
+        raise InputError(f"Label {name!r} is infinite in episode {episodes.episode_index[bad[0]]}: use NaN for none.")
+    missing = (raw == "" if text else np.isnan(raw)).any(axis=1) & mask
+    scored, notes = mask & ~missing, []
+    if not scored.any():
+        raise InputError(f"Label {name!r} has no step to score: every one is missing or masked.")
+    if missing.any():
+        first = episodes.episode_index[missing.argmax()]
+        notes.append(f"It is missing, and not scored, at {missing.sum():,} steps (the first in episode {first}).")
+    known = raw[scored]
+    if (known == known[0]).all():
+        raise InputError(f"Label {name!r} is constant over its scored steps. Leave it out with labels=[...].")
+    if kind is None:
+        kind, guess = _guess_kind(known, text)
+        notes += guess
+    if (text and kind != "class") or (raw.shape[1] > 1 and kind != "vector"):
+        held = f"{raw.shape[1]} columns" * (raw.shape[1] > 1) + " of " * (raw.shape[1] > 1 and text) + "text" * text
+        raise InputError(f"Label {name!r} holds {held}, so it cannot be of kind {kind!r}. Split or recode it.")
+    if kind == "class":
+        names, codes = np.unique(known[:, 0], return_inverse=True)
+        if len(names) > MOST_CLASSES:
+            raise InputError(f"Label {name!r} has {len(names)} classes, over the limit of {MOST_CLASSES}: merge some.")
+        classes = tuple(str(value).removesuffix("" if text else ".0") for value in names.tolist())
+        return Target(name, kind, _placed(codes, scored), scored, classes, tuple(notes))
+    values = _numbers(name, kind, known.astype(np.float64))
+    return Target(name, "angle" if kind == "degrees" else kind, _placed(values, scored), scored, notes=tuple(notes))
+
+
+def _guess_kind(known: np.ndarray, text: bool) -> tuple[str, list[str]]:
+    if text or known.shape[1] > 1:
+        return "class" if text else "vector", []
+    if (known % 1 != 0).any():
+        return "number", []
+    if (count := len(np.unique(known))) <= _MOST_CLASSES_GUESSED:
+        return "class", []
+    return "number", [f"Its {count} whole values were read as a number. If they name classes, say so with kinds=."]
+
+
+def _numbers(name: str, kind: str, values: np.ndarray) -> np.ndarray:
+    if kind in ("number", "vector"):
+        centred = values - values.mean(axis=0)
+        return centred / np.abs(centred).max()
+    if kind == "angle" and np.ptp(values) > 4 * np.pi:
+        raise InputError(f"Label {name!r} spans {np.ptp(values):.0f} radians. Use the kind 'degrees', or wrap it.")
+    radians = np.radians(values) if kind == "degrees" else values
+    circle = np.hstack([np.cos(radians), np.sin(radians)])
+    if np.ptp(circle, axis=0).max() < 1e-6:
+        raise InputError(f"Label {name!r} is the same angle at every scored step. Leave it out with labels=[...].")
+    return circle
+
+
+def _placed(values: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(scored), *values.shape[1:]), dtype=values.dtype)
+    out[scored] = values
+    return out

@@ -1,0 +1,68 @@
+"""`audit`: the report for states in `.npz` files, or for a stored run."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from inherited_learned.cli.common import read_options
+from inherited_learned.errors import InputError
+from inherited_learned.reports.audit_report import Report, checked_path
+
+_NUMBERS = {"smallest_effect": float, "alpha": float, "readout_noise": float, "window": int, "folds": int, "seed": int}
+_FOR_FILES = ("trained", "untrained", "labels", "kinds", "time_first", "split_by", "title", *_NUMBERS)
+_ARRAY_FILES = (".npz", ".npy")
+
+
+def main(words: Sequence[str]) -> int:
+    sources = [word for word in words if "=" not in word or Path(word).exists()]
+    settings = [word for word in words if word not in sources]
+    files = [Path(word).expanduser() for word in sources if word.lower().endswith(_ARRAY_FILES) or Path(word).is_file()]
+    if len(sources) != (len(files) or 1):
+        raise InputError("Say what to audit: one run's folder, or .npz files of states. See docs/audit.md.")
+    defaults = dict.fromkeys(_FOR_FILES, "") if files else {"output_dir": "outputs"}
+    options = read_options(settings, out="audit.html", **defaults)
+    targets = [checked_path(name) for name in _listed(options["out"])]
+    for target in targets:
+        target.parent.mkdir(parents=True, exist_ok=True)  # now, so that a bad place is known before the work
+    if files:
+        report = _audit_files(files, options)
+    else:
+        from inherited_learned.runs.load import load_run
+
+        report = load_run(sources[0], output_dir=options["output_dir"]).audit()
+    saved = [str(report.save(target)) for target in targets]
+    encoding = sys.stdout.encoding or "utf-8"
+    print(f"{report}\n\nWrote {', '.join(saved)}".replace("−", "-").encode(encoding, "replace").decode(encoding))
+    return 0
+
+
+def _audit_files(files: list[Path], options: dict[str, str]) -> Report:
+    from inherited_learned.auditing.archives import read_recording, tidy
+    from inherited_learned.auditing.states import audit_states
+
+    for path in files:
+        if not path.is_file():
+            raise InputError(f"There is no file {path}.")
+    chosen: dict[str, object] = {name: options[name] for name in ("split_by", "title") if options[name]}
+    for name, kind in _NUMBERS.items():
+        try:
+            chosen |= {name: kind(options[name])} if options[name] else {}
+        except ValueError as error:
+            raise InputError(f"{name} must be a {'whole ' * (kind is int)}number, not {options[name]!r}.") from error
+    kinds = [entry.rpartition(":") for entry in _listed(options["kinds"])]
+    if not all(name for name, _, _ in kinds):
+        raise InputError("Write kinds as LABEL:KIND, as in kinds=heading:angle,node:class.")
+    if options["time_first"].lower() not in ("", "true", "false"):
+        raise InputError("time_first must be true or false.")
+    trained, untrained, labels = (_listed(options[name]) for name in ("trained", "untrained", "labels"))
+    time_first = options["time_first"].lower() == "true"
+    found = read_recording(files, trained=trained, untrained=untrained, labels=labels, time_first=time_first)
+    if not found.episodes.labels:
+        raise InputError("There is no label to audit. Save each as an array with one value a step or an episode.")
+    print(f"Read {found.episodes}." + f" Not used: {found.unused}." * bool(found.unused), file=sys.stderr)
+    chosen |= {"kinds": {tidy(name): kind for name, _, kind in kinds}, "initial_state": found.initial_state}
+    return audit_states(found.trained, found.untrained, found.episodes, mask=found.mask, **chosen)
+
+
+def _listed(text: str) -> list[str]:
+    return [entry.strip() for entry in text.split(",") if entry.strip()]

@@ -1,0 +1,123 @@
+"""What an audit found, as plain records. A score is a share of the label: of its entropy, or of its variance (R²)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The ends of the interval are NaN where there are too few episodes for one."""
+
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+
+    def clipped(self, low: float = 0.0, high: float = 1.0) -> "Estimate":
+        return Estimate(*np.clip([self.value, self.low, self.high], low, high).tolist())
+
+
+@dataclass(frozen=True)
+class Rung:
+    score: Estimate  # the mean over the rung's networks, each floored at chance
+    each: tuple[float, ...]  # one for each network
+    over_time: tuple[float, ...]  # one for each of the finding's `times`
+    accuracy: float = np.nan  # for classes
+    bits: float = np.nan  # for classes: held-out information a step
+
+
+@dataclass(frozen=True)
+class Effects:
+    verdict: str
+    inherited: Estimate  # the twins, less chance
+    learned: Estimate  # the trained networks, less the twins
+    share: Estimate | None = None  # inherited over trained, where the verdict is `learned` or `both`
+    reason: str = ""  # why the verdict is `inconclusive`
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How one network's states are arranged with respect to one label."""
+
+    components: tuple[float, ...]  # the correlation of each of the first principal components with the label
+    rsa: float
+    partial_rsa: float  # with the distances between inputs partialled out
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """Some steps in the plane of the first two components, for one twin and one trained network."""
+
+    colours: np.ndarray  # (points,): the class, the number, the angle, or a vector's first column
+    points: Mapping[str, np.ndarray]  # by stage, (points, 2)
+    explained: Mapping[str, np.ndarray]  # by stage, (2,)
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    label: str
+    kind: str
+    classes: tuple[str, ...]
+    units: int  # held-out episodes or groups in which the label was scored
+    steps: int  # held-out steps at which it was scored
+    times: tuple[float, ...]  # the mean step number in each bin of time
+    rungs: Mapping[str, Rung]
+    effects: Effects
+    noisy: Effects | None = None  # the same comparison under read-out noise
+    provisional: str = ""  # why credit for learning is not yet safe
+    conditional: Mapping[str, Estimate] = field(default_factory=dict)  # what `trained`, and another twin, add
+    shapes: Mapping[str, tuple[Shape, ...]] = field(default_factory=dict)  # by stage, one for each network
+    scatter: Scatter | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        return self.effects.verdict
+
+    @property
+    def flips(self) -> bool:
+        """Whether read-out noise changes the verdict."""
+        return self.noisy is not None and self.noisy.verdict != self.verdict
+
+
+@dataclass(frozen=True)
+class LesionEffect:
+    network: int  # which of the trained networks
+    name: str
+    method: str  # "components"; or, to erase a variable, "LEACE" or "orthogonal"
+    rank: int
+    variance_share: float
+    intact: float  # the behavioural score, of which more is better
+    without_states: float  # its change when all of the states' variation is removed
+    change: Estimate
+    controls: tuple[float, ...]  # the change under each random subspace
+    control_rank: float
+    control_variance_share: float
+    excess: Estimate  # the change, less the controls' mean
+    remaining: Estimate | None = None  # the erased variable's score in the lesioned states
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What was audited and how, for the methods paragraph."""
+
+    title: str
+    version: str
+    subject: str  # the states studied, in words
+    twin_origin: str
+    episodes: int
+    steps: int
+    unit: str  # "episode" or "group"
+    units: int
+    folds: int  # 1 if the held-out episodes were given
+    trained: int
+    twins: int
+    smallest_effect: float
+    alpha: float
+    readout_noise: float
+    window: int
+    resamples: int
+    seed: int
+    measure: str = ""  # the behavioural score of the lesions, in words
+    propagates: bool = False

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from inherited_learned.data.columns import as_identifiers
 from inherited_learned.data.tables import read_limited, read_table
 from inherited_learned.errors import InputError
 
@@ -44,13 +45,17 @@ def read_csv(path: Path) -> list[Bout]:
     if len(outside):
         raise table.error(outside[0], f"there is no node {nodes[outside[0]]}. Number the nodes from 0 to {EXIT - 1}.")
     cohorts = table.text("cohort") if any(table.columns.get("cohort", ())) else None
+    names, codes = as_identifiers(table, "mouse")
+    mice = [names[code] for code in codes.tolist()]
     records: dict[tuple[str, int], list[int]] = {}
     current: dict[str, int] = {}
-    for record, key in enumerate(zip(table.text("mouse"), table.whole_numbers("bout").tolist(), strict=True)):
+    for record, key in enumerate(zip(mice, table.whole_numbers("bout").tolist(), strict=True)):
         # Joining the two stretches would pass unnoticed, since bouts begin and end at the root.
         if key in records and current[key[0]] != key[1]:
             raise table.error(record, f"mouse {key[0]} is back in bout {key[1]}. Give each bout a number of its own.")
         records.setdefault(key, []).append(record)
+        if cohorts and cohorts[record].casefold() != (first := cohorts[records[key][0]]).casefold():
+            raise table.error(record, f"cohort is {cohorts[record]!r}, but the bout began in {first!r}. Correct one.")
         current[key[0]] = key[1]
     bouts = []
     for (mouse, _), rows in sorted(records.items()):

@@ -12,7 +12,7 @@ _TRUTHS = {
     **dict.fromkeys(["true", "wahr", "vrai", "verdadero", "vero", "waar"], 1.0),
     **dict.fromkeys(["false", "falsch", "faux", "falso", "onwaar"], 0.0),
 }
-_TYPOGRAPHY = str.maketrans("−–’\u00a0\u2009\u202f", "--'   ")
+_TYPOGRAPHY = str.maketrans("−–’\u00a0\u2009\u202f０１２３４５６７８９．－＋", "--'   0123456789.-+")
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:([.,])[0-9]*)?|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([., '])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)([.,])[0-9]*)?")

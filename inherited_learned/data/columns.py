@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -52,10 +53,9 @@ def gather(
     for table in tables:
         distinct, local = factorize(table.columns[name])
         proven = cells.decimal_marks(distinct)
-        marks = proven | {decimal} if decimal else proven or table.marks
+        marks = proven | {decimal} if decimal else proven
         for word in distinct:
-            # Between commas, a point is a decimal point unless the file shows otherwise.
-            value = cells.number(word, marks or ("." if table.separator == "," and "," not in word else ""))
+            value = cells.number(word, marks or _marks_elsewhere(table, word))
             if value is None:
                 value = cells.truth_value(word)
             elif math.isnan(value):
@@ -110,13 +110,44 @@ def as_actions(
     return np.nan_to_num(values, nan=UNSCORED).astype(np.int64)[column.codes], names
 
 
+def as_identifiers(table: TextTable, name: str) -> tuple[list[str], np.ndarray]:
+    """The distinct names in a column, and each row's place among them. They stay text: 1.1 and 1.10 differ."""
+    words, codes = factorize(table.text(name))
+
+    def refuse(word: int, problem: str) -> InputError:
+        return table.error(int(np.argmax(codes == word)), f"{name} is {words[word]!r}, {problem}")
+
+    for place, word in enumerate(words):
+        if cells.is_missing(word):
+            raise refuse(place, "so the row belongs nowhere. Fill it in or remove the row.")
+    text = [place for place, word in enumerate(words) if not cells.is_number(word)]
+    if len(text) == 1 and len(words) > 1 and (codes == text[0]).sum() == 1:
+        raise refuse(text[0], "but every other row holds a number. Correct it or remove the row.")
+    plain = [re.sub(r"^(\d+)[.,](0{1,2}|0{4,})$", r"\1", word) for word in words]
+    require_one_spelling(plain, refuse)
+    distinct, merged = factorize(plain)
+    return distinct, merged[codes]
+
+
 def require_one_spelling(words: Sequence[str], refuse: Callable[[int, str], InputError], fix: str = "") -> None:
-    """`Left` and `left`, or `07` and `7`, would silently count as two."""
+    """`Left` and `left.`, or `07` and `7`, would silently count as two."""
     first: dict[str, str] = {}
     for place, word in enumerate(words):
-        other = first.setdefault(word.lstrip("0") if word.isdigit() else " ".join(word.casefold().split()), word)
+        plain = "".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".")
+        other = first.setdefault(plain.lstrip("0") if plain.isdigit() else plain, word)
         if other != word:
             raise refuse(place, f"but {other!r} in an earlier row. Spell them alike, or else tell them apart{fix}.")
+
+
+def _marks_elsewhere(table: TextTable, word: str) -> frozenset[str]:
+    """What the rest of the file says of the decimal mark, where the word's own column says nothing."""
+    usual = {",": ".", ";": ","}.get(table.separator)
+    if usual is None or usual not in word:
+        return table.marks
+    # A version number such as 2.1 in another column must not turn the 1,234 between semicolons into 1234.
+    if table.marks:
+        return table.marks | {usual}
+    return frozenset(".") if usual == "." else frozenset()
 
 
 def _either(column: Column) -> str:

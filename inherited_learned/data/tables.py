@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -17,6 +18,7 @@ from inherited_learned.errors import InputError
 MAX_BYTES = 200 * 2**20
 _SAMPLE_ROWS = 1000
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_COUNTER = re.compile(r"trial|step|frame|sample|time|index|^(t|n|i|row)$")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 
@@ -76,6 +78,11 @@ def read_table(
     if not sample:
         raise InputError(f"{path} has a header but no rows of data.")
     if _has_row_names(header, [cells for _, cells in sample], lines[sample[0][0] - 1]):
+        if not any(cells[-1] for _, cells in sample):
+            raise InputError(
+                f"{path}, row {sample[0][0]}: each row either starts with a row name or ends with a spare separator. "
+                "Add a cell at that end of the header."
+            )
         header = replace(header, cells=["", *header.cells])
         places = places_of(path, header, spellings)
     columns = zip(*(cells + [""] * (len(header.cells) - len(cells)) for _, cells in sample), strict=False)
@@ -108,7 +115,7 @@ def _records(path: Path, lines: list[str], header: Header, places: dict[str, int
     try:
         for raw in reader:
             line, end = end + 1, header.line + reader.line_num
-            if end > line and any(len(split(other, separator)) >= width for other in lines[line:end]):
+            if end > line and any("\n" in cell and cell.count(separator) >= width - 1 for cell in raw):
                 raise InputError(f"{path}, row {line}: a quote opens here and takes in later rows. Close or remove it.")
             cells = list(map(str.strip, raw))
             if not any(cells) or (cells[0].startswith("#") and _is_comment(cells, separator, width)):
@@ -132,7 +139,7 @@ def _is_comment(cells: list[str], separator: str, width: int) -> bool:
 
 def _has_row_names(header: Header, rows: list[list[str]], first_line: str) -> bool:
     """R's `write.table` starts each row with a name, and gives that column no cell in the header."""
-    if any(len(cells) != len(header.cells) + 1 for cells in rows) or not any(cells[-1] for cells in rows):
+    if any(len(cells) != len(header.cells) + 1 for cells in rows):
         return False
     names = [cells[0] for cells in rows]
     if first_line.startswith('"'):
@@ -140,7 +147,9 @@ def _has_row_names(header: Header, rows: list[list[str]], first_line: str) -> bo
     # Unquoted decimal commas add a cell to each row too.
     if header.separator == "," and not any("." in decimal_marks(cells) for cells in rows):
         return False
-    return names == [str(count + 1) for count in range(len(names))]
+    if _COUNTER.search(key(header.cells[0])) and names != [cells[1] for cells in rows]:
+        return False  # the count is the header's own first column
+    return any(names == [str(count + start) for count in range(len(names))] for start in (0, 1))
 
 
 def _collect(
@@ -162,7 +171,7 @@ def _collect(
         if cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0]):
             hashed.append(line)
         for append, place in sinks:
-            append(cells[place])
+            append(sys.intern(cells[place]))  # most cells repeat, and sharing them halves the memory
         rows.append(line)
         previous, last = last, cells[0]
     if 0 < len(hashed) < len(rows):

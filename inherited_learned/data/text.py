@@ -43,7 +43,7 @@ def decoded(path: Path, content: bytes) -> str:
         if match is not None:
             break
     else:
-        raise InputError(f"{path} is not text. Save the table as CSV in UTF-8.")
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save the table as CSV in UTF-8.")
     text = str(match).replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a")
     return unicodedata.normalize("NFC", re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text)
 

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from inherited_learned.data.cells import is_missing, is_number
 from inherited_learned.data.columns import (
     Category,
     Column,
     as_actions,
+    as_identifiers,
     as_label,
     as_observations,
-    factorize,
     gather,
     require_one_spelling,
 )
@@ -143,25 +142,6 @@ def _episode_name(table: TextTable, record: int, keys: Sequence[str | None]) -> 
     return f"episode {', '.join(values)}" if values else ""
 
 
-def _identifiers(table: TextTable, name: str) -> tuple[list[str], np.ndarray]:
-    """The distinct names in a column, and each row's place among them. They stay text: 1.1 and 1.10 differ."""
-    words, codes = factorize(table.text(name))
-
-    def refuse(word: int, problem: str) -> InputError:
-        return table.error(int(np.argmax(codes == word)), f"{name} is {words[word]!r}, {problem}")
-
-    for place, word in enumerate(words):
-        if is_missing(word):
-            raise refuse(place, "so the row belongs nowhere. Fill it in or remove the row.")
-    text = [place for place, word in enumerate(words) if not is_number(word)]
-    if len(text) == 1 and len(words) > 1 and (codes == text[0]).sum() == 1:
-        raise refuse(text[0], "but every other row holds a number. Correct it or remove the row.")
-    plain = [re.sub(r"^(\d+)[.,](0{1,2}|0{4,})$", r"\1", word) for word in words]
-    require_one_spelling(plain, refuse)
-    distinct, merged = factorize(plain)
-    return distinct, merged[codes]
-
-
 def _groups(
     tables: Sequence[TextTable], group: str, error: Callable[[int, str], InputError]
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -172,7 +152,7 @@ def _groups(
     names: list[str] = []
     parts = []
     for table in tables:
-        words, codes = _identifiers(table, group)
+        words, codes = as_identifiers(table, group)
         parts.append(codes + len(names))
         names += words
     column = Column(group, names, np.full(len(names), np.nan), np.concatenate(parts), error)
@@ -193,10 +173,10 @@ def _arrange(tables: Sequence[TextTable], identity: list[str], group: str | None
     """The rows of all files in order of episode, and the episodes' lengths. Episodes come as they first appear."""
     firsts, start = [], 0
     for table in tables:
-        owner = np.zeros(len(table.rows), dtype=np.int64) if group is None else _identifiers(table, group)[1]
+        owner = np.zeros(len(table.rows), dtype=np.int64) if group is None else as_identifiers(table, group)[1]
         ids = owner
         for name in identity:
-            words, codes = _identifiers(table, name)
+            words, codes = as_identifiers(table, name)
             ids = np.unique(ids * len(words) + codes, return_inverse=True)[1]
         first = np.unique(ids, return_index=True)[1][ids]
         # Groups may take turns, as in a table sorted by trial. Within a group, episodes follow one another.

@@ -45,6 +45,8 @@ def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, content):
         (CLEAN.replace(",3\n", ",300\n"), "row 4: there is no node 300"),
         (CLEAN.replace(",3\n", ",3.5\n"), "row 4: node is '3.5'"),
         (CLEAN.replace(",1,2", ",1.000,2"), "row 6: bout is '1.000'"),
+        (CLEAN.replace("René,1", "rené,1"), "row 5: mouse is 'rené', but 'René'"),
+        ("mouse,bout,node,cohort\nB1,0,0,fed.\nB1,0,1,fed\n", "row 3: cohort is 'fed', but the bout began in 'fed.'"),
         (CLEAN + "René,0,0\n", "row 7: mouse René is back in bout 0"),
         (CLEAN.replace(",3\n", ",\n"), "row 4: node is empty"),
         (CLEAN.replace(",3\n", ",3,4\n"), "row 4: it has more cells"),

@@ -65,7 +65,11 @@ SAME = {
     "write.csv": numbered('"",' + HEADER, 1, '"{}",{}'),
     "write.table": numbered(HEADER, 7, '"{}",{}'),
     "write.table unquoted": numbered(HEADER, 1).replace(",", "\t"),
+    "pandas index with no label": numbered(HEADER, 0),
+    "a trial count and spare separators": numbered("trial," + HEADER, 1, "{},{},"),
     "a note of two lines": numbered(HEADER + ",note", 0, '{1},"slow,\nday {0}"'),
+    "a first cell of two lines": numbered("note," + HEADER, 0, '"slow\nday {}",{}'),
+    "full-width digits": CLEAN.replace("0.5", "０．５"),
     "number spellings": CLEAN.replace("0.5", " +5E-1 ").replace("-1", "−1").replace("2,1.125", "2.0,1.125"),
     "truth values": CLEAN.replace("t,1,", "t,TRUE,").replace(",0,", ",False,"),
     **{f"gap {gap}": CLEAN.replace(",,", f",{gap},") for gap in ("NA", "NaN", "n/a", "#N/A", "None", "-", " ")},
@@ -90,6 +94,8 @@ REFUSED = {
     "row 4.*'12O4', but other rows hold numbers": CLEAN.replace("1234.5", "12O4"),
     "row 4.*cue is '7', but other rows hold words": CLEAN.replace("red,right", "7,right"),
     "row 5.*'Left', but 'left' in an earlier row": CLEAN.replace("left,0", "Left,0"),
+    "row 4.*'red.', but 'red'": CLEAN.replace("red,right", "red.,right"),
+    "row 4.*'ｒｅｄ', but 'red'": CLEAN.replace("red,right", "ｒｅｄ,right"),
     "row 4: run speed is '1.234.567'": CLEAN.replace("1234.5", "1.234.567"),
     "row 6: episode 1 began in row 2 and comes back": CLEAN + ROWS[0],
     "row 3: bout is empty": CLEAN.replace("\n1,-", "\n,-"),
@@ -100,6 +106,8 @@ REFUSED = {
     "row 6: 'Total' looks like a summary": CLEAN + "Total,9,red,left,2,6",
     "row 6: a second header moves": CLEAN + "bout,lit,cue,choice,run speed,depth\n3,1,red,left,2,6",
     "row 2: it has more cells": CLEAN.replace(".", ","),
+    "row 2: each row either starts with a row name": numbered(HEADER + ",note", 1, '"{}",{},'),
+    "row 3: it has more cells": "Title\n" + numbered("trial," + HEADER, 1, "{},{},unnamed"),
     "row 2: a quote opens here": numbered(HEADER + ",note", 0, '{1},"'),
     "row 3: a cell is missing": CLEAN.replace("run speed", "run_speed").replace(",", " "),
     "no column named choice. Did you mean choise": CLEAN.replace("choice", "choise"),
@@ -119,7 +127,7 @@ def test_a_doubtful_table_is_refused_with_its_row(tmp_path, message):
 
 def test_unquoted_decimal_commas_do_not_pass_for_row_names(tmp_path):
     with pytest.raises(InputError, match="row 2: it has more cells"):
-        read_episodes(saved(tmp_path, "trial,x\n1,0,5\n2,0,7\n"), episode=FILE, observations="x")
+        read_episodes(saved(tmp_path, "day,x\n1,0,5\n2,0,7\n"), episode=FILE, observations="x")
 
 
 @pytest.mark.parametrize(
@@ -137,11 +145,14 @@ def test_what_settles_the_decimal_mark(tmp_path, cells, separator, options, expe
     assert column(tmp_path, cells, "labels", separator, **options).labels["x"].tolist() == expected
 
 
-def test_another_column_of_numbers_settles_the_mark_but_one_of_notes_does_not(tmp_path):
-    path = saved(tmp_path, "x;other\n1,234;0,5\n2;1")
-    assert read_episodes(path, episode=FILE, observations="x").observations[0, 0] == np.float32(1.234)
-    with pytest.raises(InputError, match=r"row 2: x is '1,234'.*Pass decimal="):
-        read_episodes(saved(tmp_path, "x;other\n1,234;0,5\n2;slow"), episode=FILE, observations="x")
+def test_another_column_settles_the_mark_unless_it_has_words_or_defies_the_separator(tmp_path):
+    def first(content):
+        return read_episodes(saved(tmp_path, content), episode=FILE, observations="x").observations[0, 0]
+
+    assert (first("x;other\n1,234;0,5"), first('x,other\n"1,234",0.5')) == (np.float32(1.234), 1234)
+    for content in ("x;note\n1,234;0,5\n2;slow", "x;version\n1,234;2.1", 'x,keys\n1.234,"1,2"'):
+        with pytest.raises(InputError, match=r"row 2: x is '1.234'.*Pass decimal="):
+            first(content)
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,18 @@ class Quiet:
         pass
 
 
+class StopsAt(Quiet):
+    def __init__(self, detail):
+        self.wanted, self.seen = detail, []
+
+    def report(self, progress, detail):
+        self.seen.append(detail)
+
+    def at_safe_point(self):
+        if self.wanted and self.seen[-1].startswith(self.wanted):
+            raise KeyboardInterrupt
+
+
 def run_here(out, *overrides, monitor=None, threads=1):
     """Do the runs in this process, which saves starting one for each. Returns their folders."""
     from inherited_learned.runs.execute import execute

@@ -1,7 +1,7 @@
 import ast
 import re
 
-from inherited_learned.runs.compose import compose
+from inherited_learned.runs.compose import compose, options
 from tests.helpers import ROOT
 
 LAYERS = ["errors", "data", "envs", "models", "training", "analysis", "reports", "auditing", "runs", "cli"]
@@ -23,5 +23,9 @@ def test_imports_run_one_way():
 
 def test_the_reference_lists_every_key():
     documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")))
-    for overrides in (["encoding=random"], ["env=tree", "launcher=slurm"]):
+    for overrides in (
+        ["encoding=random"],
+        ["env=tree", "launcher=slurm"],
+        *([f"sweeps={name}"] for name in options("sweeps")),
+    ):
         assert set(compose(overrides)[0].settings) - documented == set()

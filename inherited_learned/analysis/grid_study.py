@@ -48,6 +48,7 @@ def grid_steps(level: str, study: GridStudy) -> dict[str, Callable[[GridStudy], 
     steps: dict[str, Callable[[GridStudy], Findings]] = {} if level == "none" else {"references": references}
     if level not in ("none", "quick"):
         steps |= {f"grid-{stage}": partial(network_units, stage=stage) for stage in study.models}
+        steps["grid-zero_state"] = partial(network_units, stage="untrained", zero_state=True)
         steps |= {"grid-no_network": tiles_alone} if study.task.tiles else {}
     return steps
 
@@ -65,14 +66,16 @@ def references(study: GridStudy) -> Findings:
 
 
 @torch.no_grad()
-def network_units(study: GridStudy, stage: str) -> Findings:
+def network_units(study: GridStudy, stage: str, *, zero_state: bool = False) -> Findings:
+    """The initial state is made from the first place code, which is a spatial input too. `zero_state` withholds it."""
     model, task = study.models[stage], study.task
     states = np.empty((task.count, STEPS, model.core.hidden_size), dtype=np.float32)
     for start in range(0, task.count, _PATHS_AT_ONCE):
         paths = task.paths.part(chosen := slice(start, start + _PATHS_AT_ONCE))
-        first = cell_codes(paths.position[:, 0], paths.heading[:, 0])
+        first = cell_codes(paths.position[:, 0], paths.heading[:, 0]) * (not zero_state)
         states[chosen] = model.states(torch.from_numpy(task.inputs(paths)), torch.from_numpy(first)).numpy()
-    return _score(study, stage, states.reshape(-1, states.shape[2]), model.linear.weight.detach().numpy())
+    name = "zero_state" if zero_state else stage
+    return _score(study, name, states.reshape(-1, states.shape[2]), model.linear.weight.detach().numpy())
 
 
 def tiles_alone(study: GridStudy) -> Findings:

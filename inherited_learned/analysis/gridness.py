@@ -7,7 +7,6 @@ from scipy import ndimage, signal, sparse
 
 from inherited_learned.envs.arena import HALF_SIDE, square_of
 
-_ANGLES = (30, 60, 90, 120, 150)
 _INNER_RADIUS, _OUTER_RADII = 0.2, np.linspace(0.4, 1.0, 10)  # as shares of the number of bins
 _RING_FLOOR = 1e-5
 _NO_VARIANCE = 1e-9  # of a standardised map's overlap; below this is rounding
@@ -53,9 +52,11 @@ def gridness(correlograms: np.ndarray) -> Gridness:
     averaging, flat = rings / rings.sum(axis=0), correlograms.reshape(len(correlograms), -1)
     mean = flat @ averaging
     variance = flat**2 @ averaging - mean**2 + _RING_FLOOR
+    by_30, by_60 = (ndimage.rotate(correlograms, angle, axes=(1, 2), reshape=False) for angle in (30, 60))
     agreement = []
-    for angle in _ANGLES:
-        turned = ndimage.rotate(correlograms, angle, axes=(1, 2), reshape=False).reshape(flat.shape)
+    # A quarter turn needs no interpolation, and gives 90°, 120° and 150°.
+    for rotated in (by_30, by_60, *(np.rot90(each, axes=(1, 2)) for each in (correlograms, by_30, by_60))):
+        turned = rotated.reshape(flat.shape)
         # Both factors are centred on the unturned ring's mean, so this is not quite Pearson's r.
         agreement.append(((flat * turned) @ averaging - mean * (turned @ averaging)) / variance)
     peaks, troughs = np.array(agreement[1::2]), np.array(agreement[::2])

@@ -13,6 +13,10 @@ from inherited_learned.runs.status import PHASES, Status
 _SUMMARY = {  # each heading takes two lines
     "val/ll_bits": ("LL, bits", "trained"),
     "reference/memoryless/ll_bits": ("LL, bits", "memoryless"),
+    "val/junction_accuracy": ("junction", "trained"),
+    "val/position_error_m": ("position", "error, m"),
+    "gridness/mean/untrained/share": ("grid-like", "untrained"),
+    "gridness/mean/trained/share": ("grid-like", "trained"),
     "pc1_rho/untrained": ("PC1 rho", "untrained"),
     "pc1_rho/trained": ("PC1 rho", "trained"),
     "probe/node/untrained": ("node probe", "untrained"),
@@ -59,7 +63,7 @@ def output_option(output_dir: Path) -> str:
 
 
 def print_statuses(found: Sequence[Status]) -> None:
-    measured = [results.metrics if s.phase == "done" and (results := s.folder.results()) else {} for s in found]
+    measured = [status.results.metrics if status.phase == "done" and status.results else {} for status in found]
     shown = [name for name in _SUMMARY if any(name in metrics for metrics in measured)]
     rows = [list(line) for line in zip(("", "run"), ("", "state"), *(_SUMMARY[name] for name in shown), strict=True)]
     for status, metrics in zip(found, measured, strict=True):
@@ -69,7 +73,7 @@ def print_statuses(found: Sequence[Status]) -> None:
     for row, remark in zip(rows, ["", "", *remarks], strict=True):
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() + remark)
     if "pc1_rho/trained" in shown:
-        print("PC1 rho is the first principal component's correlation with depth, or with radius in the radial maze.")
+        print("PC1 rho is the first principal component's correlation with distance from the start.")
     for status in found:
         if status.phase == "failed":
             print(f"\nFailed: {status.name}\n  {status.detail}" + (f"\n  log: {status.log}" if status.log else ""))

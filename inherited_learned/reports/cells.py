@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inherited_learned.reports.results import Missing, Results, Sample, Setup, Term
+from inherited_learned.reports.results import Missing, Result, Results, Sample, Setup, Term
 
 TREE, TREE_RANDOM, TREE_MLP = Setup("tree"), Setup("tree", "random"), Setup("tree", architecture="mlp")
 RADIAL, RADIAL_RANDOM, RADIAL_MLP = Setup("radial"), Setup("radial", "random"), Setup("radial", architecture="mlp")
+TMAZE = Setup("tmaze", sweep="tmaze")
 
 DECIMAL, FINE, PERCENT, WHOLE, TENTHS = ".3f", ".4f", ".1%", ".0f", ".1f"
 
@@ -62,6 +63,14 @@ def derived(
     results: Results, terms: Sequence[Term], combine: Callable[..., np.ndarray], style: str, paper: str = ""
 ) -> Cell:
     return cell_of(results.sample(*terms), style, paper, combine)
+
+
+def of_group(group: dict[int, Result], metric: str, style: str) -> Cell:
+    """From this group, and not from the one nearest to the paper. Empty if none of its runs has the metric."""
+    runs = [run for run in group.values() if metric in run.metrics]
+    if not runs:
+        return Cell()
+    return cell_of(Sample(runs, np.array([[run.metrics[metric] for run in runs]]), runs[0].marks), style)
 
 
 def described(found: Sample, text: str, paper: str = "", mean: float | None = None) -> Cell:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from inherited_learned.analysis.findings import STAGES
 from inherited_learned.analysis.statistics import compare_paired
 from inherited_learned.reports.cells import (
     DECIMAL,
@@ -27,6 +28,7 @@ from inherited_learned.reports.cells import (
     described,
     measured,
     number,
+    of_group,
 )
 from inherited_learned.reports.paper_tables import LESIONS, lesion_table
 from inherited_learned.reports.pooled import MODELS, pooled_rsa
@@ -224,23 +226,12 @@ def spread(results: Results) -> Table:
 
 
 def all_groups(results: Results) -> Table:
-    rows = []
+    rows, shown = [], ("val/ll_bits", *(f"{name}/{stage}" for name in ("pc1_rho", "probe/node") for stage in STAGES))
     for group in sorted(results.groups, key=lambda group: first_of(group).name):
-        first, cells = first_of(group), []
-        for metric in (
-            shown := (
-                "val/ll_bits",
-                "pc1_rho/untrained",
-                "pc1_rho/trained",
-                "probe/node/untrained",
-                "probe/node/trained",
-            )
-        ):
-            runs = [run for run in group.values() if metric in run.metrics]
-            values = np.array([[run.metrics[metric] for run in runs]])
-            cells.append(cell_of(Sample(runs, values, first.marks), DECIMAL) if runs else Cell())
+        first, cells = first_of(group), [of_group(group, metric, DECIMAL) for metric in shown]
         label = "{env}, {encoding}, {architecture}".format_map(first.params)
-        rows.append((label + f", data {first.digest[:6]}" * (first.source == "custom"), cells))
+        if any(cell.text for cell in cells):
+            rows.append((label + f", data {first.digest[:6]}" * (first.source == "custom"), cells))
     return Table("all_groups", "Every group of runs, whether or not a table above uses it", ("Runs", *shown), rows)
 
 

@@ -7,7 +7,12 @@ from matplotlib.figure import Figure, SubFigure
 
 from inherited_learned.reports.plots import COLOURS, image_of, new_figure
 
-SOURCES = {"untrained": "Untrained network", "trained": "Trained network", "no_network": "Random tiles, no network"}
+SOURCES = {
+    "untrained": "Untrained network",
+    "zero_state": "Untrained network, from a zero state",
+    "trained": "Trained network",
+    "no_network": "Random tiles, no network",
+}
 
 
 def arena_figures(

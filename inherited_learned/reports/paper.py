@@ -1,14 +1,19 @@
 """Write every table and figure, and one page that shows them all."""
 
+from functools import partial
 from pathlib import Path
 
 from inherited_learned.data.files import write_bytes
+from inherited_learned.reports.appendix_figures import APPENDIX_FIGURES
+from inherited_learned.reports.appendix_tables import APPENDIX_TABLES
+from inherited_learned.reports.beyond_tables import BEYOND_TABLES
 from inherited_learned.reports.extra_tables import EXTRA_TABLES
+from inherited_learned.reports.grid_tables import GRID_TABLES
 from inherited_learned.reports.paper_figures import FIGURES, draw_figure
 from inherited_learned.reports.paper_tables import PAPER_TABLES
 from inherited_learned.reports.plots import image_of
 from inherited_learned.reports.render import csv_text, to_csv, to_latex, to_markdown
-from inherited_learned.reports.results import Result, Results
+from inherited_learned.reports.results import Result, Results, Setup, command_for
 
 _OPENING = """\
 # "Not All Structure Is Learned": our results beside the paper's
@@ -23,21 +28,29 @@ def write_paper(runs: list[Result], folder: Path, where: str = "") -> list[str]:
     """`where` is appended to each command that is offered. Returns the commands that would fill the gaps."""
     results = Results(runs)
     page, commands = [_OPENING.format(count=len(runs))], []
-    for build in (*PAPER_TABLES, *EXTRA_TABLES):
+    for build in (*PAPER_TABLES, *APPENDIX_TABLES, *GRID_TABLES, *BEYOND_TABLES, *EXTRA_TABLES):
         table = build(results)
         for suffix, render in (("md", to_markdown), ("tex", to_latex), ("csv", to_csv)):
             write_bytes(folder / f"{table.name}.{suffix}", render(table, where).encode())
         page.append(to_markdown(table, where))
         commands += [cell.command for _, cells in table.rows for cell in cells]
-    for name, spec in FIGURES.items():
-        figure, command = draw_figure(spec, results, where)
+    for name, draw in ({name: partial(draw_figure, spec) for name, spec in FIGURES.items()} | APPENDIX_FIGURES).items():
+        figure, command = draw(results, where)
         for kind in ("png", "pdf"):
             write_bytes(folder / f"{name}.{kind}", image_of(figure, kind))
-        page.append(f"![{spec.title}]({name}.png)\n")
+        page.append(f"![{figure.get_suptitle()}]({name}.png)\n")
         commands.append(command)
     write_bytes(folder / "README.md", "\n".join(page).encode())
     write_bytes(folder / "runs.csv", _runs_csv(runs).encode())
-    return [command + where for command in dict.fromkeys(commands) if command]
+    return [command + where for command in _merged(commands)]
+
+
+def _merged(commands: list[str]) -> list[str]:
+    """Each once, with all the named sweeps in one."""
+    parts = [command.partition("sweeps=") for command in dict.fromkeys(commands) if command]
+    sweeps = dict.fromkeys(name for _, _, names in parts if names for name in names.split(","))
+    others = [start for start, _, names in parts if not names]
+    return others + [command_for(Setup("", sweep=",".join(sweeps)))] * bool(sweeps)
 
 
 def _runs_csv(runs: list[Result]) -> str:

@@ -1,21 +1,20 @@
 """Figures 1 to 6 of "Not All Structure Is Learned". Each is drawn from one group of runs."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from inherited_learned.analysis.findings import RUNGS, STAGES
 from inherited_learned.analysis.statistics import bca_interval
+from inherited_learned.reports.captions import caption_of, cite, notice, shared_legend
 from inherited_learned.reports.cells import RADIAL, TREE, TREE_RANDOM
 from inherited_learned.reports.paper_tables import RADIAL_PROBES
-from inherited_learned.reports.plots import COLOURS, draw_bars, draw_profile, draw_states, new_figure
+from inherited_learned.reports.plots import draw_bars, draw_profile, draw_states, new_figure
 from inherited_learned.reports.pooled import MODELS, pooled_rsa
-from inherited_learned.reports.results import Missing, Results, Sample, Setup
+from inherited_learned.reports.results import Results, Sample, Setup
 
 _TREE_DEPTHS = range(7)
 
@@ -27,28 +26,7 @@ class FigureSpec(NamedTuple):
     draw: Callable[[str, Sample, dict[str, np.ndarray]], Figure | None]  # None if the stored arrays lack something
 
 
-def _caption(found: Sample, text: str, *, one_seed: bool = False) -> str:
-    seeds = f"Seed {found.runs[0].seed}" if one_seed else f"n={len(found.runs)}"
-    return f"{', '.join([seeds, *found.marks, *filter(None, [found.changes])])}. {text}"
-
-
-def _cite(axes: Axes, places: np.ndarray, printed: list[str]) -> None:
-    """Mark the paper's values, given as it prints them."""
-    numbers = [re.search(r"-?[\d.]+", text.replace("−", "-")) for text in printed]
-    values = [
-        float(n[0]) / (100 if "%" in text else 1) if n else np.nan for n, text in zip(numbers, printed, strict=True)
-    ]
-    axes.plot(places, values, "D", color=COLOURS["contrast"], markeredgecolor="white", label="in the paper")
-
-
-def _legend(figure: Figure) -> None:
-    entries = {
-        label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(list(entries.values()), list(entries), loc="outside right center", frameon=False)
-
-
-def _states(
+def states_figure(
     title: str, found: Sample, values: dict[str, np.ndarray], *, method: str, colour_by: dict[str, str], paper: str
 ) -> Figure | None:
     arrays = found.runs[0].load_arrays()
@@ -56,14 +34,14 @@ def _states(
         return None
     ours = " and ".join(f"{values[f'pc1_rho/{stage}'][0]:.2f}" for stage in STAGES)
     text = f"{len(arrays['sample/class'])} validation steps. PC1 ρ, untrained and trained: {ours} (the paper: {paper})."
-    figure = new_figure(title, _caption(found, text, one_seed=True), (8.5, 0.8 + 3.3 * len(colour_by)))
+    figure = new_figure(title, caption_of(found, text, one_seed=True), (8.5, 0.8 + 3.3 * len(colour_by)))
     draw_states(figure, arrays, method, colour_by)
     return figure
 
 
 def _similarity(title: str, found: Sample, values: dict[str, np.ndarray]) -> Figure:
     text = "Bars are means, dots are seeds, and lines are 95% BCa intervals where there are three seeds or more."
-    figure = new_figure(title, _caption(found, text))
+    figure = new_figure(title, caption_of(found, text))
     axes = figure.subplots()
     bars = {stage: [values[f"rsa/{key}/{stage}"] for key in MODELS] for stage in STAGES}
     places = draw_bars(axes, [label for label, _ in MODELS.values()], bars)
@@ -73,32 +51,32 @@ def _similarity(title: str, found: Sample, values: dict[str, np.ndarray]) -> Fig
                 axes.plot([place, place], interval, color="black")
         if pooled := pooled_rsa(tuple(found.runs), stage):
             axes.plot(places[stage] - 0.1, [test.rho for test in pooled.values()], "k_", label="pooled")
-    _cite(axes, places["trained"] + 0.1, [paper for _, paper in MODELS.values()])
+    cite(axes, places["trained"] + 0.1, [paper for _, paper in MODELS.values()])
     axes.axhline(0, color="black", linewidth=0.6)
     axes.set(ylabel="Mantel ρ with the neural RDM")
-    _legend(figure)
+    shared_legend(figure)
     return figure
 
 
 def _dissociation(title: str, found: Sample, values: dict[str, np.ndarray]) -> Figure:
     text = "Mean ± SD. In the paper the PC1 lesion peaks at the leaf, and the profiles cross between depths 3 and 4."
-    figure = new_figure(title, _caption(found, text))
+    figure = new_figure(title, caption_of(found, text))
     axes = figure.subplots()
     profiles = {
         label: np.array([values[f"lesion/{key}/trained/tv_path_{depth}"] for depth in _TREE_DEPTHS])
         for key, label in (("pc1", "PC1 lesion"), ("pcs2_4", "PCs 2–4 lesion"))
     }
-    _cite(axes, np.array([_TREE_DEPTHS[-1]]), ["0.54"])
+    cite(axes, np.array([_TREE_DEPTHS[-1]]), ["0.54"])
     draw_profile(axes, "depth", profiles)
-    _legend(figure)
+    shared_legend(figure)
     return figure
 
 
 def _radial(title: str, found: Sample, values: dict[str, np.ndarray]) -> Figure:
-    figure = new_figure(title, _caption(found, "Bars are means and dots are seeds."), (12, 4.2))
+    figure = new_figure(title, caption_of(found, "Bars are means and dots are seeds."), (12, 4.2))
     first, *panels = figure.subplots(1, 3, sharey=True, width_ratios=(1, 4, 4))
     places = draw_bars(first, ["PC1–radius ρ"], {stage: [values[f"pc1_rho/{stage}"]] for stage in STAGES})
-    _cite(first, np.concatenate(list(places.values())), ["0.82", "0.862"])
+    cite(first, np.concatenate(list(places.values())), ["0.82", "0.862"])
     first.set(ylim=(0, 1), ylabel="ρ, or held-out accuracy")
     titles = ("Paper probe (our reconstruction)", "Default probe")
     for axes, protocol, name in zip(panels, ("paper_probe", "probe"), titles, strict=True):
@@ -106,8 +84,8 @@ def _radial(title: str, found: Sample, values: dict[str, np.ndarray]) -> Figure:
         places = draw_bars(axes, [label for label, _ in RADIAL_PROBES.values()], bars)
         axes.set(title=name)
         for index, rung in enumerate(RUNGS if protocol == "paper_probe" else ()):
-            _cite(axes, places[rung], [paper[index] for _, paper in RADIAL_PROBES.values()])
-    _legend(figure)
+            cite(axes, places[rung], [paper[index] for _, paper in RADIAL_PROBES.values()])
+    shared_legend(figure)
     return figure
 
 
@@ -119,7 +97,10 @@ FIGURES = {
         TREE,
         _PICTURED,
         partial(
-            _states, method="tsne", colour_by={"class": "observation class", "depth": "depth"}, paper="0.865 and 0.890"
+            states_figure,
+            method="tsne",
+            colour_by={"class": "observation class", "depth": "depth"},
+            paper="0.865 and 0.890",
         ),
     ),
     "figure_2": FigureSpec(
@@ -132,7 +113,7 @@ FIGURES = {
         "Figure 3: Hidden states in the tree under the random encoding",
         TREE_RANDOM,
         _PICTURED,
-        partial(_states, method="pca", colour_by={"depth": "depth"}, paper="0.07 and 0.03"),
+        partial(states_figure, method="pca", colour_by={"depth": "depth"}, paper="0.07 and 0.03"),
     ),
     "figure_4": FigureSpec(
         "Figure 4: Where lesions distort the policy, from the root to the water",
@@ -144,7 +125,7 @@ FIGURES = {
         "Figure 5: Hidden states in the radial maze, before and after training",
         RADIAL,
         _PICTURED,
-        partial(_states, method="tsne", colour_by={"class": "observation class"}, paper="0.82 and 0.86"),
+        partial(states_figure, method="tsne", colour_by={"class": "observation class"}, paper="0.82 and 0.86"),
     ),
     "figure_6": FigureSpec(
         "Figure 6: Inherited and learned structure in the radial maze",
@@ -165,12 +146,4 @@ def draw_figure(spec: FigureSpec, results: Results, where: str) -> tuple[Figure,
         figure := spec.draw(spec.title, found, dict(zip(spec.metrics, found.values, strict=True)))
     ):
         return figure, ""
-    command = found.command if isinstance(found, Missing) else ""
-    notice = (
-        f"Missing. To make it, run\n{command}{where}" if command else "The stored runs lack the values for this figure."
-    )
-    figure = new_figure(spec.title, size=(9, 2))
-    figure.text(
-        0.5, 0.45, notice, ha="center", va="center", fontsize=8, family="monospace", parse_math=False, wrap=True
-    )
-    return figure, command
+    return notice(spec.title, found, where)

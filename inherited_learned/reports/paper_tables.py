@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from inherited_learned.analysis.findings import RUNGS
 from inherited_learned.reports.cells import (
     DECIMAL,
     PERCENT,
@@ -12,6 +13,7 @@ from inherited_learned.reports.cells import (
     RADIAL,
     RADIAL_RANDOM,
     TENTHS,
+    TMAZE,
     TREE,
     TREE_MLP,
     TREE_RANDOM,
@@ -26,7 +28,7 @@ from inherited_learned.reports.cells import (
 )
 from inherited_learned.reports.results import Missing, Results, Setup
 
-_CLASSES = ("Root", "Depth 1", "Depths 2–4", "Depth 5", "Leaves")
+CLASSES = ("Root", "Depth 1", "Depths 2–4", "Depth 5", "Leaves")
 _LL_NOTE = "LL is the mean log2 probability of the real validation actions, in bits a decision."
 LESIONS = {
     "pc1": "PC1",
@@ -44,7 +46,7 @@ LESIONS = {
 def table_1(results: Results) -> Table:
     paper = [("0", "0", "1"), ("1", "1", "2"), ("2", "4", "28"), ("5", "5", "32"), ("6", "6", "64")]
     rows = []
-    for k, (label, cited) in enumerate(zip(_CLASSES, paper, strict=True)):
+    for k, (label, cited) in enumerate(zip(CLASSES, paper, strict=True)):
         facts = zip(("nearest", "farthest", "nodes"), cited, strict=True)
         rows.append((label, [measured(results, TREE, f"encoding/class_{k}/{n}", WHOLE, p) for n, p in facts]))
     return Table(
@@ -134,16 +136,13 @@ def table_3(results: Results) -> Table:
 def table_4(results: Results) -> Table:
     paper = [("100.0%", "1.0"), ("60.8%", "1.2"), ("27.4%", "7.6"), ("15.4%", "5.0"), ("15.4%", "9.6"), ("25.3%", "32")]
     rows = []
-    for k, (label, (accuracy, ratio)) in enumerate(zip((*_CLASSES, "Overall"), paper, strict=True)):
-        part, size = (f"/class_{k}", f"encoding/class_{k}/nodes") if k < len(_CLASSES) else ("", "encoding/nodes")
+    for k, (label, (accuracy, ratio)) in enumerate(zip((*CLASSES, "Overall"), paper, strict=True)):
+        part, size = (f"/class_{k}", f"encoding/class_{k}/nodes") if k < len(CLASSES) else ("", "encoding/nodes")
         cells = [
             derived(results, [(TREE, size)], np.reciprocal, PERCENT),
             measured(results, TREE, f"paper_probe/node/trained{part}", PERCENT, accuracy),
             derived(results, [(TREE, f"paper_probe/node/trained{part}"), (TREE, size)], np.multiply, TENTHS, ratio),
-            *(
-                measured(results, TREE, f"probe/node/{rung}{part}", PERCENT)
-                for rung in ("input", "clock", "untrained", "trained")
-            ),
+            *(measured(results, TREE, f"probe/node/{rung}{part}", PERCENT) for rung in RUNGS),
         ]
         rows.append((label, cells))
     columns = (
@@ -198,7 +197,7 @@ def _swap_rows(
     return [
         (f"{setup.encoding.capitalize()}, {rung}", setup, rung, next(cited) if "trained" in rung else ("", "", "", ""))
         for setup in setups
-        for rung in ("input", "clock", "untrained", "trained")
+        for rung in RUNGS
     ]
 
 
@@ -268,7 +267,7 @@ _CLOCK_NOTE = "The arms look alike, so a network can count visits but not tell w
 
 
 def table_8(results: Results) -> Table:
-    radial, rungs = partial(measured, results, RADIAL), ("input", "clock", "untrained", "trained")
+    radial, rungs = partial(measured, results, RADIAL), RUNGS
     rho = [radial("pc1_rho/untrained", DECIMAL, "≈0.82"), radial("pc1_rho/trained", DECIMAL, "0.862 ± 0.002")]
     rows = [("PC1–radius ρ", [Cell(), Cell(), *rho])]
     for key, (label, paper) in RADIAL_PROBES.items():
@@ -314,7 +313,7 @@ def table_10(results: Results) -> Table:
         return described(found, {**found.runs[0].params, "seeds": str(len(found.runs))}[key], paper)
 
     rows = [
-        (label, [setting(setup, key, paper) for setup in (TREE, TREE_RANDOM, RADIAL, RADIAL_RANDOM)])
+        (label, [setting(setup, key, paper) for setup in (TREE, TREE_RANDOM, RADIAL, RADIAL_RANDOM, TMAZE)])
         for label, key, paper in (
             ("Learning rate", "train.lr", "0.0003"),
             ("Epochs", "train.epochs", "200"),
@@ -328,11 +327,22 @@ def table_10(results: Results) -> Table:
             ("Seeds", "seeds", "5"),
         )
     ]
+    rows += [
+        (f"IRL: {label}", [*[Cell()] * 4, setting(TMAZE, f"irl.{key}", paper)])
+        for label, key, paper in (
+            ("learning rate", "lr", "0.01"),
+            ("epochs", "epochs", "300"),
+            ("discount", "discount", "0.99"),
+            ("soft value iterations", "iterations", "200"),
+            ("L2 penalty", "l2", "0.01"),
+            ("reward clamp", "clamp", "10"),
+        )
+    ]
     notes = (
-        "All use Adam with cosine annealing, as the paper does. Its IRL stage, for the T-maze, is not included.",
+        "As in the paper, the networks use Adam with cosine annealing, and the IRL uses Adam on all episodes at once.",
         "docs/methods.md says why we reset the state between chunks, and train on actions in the radial maze.",
     )
-    columns = ("Setting", "Tree, structural", "Tree, random", "Radial, structural", "Radial, random")
+    columns = ("Setting", "Tree, structural", "Tree, random", "Radial, structural", "Radial, random", "T-maze")
     return Table("table_10", "Table 10: Training settings", columns, rows, notes)
 
 

@@ -1,7 +1,8 @@
 """Pieces of figures, shared by a single run's figures and the paper's. None of them uses pyplot's global state."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -61,13 +62,18 @@ def draw_bars(axes: Axes, labels: Sequence[str], bars: Mapping[str, Sequence[np.
     return places
 
 
+def draw_band(axes: Axes, values: Iterable[np.ndarray], colour: Any, label: str | None, style: str = "o-") -> None:
+    """The mean and SD over seeds, at 0, 1, 2, ... along the x axis."""
+    mean, sd = np.array([(seeds.mean(), seeds.std(ddof=min(len(seeds) - 1, 1))) for seeds in values]).T
+    axes.plot(mean, style, color=colour, label=label, markersize=4)
+    axes.fill_between(range(len(mean)), mean - sd, mean + sd, color=colour, alpha=0.2, linewidth=0)
+
+
 def draw_profile(axes: Axes, axis: str, profiles: Mapping[str, np.ndarray]) -> None:
     """Each lesion's total variation, as `(depths, seeds)`, along the way from the start to a reward."""
     for (label, values), colour in zip(profiles.items(), ("contrast", "trained"), strict=False):
-        mean, sd = values.mean(axis=1), values.std(axis=1, ddof=min(values.shape[1] - 1, 1))
-        axes.plot(mean, "o-", color=COLOURS[colour], label=label)
-        axes.fill_between(range(len(mean)), mean - sd, mean + sd, color=COLOURS[colour], alpha=0.2, linewidth=0)
-        axes.set_xticks(range(len(mean)))
+        draw_band(axes, values, COLOURS[colour], label)
+        axes.set_xticks(range(len(values)))
     axes.set(
         xlabel=f"{axis} on the path to the reward", ylabel="total variation from the intact policy", ylim=(0, None)
     )

@@ -1,16 +1,17 @@
 """Finished runs, sorted into groups that differ only in their seed. Nothing is ever pooled across groups."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-PAPER_EPOCHS = 200
+PAPER_EPOCHS, BANINO_EPOCHS = 200, 3000
 PAPER_SEEDS = "0,1,2,3,4"
 # Runs that differ in these answer another question, and never stand in for one another.
-_DEFINING = ("target", "env.cohort", "env.holdout")
+_DEFINING = ("target", "env.cohort", "env.holdout", "encoding.tiles")
+_ALWAYS_SIMULATED = ("radial", "tmaze", "arena")
 _SOURCES = {"real": "", "custom": "custom data", "simulated": "simulated"}
 
 
@@ -33,7 +34,7 @@ class Result:
 
     def key(self, *ignored: str) -> str:
         """Equal for runs that differ only in their seed and in the `ignored` params or groups of params."""
-        skip = ("seed", "env.data", *ignored)
+        skip = ("seed", "env.data", "env.edges", *ignored)
         kept = {
             name: value
             for name, value in self.params.items()
@@ -43,9 +44,17 @@ class Result:
         return json.dumps([kept, self.source, self.digest, self.versions[0], analysis], sort_keys=True)
 
     @property
+    def epochs_short(self) -> int:
+        """Of the published training. A run in the arena with no training at all is the untrained baseline."""
+        epochs, published = (
+            int(self.params["train.epochs"]),
+            BANINO_EPOCHS if self.params["env"] == "arena" else PAPER_EPOCHS,
+        )
+        return max(published - epochs, 0) if epochs else 0
+
+    @property
     def marks(self) -> list[str]:
-        shortened = int(self.params["train.epochs"]) < PAPER_EPOCHS
-        return [mark for mark in (_SOURCES[self.source], "shortened" * shortened) if mark]
+        return [mark for mark in (_SOURCES[self.source], "shortened" * bool(self.epochs_short)) if mark]
 
 
 @dataclass(frozen=True)
@@ -55,15 +64,27 @@ class Setup:
     env: str
     encoding: str = "structural"
     architecture: str = "gru"
+    given: tuple[tuple[str, str], ...] = ()  # further params that define it, as MLflow holds them
+    sweep: str = field(default="", compare=False)  # the named sweep that makes it, if the three options do not
+
+    @property
+    def params(self) -> dict[str, str]:
+        return {"env": self.env, "encoding": self.encoding, "architecture": self.architecture, **dict(self.given)}
 
     def matches(self, result: Result) -> bool:
-        named = all(result.params[key] == value for key, value in vars(self).items())
-        return named and not any(key in result.changes for key in _DEFINING)
+        named = all(result.params.get(key) == value for key, value in self.params.items())
+        return named and not any(key in result.changes and key not in self.params for key in _DEFINING)
+
+    def made_by(self, sweep: str, given: Mapping[str, object] | None = None, **options: str) -> "Setup":
+        texts = tuple((key, str(value)) for key, value in (given or {}).items())
+        return replace(self, sweep=sweep, given=texts, **options)
 
 
 def command_for(*setups: Setup) -> str:
     """One sweep that makes all of them at the paper's settings."""
-    values = {key: ",".join(sorted({vars(setup)[key] for setup in setups})) for key in vars(setups[0])}
+    if sweeps := sorted({setup.sweep for setup in setups} - {""}):
+        return f"python -m inherited_learned sweeps={','.join(sweeps)}"
+    values = {key: ",".join(sorted({setup.params[key] for setup in setups})) for key in setups[0].params}
     chosen = " ".join(f"{key}={value}" for key, value in values.items())
     level = " analysis=quick" if values["architecture"] == "mlp" else ""
     return f"python -m inherited_learned {chosen}{level} -m seed={PAPER_SEEDS}"
@@ -79,10 +100,11 @@ class Sample:
     runs: list[Result]  # of the first term's setup
     values: np.ndarray  # (terms, seeds)
     marks: list[str]
+    given: Sequence[str] = ()  # settings that the table's own labels state
 
     @property
     def changes(self) -> str:
-        return ", ".join(f"{key}={value}" for key, value in self.runs[0].changes.items())
+        return ", ".join(f"{key}={value}" for key, value in self.runs[0].changes.items() if key not in self.given)
 
 
 @dataclass(frozen=True)
@@ -121,25 +143,32 @@ class Results:
                     [found[s].metrics[name] for s in seeds] for found, (_, name) in zip(chosen, terms, strict=True)
                 ]
                 runs = [group[seed] for seed in seeds]
-                return Sample(runs, np.array(table), self._marks(runs, (metric for _, metric in terms)))
+                marks = self._marks(runs, (metric for _, metric in terms))
+                return Sample(runs, np.array(table), marks, list(terms[0][0].params))
         # Asking again would change nothing where a run at the paper's settings has had its full analysis.
         setups = {setup for setup, _ in terms}
-        complete = len(setups) == 1 and any(
-            not run.changes and "rsa/nodes" in run.metrics and (run.source == "real" or run.params["env"] == "radial")
-            for group in self.of(terms[0][0])
-            for run in group.values()
+        complete = (
+            len(setups) == 1
+            and not terms[0][0].sweep
+            and any(
+                not run.changes
+                and "rsa/nodes" in run.metrics
+                and (run.source == "real" or run.params["env"] in _ALWAYS_SIMULATED)
+                for group in self.of(terms[0][0])
+                for run in group.values()
+            )
         )
         return Missing("" if complete else command_for(*setups))
 
     def _partner(self, group: dict[int, Result], own: Setup, other: Setup) -> dict[int, Result]:
         """The group of `other` that has the same data, split and remaining settings."""
-        differing = ["architecture"] * (own.architecture != other.architecture) + ["encoding"] * (
-            own.encoding != other.encoding
-        )
-        first = first_of(group)
+        differing = [key for key in own.params | other.params if own.params.get(key) != other.params.get(key)]
+
+        def alike(run: Result) -> tuple[str, dict[str, Any]]:
+            return run.key(*differing), {key: value for key, value in run.changes.items() if key not in differing}
+
         for candidate in self.of(other):
-            second = first_of(candidate)
-            if second.key(*differing) == first.key(*differing) and second.changes == first.changes:
+            if alike(first_of(candidate)) == alike(first_of(group)):
                 return candidate
         return {}
 
@@ -156,6 +185,5 @@ def first_of(group: dict[int, Result]) -> Result:
 
 def _distance_from_paper(group: dict[int, Result]) -> tuple:
     run = first_of(group)
-    shortfall = max(PAPER_EPOCHS - int(run.params["train.epochs"]), 0)
     newest = tuple(-version for version in run.versions)
-    return list(_SOURCES).index(run.source), shortfall, len(run.changes), newest, -len(group), run.key()
+    return list(_SOURCES).index(run.source), run.epochs_short, len(run.changes), newest, -len(group), run.key()

@@ -12,7 +12,7 @@ import torch
 from inherited_learned.analysis.decomposition.steps import is_large
 from inherited_learned.data.files import pack_arrays, write_bytes
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import Results, RunFolder
+from inherited_learned.runs.folder import AUDIT_PAGE, Results, RunFolder
 from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.plan import Run
@@ -133,6 +133,8 @@ def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Ca
     for future in futures:
         metrics |= future.result().metrics
         arrays |= future.result().arrays
+    if AUDIT_PAGE in arrays:
+        write_bytes(home / AUDIT_PAGE, arrays.pop(AUDIT_PAGE).tobytes())
     write_bytes(home / "arrays.npz", pack_arrays(arrays))
     for name, image in stored.family.figures(metrics, arrays).items():
         write_bytes(home / "figures" / f"{name}.png", image)

@@ -1,5 +1,6 @@
 """What differs between runs in a maze and in the arena: the network, its training, the analysis and the figures."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,11 +12,17 @@ import torch
 from inherited_learned.analysis.decomposition.dynamics import at_checkpoint
 from inherited_learned.analysis.decomposition.steps import steps_for
 from inherited_learned.analysis.decomposition.study import AnalysisSettings, Study
-from inherited_learned.analysis.findings import STAGES, Findings, prefixed
+from inherited_learned.analysis.findings import LABELS, STAGES, Findings, prefixed
 from inherited_learned.analysis.grid_study import GridSettings, GridStudy, grid_steps
+from inherited_learned.auditing.integrators import audit_integrator
+from inherited_learned.auditing.policies import audit_policy
+from inherited_learned.auditing.targets import MOST_CLASSES
 from inherited_learned.envs.task import Task
+from inherited_learned.errors import InputError
 from inherited_learned.models.banino import BaninoNetwork, build_banino
 from inherited_learned.models.policies import Policy, build_policy
+from inherited_learned.reports.audit_report import Report
+from inherited_learned.runs.folder import AUDIT_PAGE
 from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.schema import section
@@ -25,6 +32,8 @@ from inherited_learned.training.irl import IRLSettings, fit_reward
 from inherited_learned.training.loop import TrainSettings, make_optimizer, train
 from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths, validate
 from inherited_learned.training.targets import score_policy, soft_targets
+
+log = logging.getLogger(__name__)
 
 Epochs = Iterator[dict[str, float]]
 
@@ -41,6 +50,8 @@ class Family(Protocol):
         """The metrics of a finished training that its last epoch may not have."""
 
     def steps(self, analysis: Analysis) -> dict[str, Stage]: ...
+
+    def audit(self, seed: int) -> Report: ...
 
     def figures(self, metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]: ...
 
@@ -94,7 +105,22 @@ class MazeFamily:
         }
         for epoch in run.kept_epochs if analysis.level == "dynamics" else ():
             steps[f"epoch-{epoch}"] = partial(at_checkpoint, study, epoch, run.model(epoch=epoch))
-        return steps
+        return steps | _audit_step(self, analysis)
+
+    def audit(self, seed: int) -> Report:
+        labels, settings = self.task.episodes.labels, self.settings
+        kinds = {self.task.maze.axis: "number"} | {name: "class" for name in LABELS if name in labels}
+        kinds |= {"visit_bits": "vector"} if "visit_bits" in labels else {}
+        if self.task.maze.nodes > MOST_CLASSES:
+            del kinds["node"]
+        return audit_policy(
+            *(self.run.model(), self.run.model(trained=False), self.untrained),
+            *(self.task.episodes, self.task.held_out),
+            labels=kinds,
+            chunk_length=None if settings.carry_state else settings.chunk_length,
+            title=self.run.name,
+            seed=seed,
+        )
 
     def figures(self, metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
         from inherited_learned.reports.run_figures import run_figures
@@ -134,9 +160,33 @@ class ArenaFamily:
         stages = STAGES if self.run.params["train.epochs"] else STAGES[:1]
         models = {stage: self.run.model(trained=stage == "trained") for stage in stages}
         study = GridStudy(self.run.task, models, GridSettings(**analysis.settings), self.run.params["seed"])
-        return {name: partial(step, study) for name, step in grid_steps(analysis.level, study).items()}
+        steps: dict[str, Stage] = {
+            name: partial(step, study) for name, step in grid_steps(analysis.level, study).items()
+        }
+        return steps | (_audit_step(self, analysis) if "trained" in models else {})
+
+    def audit(self, seed: int) -> Report:
+        run = self.run
+        if not run.params["train.epochs"]:
+            raise InputError(f"{run.name} was not trained, so there is nothing to audit. Set train.epochs.")
+        return audit_integrator(
+            run.model(), run.model(trained=False), self.untrained, run.task, title=run.name, seed=seed
+        )
 
     def figures(self, metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
         from inherited_learned.reports.grid_plots import arena_figures
 
         return arena_figures(self.run.name, self.run.folder.curves(), metrics, arrays)
+
+
+def _audit_step(family: Family, analysis: Analysis) -> dict[str, Stage]:
+    def step() -> Findings:
+        try:
+            report = family.audit(analysis.settings["seed"])
+        except InputError as error:  # too little data for an audit must not cost the rest of the analysis
+            log.warning("there is no audit: %s", error)
+            return Findings({})
+        page = np.frombuffer(report.to_html().encode(), dtype=np.uint8)
+        return Findings(prefixed("audit", report.metrics()), {AUDIT_PAGE: page})
+
+    return {"audit": step} if analysis.level in ("full", "dynamics") else {}

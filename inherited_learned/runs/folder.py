@@ -21,6 +21,7 @@ from inherited_learned.runs.identity import TRAINING_VERSION, Analysis
 from inherited_learned.runs.schema import Settings, nest
 
 FORMAT = 1
+AUDIT_PAGE = "audit.html"  # in an analysis's folder
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from inherited_learned.runs.folder import Results, RunFolder, run_folders
 from inherited_learned.runs.schema import Settings, nest
 
 if TYPE_CHECKING:
+    from inherited_learned.reports.audit_report import Report
     from inherited_learned.runs.families import Family
 
 _KEPT_EPOCHS = (0, 1, 2, 5, 10, 20, 50, 100, 150, 200)
@@ -82,6 +83,11 @@ class StoredRun:
         model = self.family.untrained(self.params["seed"])
         model.load_state_dict(load_checkpoint(self.folder.checkpoint(name)))
         return model.eval()
+
+    def audit(self) -> "Report":
+        """Work out the report that a full analysis keeps as `audit.html`."""
+        results = self.folder.results()
+        return self.family.audit(results.analysis.settings["seed"] if results else 0)
 
     @property
     def kept_epochs(self) -> list[int]:

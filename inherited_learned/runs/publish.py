@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import Manifest, Results, RunFolder, run_folders
+from inherited_learned.runs.folder import AUDIT_PAGE, Manifest, Results, RunFolder, run_folders
 from inherited_learned.runs.identity import fingerprint
 from inherited_learned.runs.status import Status, statuses
 from inherited_learned.runs.store import Store, open_store
@@ -49,17 +49,16 @@ def try_publish(output_dir: Path, folders: Sequence[RunFolder] | None = None) ->
 
 
 def _publish(store: Store, status: Status, tracked: dict[str, "Run"]) -> bool:
-    from mlflow.entities import Metric, Param, RunTag
-
-    folder, manifest, client = status.folder, status.folder.manifest(), store.client
-    results, curves, run = folder.results(), folder.curves(), tracked.get(manifest.identity)
-    if run is None and status.phase == "queued" and not curves:
+    manifest, results, curves = status.manifest, status.results, status.curves
+    if manifest is None or (
+        (run := tracked.get(manifest.identity)) is None and status.phase == "queued" and not curves
+    ):
         return False
     measured = fingerprint(asdict(results)) if results else ""
     revision = fingerprint([manifest.attempt, status.phase, len(curves), measured])
+    lost = bool(run and results and store.artifacts and not (store.artifacts / run.info.run_id).is_dir())
     if run is not None:
         tags = run.data.tags
-        lost = bool(results and store.artifacts and not (store.artifacts / run.info.run_id).is_dir())
         if tags.get("revision") == revision and not lost:
             return False
         # Another attempt at this identity stays until this one is both later and no less finished.
@@ -69,11 +68,23 @@ def _publish(store: Store, status: Status, tracked: dict[str, "Run"]) -> bool:
         # MLflow cannot delete a metric, so a run that would keep a stale one is replaced whole.
         stale = {name for name in run.data.metrics if results and name not in results.metrics}
         if other or any(not name.startswith("train/") for name in stale):
-            client.delete_run(run.info.run_id)
+            store.client.delete_run(run.info.run_id)
             run = None
     if run is None:
-        run = client.create_run(store.experiment, int(manifest.created * 1000), _fixed_tags(manifest), manifest.name)
-        lost = False
+        run = store.client.create_run(
+            store.experiment, int(manifest.created * 1000), _fixed_tags(manifest), manifest.name
+        )
+    tags = {"epochs": str(len(curves)), "results": measured, "revision": revision}
+    _write(store, run, status, manifest, tags, with_results=lost or run.data.tags.get("results") != measured)
+    return True
+
+
+def _write(
+    store: Store, run: "Run", status: Status, manifest: Manifest, tags: dict[str, str], *, with_results: bool
+) -> None:
+    from mlflow.entities import Metric, Param, RunTag
+
+    folder, results, curves, client = status.folder, status.results, status.curves, store.client
     run_id, before = run.info.run_id, run.data.tags
     # A point's time is part of its key, so sending one again adds no duplicate.
     points = [
@@ -83,8 +94,7 @@ def _publish(store: Store, status: Status, tracked: dict[str, "Run"]) -> bool:
         for name, value in entry.items()
         if name != "time"
     ]
-    tags = {"epochs": str(len(curves)), "results": measured, "revision": revision}
-    if results and (lost or before.get("results") != measured):
+    if results and with_results:
         now, old = int(time.time() * 1000), run.data.metrics
         fresh = {name: value for name, value in results.metrics.items() if not (curves and name in curves[-1])}
         points += [Metric(name, value, now, 0) for name, value in fresh.items() if old.get(name) != value]
@@ -101,7 +111,6 @@ def _publish(store: Store, status: Status, tracked: dict[str, "Run"]) -> bool:
     else:
         client.set_terminated(run_id, _MLFLOW_STATUS[status.phase])
     client.log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()])  # last: it marks the end
-    return True
 
 
 def _text(value: object) -> str:
@@ -137,7 +146,13 @@ def _result_tags(folder: RunFolder, results: Results) -> dict[str, str]:
 def _upload(store: Store, run_id: str, folder: RunFolder, results: Results) -> None:
     home = folder.analysis_folder(results.analysis)
     files = {
-        None: [folder.path / "config.yaml", folder.path / "run.json", home / "results.json", home / "arrays.npz"],
+        None: [
+            folder.path / "config.yaml",
+            folder.path / "run.json",
+            home / "results.json",
+            home / "arrays.npz",
+            home / AUDIT_PAGE,
+        ],
         "checkpoints": [folder.checkpoint("untrained"), folder.checkpoint("trained")],
         "figures": sorted((home / "figures").glob("*.png")),
     }

@@ -12,7 +12,7 @@ from typing import Self
 import psutil
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import Manifest, RunFolder
+from inherited_learned.runs.folder import Manifest, Results, RunFolder
 from inherited_learned.runs.identity import Analysis
 
 PHASES = ("done", "running", "queued", "interrupted", "failed")
@@ -48,6 +48,8 @@ class Status:
     progress: float = 0.0
     detail: str = ""
     log: Path | None = None
+    results: Results | None = None
+    curves: Sequence[dict[str, float]] = ()
 
     @property
     def name(self) -> str:
@@ -98,21 +100,21 @@ def _queue_if_any() -> set[tuple[str, str]]:
 
 
 def _status(folder: RunFolder, ticket: Ticket | None, queue: set[tuple[str, str]]) -> Status:
-    manifest, state, results = folder.manifest(), folder.state(), folder.results()
-    folder.curves()  # so that damage shows here, as this run's failure
-    held = False
+    manifest, state, held = folder.manifest(), folder.state(), False
     if state.phase != "done":
         with folder.lock_if_free() as free:
             held, state = not free, folder.state()
+    # In the reverse of the order that they are written in, so that each is at least as recent as the one before.
+    results, curves = folder.results(), folder.curves()
     phase, detail = state.phase, state.detail
-    if phase in ("queued", "running", "interrupted"):
-        if held and phase == "running":
-            pass
-        elif held or (ticket and ticket.is_alive(queue) and (phase == "queued" or ticket.kind == "slurm")):
+    if phase in ("queued", "interrupted") or (phase == "running" and not held):
+        if held or (ticket and ticket.is_alive(queue) and (phase == "queued" or ticket.kind == "slurm")):
             phase, detail = "queued", f"Slurm job {ticket.id}" if ticket and ticket.kind == "slurm" else ""
         elif phase != "interrupted":
             phase, detail = "interrupted", f"killed at {detail}" if phase == "running" else "never started"
-    elif phase == "done" and results is None and folder.results() is None:
+    elif phase == "done" and results is None:
         phase, detail = "interrupted", "its results are missing"
     log = state.log or (ticket.log if ticket else "")
-    return Status(folder, manifest, phase, state.progress, detail, folder.output_dir / log if log else None)
+    return Status(
+        folder, manifest, phase, state.progress, detail, folder.output_dir / log if log else None, results, curves
+    )

@@ -9,21 +9,9 @@ from inherited_learned.models.policies import build_policy
 from inherited_learned.models.replay import replay
 from inherited_learned.runs.folder import run_folders
 from inherited_learned.training.targets import score_actions
-from tests.helpers import LIGHT, TINY, Quiet, assert_same_run, run_here
+from tests.helpers import LIGHT, TINY, StopsAt, assert_same_run, run_here
 
 SIX = [*TINY, "train.epochs=6", "checkpoint_seconds=0"]
-
-
-class StopsAt(Quiet):
-    def __init__(self, detail):
-        self.wanted, self.seen = detail, []
-
-    def report(self, progress, detail):
-        self.seen.append(detail)
-
-    def at_safe_point(self):
-        if self.wanted and self.seen[-1].startswith(self.wanted):
-            raise KeyboardInterrupt
 
 
 @pytest.mark.parametrize(

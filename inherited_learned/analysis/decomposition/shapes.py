@@ -9,6 +9,7 @@ from inherited_learned.analysis.subspaces import principal_components
 from inherited_learned.data.episodes import distinct_rows
 
 _PERPLEXITY = 30
+_CUE_COMPONENTS = 3
 
 
 def components(study: Study, stage: str) -> Findings:
@@ -33,7 +34,8 @@ def components(study: Study, stage: str) -> Findings:
     }
     if "cue" in validation.labels:
         agreement = ((pc1 > 0) == validation.labels["cue"]).mean()
-        metrics[f"pc1_cue_rho/{stage}"] = abs(spearman(pc1, validation.labels["cue"]))
+        for k, scores in enumerate(space.scores(table, _CUE_COMPONENTS)[codes].T, start=1):
+            metrics[f"pc{k}_cue_rho/{stage}"] = abs(spearman(scores, validation.labels["cue"]))
         metrics[f"pc1_cue_accuracy/{stage}"] = max(agreement, 1 - agreement)
     return Findings(metrics)
 

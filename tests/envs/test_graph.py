@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from inherited_learned import InputError
+from inherited_learned.envs.graph import read_graph
+from inherited_learned.runs.compose import compose
+from inherited_learned.runs.plan import plan
+
+RING = "source,target\nnest,n2\nn2,n10\nn10,l'été\nl'été,nest\n"
+WALKS = "episode,node\n1,nest\n1,n2\n1,n2\n1,n10\n2,nest\n2,l'été\n2,nest\n3,n2\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(edges=RING, walks=WALKS, **options):
+        (tmp_path / "edges.csv").write_text(edges)
+        (tmp_path / "walks.csv").write_text(walks)
+        return read_graph(tmp_path / "edges.csv", tmp_path / "walks.csv", **options)
+
+    return read
+
+
+def named(maze, walks):
+    return [[maze.node_names[n] for n in [*w.nodes, maze.transitions[w.nodes[-1], w.actions[-1]]]] for w in walks]
+
+
+def test_a_ring_with_free_names(read):
+    maze, walks = read(goal="n10")
+    assert dict(zip(maze.node_names, maze.depth.tolist(), strict=True)) == {"l'été": 1, "n2": 1, "n10": 2, "nest": 0}
+    assert named(maze, walks) == [["nest", "n2", "n10"], ["nest", "l'été", "nest"]]
+    assert (maze.node_names[maze.rewards[0]], maze.actions) == ("n10", 2)
+    assert read(start="n2")[0].depth.tolist() == [2, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("edges", "walks"),
+    [
+        ("From;To\nnest;l'été\nn10;n2\nn2;nest\nl'été;n10\nnest;n2\n", WALKS),
+        ("# no header\nnest n2\nn2 n10\nn10 l'été\nl'été nest\n", WALKS),
+        (RING, "Trial\tState\n2.0\tnest\n2.0\tl'été\n2.0\tnest\n1\tnest\n1\tn2\n1\tn10\n"),
+    ],
+)
+def test_order_and_spelling_of_the_files_change_nothing(read, edges, walks):
+    (maze, found), (clean, wanted) = read(edges, walks), read()
+    assert maze.transitions.tolist() == clean.transitions.tolist()
+    assert named(maze, found) == named(clean, wanted)
+
+
+def test_named_actions_are_one_way(read):
+    edges = "source,target,action\n1,2,east\n2,1,west\n2,3,east\n3,1,west\n"
+    maze, walks = read(edges, "rat,episode,node\nr,0,1.0\nr,0,2.0\nr,0,3.0\nr,0,1.0\n")
+    assert [maze.action_names[action] for action in walks[0].actions] == ["east", "east", "west"]
+    with pytest.raises(InputError, match=r"row 3: the step from '1' to '3' leaves the graph.*one way only"):
+        read(edges, "episode,node\n0,1\n0,3\n")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"walks": WALKS + "3,n2\n3,l'été\n"}, "row 11: the step from 'n2' to \"l'été\" leaves the graph"),
+        ({"walks": WALKS + "3,Nest\n"}, "row 10: node 'Nest' is not in edges.csv. Did you mean nest"),
+        ({"walks": WALKS + "1,nest\n"}, "row 10: episode 1 comes back"),
+        ({"edges": RING + "x,y\n"}, "no way leads from the start, 'nest', to 'x'"),
+        ({"edges": RING.replace("source,target", "here,there")}, "must name the columns source and target"),
+        ({"edges": RING + "".join(f"k{n},k{n + 1}\n" for n in range(600))}, "605 nodes.* to 500"),
+        ({"edges": RING + "".join(f"nest,k{n}\n" for n in range(20))}, "22 ways out.* to 16"),
+        ({"edges": "source,target,action\na,b,go\na,c,go\n"}, "row 3: action 'go' already leads elsewhere"),
+        ({"edges": "source,target,action\na,b,go\na,b,run\n"}, "row 3: another action"),
+        ({"goal": "n3"}, "env.goal=n3 is not a node"),
+    ],
+)
+def test_a_fault_is_named(read, changes, message):
+    with pytest.raises(InputError, match=message):
+        read(**changes)
+
+
+def test_the_edges_are_part_of_the_identity_and_their_path_is_not(tmp_path):
+    def manifest(name, edges, *more):
+        (tmp_path / name).write_text(edges)
+        (tmp_path / "walks.csv").write_text(WALKS)
+        files = [f"env.edges={tmp_path / name}", f"env.data={tmp_path / 'walks.csv'}"]
+        return plan(compose(["env=graph", "env.goal=l'été", *files, *more]))[0].manifest
+
+    first = manifest("a.csv", RING)
+    assert first.identity == manifest("b (é).csv", RING).identity != manifest("a.csv", RING + "n10,z\n").identity
+    assert (first.data_source, manifest("a.csv", RING, "env.simulated=true").data_source) == ("custom", "simulated")
+
+
+def test_any_walk_on_a_random_graph_is_read_back(read):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        edges = [(node, rng.integers(node)) for node in range(1, 12)] + rng.integers(12, size=(5, 2)).tolist()
+        walk = [0]
+        for _ in range(30):
+            walk.append(rng.choice([b for pair in edges for a, b in (pair, pair[::-1]) if a == walk[-1] != b]))
+        rows = "".join(f"{a},{b}\n" for a, b in edges), "episode,node\n" + "".join(f"0,{node}\n" for node in walk)
+        assert named(*read(*rows)) == [list(map(str, walk))]

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+import torch
+
+from inherited_learned.envs.arena import ArenaTask
+from inherited_learned.models.banino import build_banino
+from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths, validate
+
+
+def test_the_optimiser_follows_tensorflows_rule():
+    weight = torch.zeros(4, dtype=torch.float64)
+    optimizer, square, momentum, wanted = RMSProp([weight], lr=0.1), np.ones(4), 0, 0
+    for gradient in np.random.default_rng(0).normal(0, 1e-5, size=(300, 4)):
+        weight.grad = torch.from_numpy(gradient)
+        optimizer.step()
+        square = 0.9 * square + 0.1 * gradient**2
+        momentum = 0.9 * momentum + 0.1 * gradient / np.sqrt(square + 1e-10)
+        wanted = wanted - momentum
+    np.testing.assert_allclose(weight, wanted)
+
+
+def test_the_network_has_the_published_size_and_initialisation():
+    model = build_banino(3, seed=0, hidden_size=128, units=512, dropout=0.5)
+    sizes = [2 * 269 * 128, 4 * 128 * (3 + 128 + 1), 128 * 512, 513 * 268]
+    assert sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad) == sum(sizes)
+    assert model.head.weight.std().item() == pytest.approx(0.8796 / 512**0.5, rel=0.01)  # a normal cut at two SDs
+    assert (model.core.bias_ih_l0 + model.core.bias_hh_l0).view(4, -1).mean(dim=1).tolist() == [0, 1, 0, 0]
+
+
+def test_loss_and_position_error_fall():
+    """On tiles, and at a thousand times the published rate, so that seconds are enough."""
+    task, model = ArenaTask(50, 0, 4, 8, (0,)), build_banino(8, seed=0, hidden_size=16, units=16, dropout=0.1)
+    before, settings = validate(model, task), PathSettings(epochs=1, epoch_paths=600, batch_size=2, lr=1e-2)
+    (after,) = train_on_paths(model, RMSProp(model.parameters(), settings.lr), task, settings, seed=0)
+    assert before["loss_bits"] == pytest.approx(np.log2(256 * 12), abs=0.3)
+    assert after["val/loss_bits"] < before["loss_bits"] - 1
+    assert after["val/position_error_m"] < 0.85 * before["position_error_m"]

@@ -117,7 +117,7 @@ def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Ca
     small = ThreadPoolExecutor(threads.total - threads.large) if threads.total > threads.large else large
     try:
         futures = [
-            (large if is_large(name) else small).submit(cached, step, home / "steps" / f"{name}.npz")
+            (large if is_large(name) else small).submit(cached, step, folder.step_file(analysis, name))
             for name, step in steps.items()
         ]
         pending = set(futures)

@@ -100,9 +100,12 @@ class MazeFamily:
         models = {stage: run.model(trained=stage == "trained") for stage in STAGES}
         split = random_split(run.params, len(self.task.episodes))
         study = Study(self.task, models, self.settings, run.params["train.pseudocount"], settings, split)
-        steps: dict[str, Stage] = {
-            name: partial(step, study) for name, step in steps_for(analysis.level, settings).items()
-        }
+
+        def recall(name: str) -> Findings:
+            return cached(steps[name], run.folder.step_file(analysis, name))
+
+        unbound = steps_for(analysis.level, settings, recall)
+        steps: dict[str, Stage] = {name: partial(step, study) for name, step in unbound.items()}
         for epoch in run.kept_epochs if analysis.level == "dynamics" else ():
             steps[f"epoch-{epoch}"] = partial(at_checkpoint, study, epoch, run.model(epoch=epoch))
         return steps | _audit_step(self, analysis)

@@ -85,6 +85,9 @@ class RunFolder:
     def analysis_folder(self, analysis: Analysis) -> Path:
         return self.path / "analyses" / analysis.identity
 
+    def step_file(self, analysis: Analysis, name: str) -> Path:
+        return self.analysis_folder(analysis) / "steps" / f"{name}.npz"
+
     def lock(self) -> FileLock:
         """The system releases it when its holder dies. It lies outside the folder, which `force` may move."""
         return named_lock(self.output_dir, self.path.name)

@@ -32,7 +32,9 @@ def test_an_untrained_network_inherits_depth_from_one_encoding_only():
 
 def test_with_nothing_aliased_everything_knows_the_node():
     study = study_of("env.episodes=40", "encoding=onehot")
-    metrics = references.policies_and_filters(study).metrics | decoding.node(study, "input").metrics
+    plain = decoding.node(study, "input")
+    metrics = references.policies_and_filters(study).metrics | plain.metrics
+    metrics |= decoding.node_regressed(study, "input", lambda: plain).metrics
     metrics |= decoding.other_labels(study, "input").metrics
     assert metrics["r2/radius/input"] == pytest.approx(1)
     assert metrics["r2/radius/input/regressed"] == pytest.approx(0, abs=0.01)

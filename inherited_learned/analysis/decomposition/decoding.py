@@ -163,26 +163,26 @@ def readers_of(study: Study, rung: str, features: tuple[np.ndarray, np.ndarray])
 
 
 def node(study: Study, rung: str) -> Findings:
-    """The node probe; and, unless the rung is noisy, the same probe once nothing linear is left of depth."""
-    target, metrics, penalties = targets_of(study)[0], dict[str, float](), dict[str, float]()
+    target, metrics = targets_of(study)[0], dict[str, float]()
     parts = stretches(study.validation.clock) | (study.group_steps if rung == "trained" else {})
     target = replace(target, parts=target.parts | ({} if rung in NOISY_RUNGS else parts))
-    train, test = features_of(study, rung)
-    for reader in readers_of(study, rung, (train, test)):
-        metrics |= reader.read(target)
-        penalties |= reader.penalties
-    metrics[f"probe_penalty/node/{rung}"] = penalties["node"]
-    if rung in NOISY_RUNGS:
-        return Findings(metrics)
-    axis = study.task.maze.axis
+    for reader in readers_of(study, rung, features_of(study, rung)):
+        metrics |= reader.read(target) | {f"probe_penalty/node/{rung}": each for each in reader.penalties.values()}
+    return Findings(metrics)
+
+
+def node_regressed(study: Study, rung: str, plain: Callable[[], Findings]) -> Findings:
+    """The node probe once nothing linear is left of depth, with the penalty that the `plain` one chose."""
+    axis, penalty = study.task.maze.axis, plain().metrics[f"probe_penalty/node/{rung}"]
     depth, test_depth = study.train.labels[axis], study.validation.labels[axis]
-    metrics[f"r2/{axis}/{rung}"] = held_out_r2(train, depth, test, test_depth)
+    train, test = features_of(study, rung)
+    metrics = {f"r2/{axis}/{rung}": held_out_r2(train, depth, test, test_depth)}
     erase = fit_eraser(train, depth)
     train, test = erase(train), erase(test)
     metrics[f"r2/{axis}/{rung}/regressed"] = held_out_r2(train, depth, test, test_depth)
-    target = replace(target, name=f"node_{axis}_regressed", parts={})
+    target = replace(targets_of(study)[0], name=f"node_{axis}_regressed", parts={})
     for reader in readers_of(study, rung, (train, test)):
-        metrics |= reader.read(target, penalty=penalties["node"]) | reader.read_across_penalties(target)
+        metrics |= reader.read(target, penalty=penalty) | reader.read_across_penalties(target)
     return Findings(metrics)
 
 

@@ -10,8 +10,8 @@ from inherited_learned.analysis.findings import NOISY_RUNGS, RUNGS, STAGES, Find
 Step = Callable[[Study], Findings]
 
 
-def steps_for(level: str, settings: AnalysisSettings) -> dict[str, Step]:
-    """By name. The steps are independent, so they can be stored singly and run in any order."""
+def steps_for(level: str, settings: AnalysisSettings, recall: Callable[[str], Findings]) -> dict[str, Step]:
+    """By name. The steps can be stored singly and run in any order. `recall` gives one step's findings to another."""
     if level == "none":
         return {}
     steps: dict[str, Step] = {
@@ -32,6 +32,7 @@ def steps_for(level: str, settings: AnalysisSettings) -> dict[str, Step]:
         steps[f"labels-{rung}"] = partial(decoding.other_labels, rung=rung)
     for rung in RUNGS:
         steps[f"controls-{rung}"] = partial(decoding.controls, rung=rung)
+        steps[f"regressed-{rung}"] = partial(decoding.node_regressed, rung=rung, plain=partial(recall, f"node-{rung}"))
     for stage in STAGES:
         steps[f"similarity-{stage}"] = partial(shapes.similarity, stage=stage)
         steps[f"embedding-{stage}"] = partial(shapes.embedding, stage=stage)
@@ -49,5 +50,5 @@ def is_large(name: str) -> bool:
     return (
         name in ("readouts", "audit")
         or name.startswith(("epoch", "grid"))
-        or (name.startswith(("node", "labels", "controls")) and "trained" in name)
+        or (name.startswith(("node", "labels", "controls", "regressed")) and "trained" in name)
     )

@@ -2,9 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN := $(BIN)/python -m inherited_learned
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadgroup
+MAIN_TEXT := tree,radial,memoryless,grid_cells,path_integration
+APPENDICES := hidden_size,formation,dynamics,architectures,tmaze,holdout,unrestricted
+BEYOND := splits,actions,graded,grid_tiles
 
 # Otherwise `make run seed=0` would ignore the option and start the full job.
-KEYS := seed target device output_dir force dry_run sweeps env% encoding% architecture% analysis% train.% launcher% hydra%
+KEYS := seed target device output_dir force dry_run sweeps env% encoding% architecture% analysis% train.% irl.% launcher% hydra%
 STRAY := $(strip $(foreach name,$(filter $(KEYS),$(.VARIABLES)),$(if $(filter command,$(origin $(name))),$(name))))
 $(if $(STRAY),$(error Put options inside ARGS, as in ARGS="$(firstword $(STRAY))=..."))
 
@@ -26,7 +29,7 @@ run: install  ## the main job: five seeds in the radial maze
 	$(RUN) env=radial encoding=random -m seed=0,1,2,3,4 $(ARGS)
 
 paper: install  ## every sweep that the tables need, and then the tables
-	$(RUN) sweeps=tree,radial,memoryless,splits $(ARGS)
+	$(RUN) sweeps=$(MAIN_TEXT),$(APPENDICES),$(BEYOND) $(ARGS)
 	$(if $(filter --dry-run dry_run=true launcher.wait=false,$(ARGS)),,$(RUN) tables $(WHERE))
 
 # `make paper` hands only output_dir on to the tables. The shell splits ARGS, so a quoted path may hold spaces.
@@ -53,3 +56,4 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.epoch $(ARGS)
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.tables
+	$(BIN)/python -m benchmarks.audit

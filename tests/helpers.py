@@ -12,6 +12,7 @@ import psutil
 import requests
 
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.reports.results import Result
 from inherited_learned.runs.compose import compose
 from inherited_learned.runs.folder import State, run_folders
 from inherited_learned.runs.plan import plan
@@ -37,6 +38,15 @@ def random_episodes(rng, lengths, features=5, actions=3, distinct=None):
     rows = table[rng.integers(distinct, size=sum(lengths))] if distinct else table
     observations = np.split(rows, np.cumsum(lengths)[:-1])
     return Episodes.from_arrays(observations, [rng.integers(actions, size=length) for length in lengths])
+
+
+def result(seed, ll, changes=None, architecture="gru", metrics=None, **facts):
+    """A made-up finished run."""
+    changes = changes or {}
+    params = {"env": "tree", "encoding": "structural", "architecture": architecture, "seed": seed, "train.epochs": 200}
+    params = {key: str(value) for key, value in (params | changes).items()}
+    facts = {"source": "real", "digest": "d", "analysis": "a", "versions": (1, 1)} | facts
+    return Result("run", params, {"val/ll_bits": ll} | (metrics or {}), changes=changes, **facts)
 
 
 class Quiet:

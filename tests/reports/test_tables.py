@@ -4,23 +4,15 @@ import io
 import pytest
 
 from inherited_learned.reports.cells import DECIMAL, TREE, TREE_MLP, Cell, Table, measured
-from inherited_learned.reports.extra_tables import comparisons, spread
+from inherited_learned.reports.extra_tables import EXTRA_TABLES, comparisons, spread
 from inherited_learned.reports.paper import write_paper
 from inherited_learned.reports.paper_figures import FIGURES, draw_figure
-from inherited_learned.reports.paper_tables import table_3
+from inherited_learned.reports.paper_tables import PAPER_TABLES, table_3
 from inherited_learned.reports.render import to_csv, to_latex, to_markdown
-from inherited_learned.reports.results import Result, Results
+from inherited_learned.reports.results import Results
 from inherited_learned.runs.collect import collect
 from inherited_learned.runs.publish import publish
-from tests.helpers import LIGHT, TINY, run_here
-
-
-def result(seed, ll, changes=None, architecture="gru", metrics=None, **facts):
-    changes = changes or {}
-    params = {"env": "tree", "encoding": "structural", "architecture": architecture, "seed": seed, "train.epochs": 200}
-    params = {key: str(value) for key, value in (params | changes).items()}
-    facts = {"source": "real", "digest": "d", "analysis": "a", "versions": (1, 1)} | facts
-    return Result("run", params, {"val/ll_bits": ll} | (metrics or {}), changes=changes, **facts)
+from tests.helpers import LIGHT, TINY, result, run_here
 
 
 def ll_cell(*runs, setup=TREE):
@@ -100,12 +92,14 @@ def test_the_named_sweeps_fill_every_table_and_figure(out):
     small = [*TINY[:3], *LIGHT, "env.data=simulated", "env.episodes=50", "seed=0", "analysis.paper_probe_steps=300"]
     run_here(out, "sweeps=tree,radial,memoryless", *small)
     run_here(out, "sweeps=splits", "env.split_seed=1", *small)
+    run_here(out, "sweeps=tmaze", "architecture=gru", "irl.epochs=2", *TINY, "seed=0")
     publish(out)
     write_paper(collect(out), out / "paper")
     names = [f"table_{n}.{kind}" for n in range(1, 11) for kind in ("md", "tex", "csv")]
     names += [f"figure_{n}.{kind}" for n in range(1, 7) for kind in ("png", "pdf")]
     assert set(names) < {path.name for path in (out / "paper").iterdir()}
-    page = (out / "paper" / "README.md").read_text()
+    tables = [build(Results(collect(out))) for build in (*PAPER_TABLES, *EXTRA_TABLES)]
+    page = "".join(map(to_markdown, tables))
     gaps = {line.split(" | ")[0] for line in page.splitlines() if "missing" in line}
     assert gaps == {"| PCs 5–50"}  # eight units have no such components
     assert [draw_figure(spec, Results(collect(out)), "")[1] for spec in FIGURES.values()] == [""] * 6

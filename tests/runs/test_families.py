@@ -19,7 +19,7 @@ def finished(out, *overrides):
 
 
 def test_in_the_t_maze_the_gru_is_right_and_the_mlp_at_chance(tmp_path):
-    quick = ["architecture.hidden_size=16", "train.epochs=40", "train.batch_size=8", "train.lr=0.01", "analysis=quick"]
+    quick = ["architecture.hidden_size=64", "train.epochs=40", "train.batch_size=8", "train.lr=0.01", "analysis=quick"]
     gru, mlp = (finished(tmp_path, *T_MAZE, *quick, f"architecture={name}").metrics for name in ("gru", "mlp"))
     assert [gru["val/junction_accuracy"], mlp["val/junction_accuracy"], gru["irl/junction_accuracy"]] == [1, 0.5, 1]
     assert {"pc1_cue_rho/trained", "pc1_rho/trained"} < set(gru)

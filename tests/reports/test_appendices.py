@@ -1,0 +1,71 @@
+import shlex
+
+import numpy as np
+import pytest
+
+from inherited_learned.reports.appendix_figures import APPENDIX_FIGURES
+from inherited_learned.reports.appendix_tables import APPENDIX_TABLES, table_11, table_12, transfer
+from inherited_learned.reports.beyond_tables import BEYOND_TABLES, graded
+from inherited_learned.reports.grid_tables import GRID_TABLES, grid_cells
+from inherited_learned.reports.paper import write_paper
+from inherited_learned.reports.results import Results
+from inherited_learned.runs.collect import collect
+from inherited_learned.runs.compose import compose
+from inherited_learned.runs.publish import publish
+from tests.helpers import LIGHT, ROOT, result, run_here
+
+
+def test_a_run_fills_only_its_own_width_and_architecture():
+    wide = {"architecture.hidden_size": 64}
+    results = Results(
+        [result(0, -1, wide), result(0, -2, wide, "lstm"), result(0, -3, {"architecture.hidden_size": 8}, "mingru")]
+    )
+    assert [cells[0].mean for _, cells in table_11(results).rows] == [None] * 4 + [-1, None, None]
+    gru, lstm, _, mingru = (cells[0] for _, cells in table_12(results).rows)
+    assert (gru.mean, gru.changes, lstm.mean) == (-1, "", -2)
+    assert mingru.command.endswith("sweeps=architectures")
+
+
+def test_transfer_gaps_are_paired_by_seed_for_any_mouse():
+    seen = [result(seed, -1.0 - seed, metrics={"group_C3/ll_bits": -1.5}) for seed in range(3)]
+    unseen = result(1, -2.25, {"env.holdout": "C3"}, metrics={"group_C3/ll_bits": -1.625})
+    rows = dict(transfer(Results([*seen, unseen])).rows)
+    assert [cell.mean for cell in rows["C3, LL"][:3]] == [-2.25, -0.25, -0.125]
+    assert rows["B1, LL"][0].text == "missing"
+
+
+def test_a_short_training_never_stands_in_for_the_published_one():
+    arena = {"env": "arena", "encoding": "velocity", "train.epochs": 60}
+    short = result(0, 0, arena, "banino", {"gridness/mean/trained/share": 0.5})
+    assert short.marks == ["shortened"]
+    assert grid_cells(Results([short])).rows[-1][1][0].text == "not run"
+
+
+def test_every_command_that_the_tables_offer_works_and_make_paper_has_its_sweeps(tmp_path):
+    (*others, sweeps) = write_paper([], tmp_path)
+    listed = "".join(line.partition(":=")[2] + "," for line in (ROOT / "Makefile").read_text().splitlines())
+    assert set(sweeps.partition("=")[2].split(",")) < {name.strip() for name in listed.split(",")}
+    for command in others:
+        assert compose([word for word in shlex.split(command)[3:] if word != "-m"], multirun=True)
+
+
+@pytest.mark.system
+def test_the_named_sweeps_fill_the_appendices(out):
+    """Lesions of each core, and other mice, are tested elsewhere."""
+    small = ["seed=0", "train.epochs=1", "env.episodes=30"]
+    mice = [*small, *LIGHT, "env.data=simulated", "analysis.paper_probe_steps=200"]
+    run_here(out, "sweeps=dynamics", *mice)
+    run_here(out, "sweeps=hidden_size,formation,architectures,unrestricted,actions,graded", *mice, "analysis=probes")
+    run_here(out, "sweeps=tmaze", *small, *LIGHT, "irl.epochs=2")
+    arena = ["seed=0", "env.episodes=30", "architecture.units=8", "architecture.hidden_size=8", "analysis.null_draws=1"]
+    run_here(out, "sweeps=grid_cells,grid_tiles", *arena)
+    run_here(out, "sweeps=path_integration", *arena, "train.epochs=1", "train.epoch_paths=10")
+    publish(out)
+    results = Results(collect(out))
+    tables = [build(results) for build in (*APPENDIX_TABLES, *GRID_TABLES, *BEYOND_TABLES)]
+    gaps = {table.name for table in tables for _, cells in table.rows if any(cell.command for cell in cells)}
+    assert gaps == {"architecture_lesions", "transfer"}
+    assert [draw(results, "")[1] for draw in APPENDIX_FIGURES.values()] == [""] * 4
+    ratios = [cells[0].mean for _, cells in graded(results).rows]
+    np.testing.assert_allclose(ratios, [0, 0, 0.8, 0.8], atol=0.03)
+    assert "audit/position/learned" in results.all[np.argmax([run.created for run in results.all])].metrics

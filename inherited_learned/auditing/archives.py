@@ -44,7 +44,7 @@ def read_recording(
     trained: Sequence[str] = (),
     untrained: Sequence[str] = (),
     labels: Sequence[str] = (),
-    time_first: bool = False,
+    time_first: bool | None = None,
 ) -> Recording:
     """The arrays of all the files together. Every array that has no other role is a label, unless `labels` picks."""
     shelf = _shelve(paths)
@@ -131,12 +131,13 @@ class _Layout:
         )
 
 
-def _layout(states: np.ndarray, roles: dict[str, np.ndarray | None], time_first: bool) -> _Layout:
+def _layout(states: np.ndarray, roles: dict[str, np.ndarray | None], time_first: bool | None) -> _Layout:
     if not 2 <= states.ndim <= 4 or not states.size or states.dtype.kind not in "biuf":
         raise InputError(
             f"The trained states are {states.dtype} of shape {states.shape}. Save (episodes, time, units)."
         )
     rows, lengths = states.shape[-2], None
+    flat = states.ndim == 2 or len(states) != rows  # or else an id for each episode would pass for one a step
     if roles["lengths"] is not None:
         lengths = _whole("lengths", roles["lengths"])
     elif roles["offsets"] is not None:
@@ -145,12 +146,12 @@ def _layout(states: np.ndarray, roles: dict[str, np.ndarray | None], time_first:
         lengths = np.diff(np.concatenate([[0] * int(marks[0] != 0), marks, [rows] * int(marks[-1] != rows)])).astype(
             int
         )
-    elif roles["episode"] is not None and roles["episode"].size == rows == len(roles["episode"]) and states.ndim == 2:
+    elif roles["episode"] is not None and roles["episode"].size == rows == len(roles["episode"]) and flat:
         lengths = _runs(roles["episode"].ravel(), roles["groups"])
     if lengths is not None and lengths.min() < 1:
         raise InputError(f"Episode {lengths.argmin()} has {lengths.min()} steps. Check lengths or offsets.")
     if lengths is not None and lengths.sum() == rows and states.ndim < 4:
-        return _Layout(lengths, None, time_first)
+        return _Layout(lengths, None, bool(time_first))
     if states.ndim == 2:
         cause = "nothing marks their episodes" if lengths is None else f"the episodes add up to {lengths.sum()} steps"
         raise InputError(f"The states have {rows} rows, but {cause}. Save lengths, offsets or episode to match.")
@@ -164,7 +165,21 @@ def _layout(states: np.ndarray, roles: dict[str, np.ndarray | None], time_first:
             f"There are {len(lengths)} episodes of up to {lengths.max()} steps, but the states have shape "
             f"{states.shape}. Save (episodes, time, units), or say which axis is first with time_first=."
         )
-    return _Layout(lengths, time, time_first)
+    if time_first is None and _looks_time_first(padded):
+        raise InputError(
+            "The states change smoothly along their first axis and not their second, as if time came first. "
+            "Say which it is with time_first=true or time_first=false."
+        )
+    return _Layout(lengths, time, bool(time_first))
+
+
+def _looks_time_first(states: np.ndarray) -> bool:
+    """Read the wrong way round, every held-out "episode" would have near copies among the training ones."""
+    values = np.nan_to_num(states[:200, :200].astype(np.float64), posinf=0, neginf=0)
+    values -= values.mean(axis=0)
+    values -= values.mean(axis=1, keepdims=True)
+    first, second = (values[1:] * values[:-1]).sum(), (values[:, 1:] * values[:, :-1]).sum()
+    return bool(first > max(second, 0) + 0.2 * (values**2).sum())
 
 
 def _whole(name: str, array: np.ndarray) -> np.ndarray:
@@ -194,7 +209,7 @@ def _shelve(paths: Sequence[Path]) -> Shelf:
     """A file that holds one unnamed array, or just `states`, lends it its own name."""
     shelf: Shelf = {}
     for path in paths:
-        keys = _read(path, None) if zipfile.is_zipfile(path) else [""]
+        keys = [""] if path.suffix.lower() == ".npy" else _read(path, None).tolist()
         for key in keys:
             nameless = key in ("", "arr_0", "states") and len(keys) == 1
             if (name := tidy(path.stem if nameless else key)) in shelf:
@@ -208,7 +223,7 @@ def _read(path: Path, key: str | None) -> np.ndarray:
     try:
         with path.open("rb") as file:
             content = np.load(file, allow_pickle=False)
-            array = np.array(content.files) if key is None else content[key] if key else content
+            array = np.array(getattr(content, "files", [""])) if key is None else content[key] if key else content
     except _DAMAGED as error:
         if "Object arrays" in str(error):
             raise InputError(

@@ -25,7 +25,8 @@ def measure_for(intact: np.ndarray, episodes: Episodes, mask: np.ndarray, score:
     actions = episodes.actions
     if score is not None:
         words, function = "the score function's value", _checked(score, episodes)
-    elif actions is not None and 0 <= actions.max() < max(intact.shape[1], 2):
+    # An action or two may never be taken, but far more outputs than actions are something else.
+    elif actions is not None and actions.max() < max(intact.shape[1], 2) <= 2 * actions.max() + 2:
         words, function = _likelihood(intact, actions)
     else:
         variance = float(intact.var(axis=0, dtype=np.float64).sum()) or 1.0

@@ -105,7 +105,7 @@ class Rig:
         if not scored and intact[0].shape == intact[1].shape and not _differ(*intact):
             return without("the model's first output is the states themselves; forward= can return its behaviour")
         results = []
-        for size in (0.0, float(np.nanstd(intact[0])) or 1.0):
+        for size in (0.0, float(np.nan_to_num(intact[0], posinf=0, neginf=0).std()) or 1.0):
             arriving: list[np.ndarray] = []
 
             def push(states: Tensor, size: float = size, arriving: list[np.ndarray] = arriving) -> Tensor:

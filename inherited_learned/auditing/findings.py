@@ -14,6 +14,7 @@ from inherited_learned.reports.audit_records import Effects, Finding, Rung, Scat
 
 _MOST_UNSEEN = 0.1  # of the held-out steps, in classes that the probe never met
 _CLASSES_NAMED = 5
+_DRIFT = 0.5  # the correlation between neighbouring episodes at which to warn
 
 
 def finding_of(
@@ -45,6 +46,11 @@ def finding_of(
             reason = f"{unseen_share:.0%} of its held-out steps are in classes that the probe never met"
             found = replace(found, verdict="inconclusive", share=None, reason=reason)
         effects[suffix] = found
+    if effects[""].verdict != "absent" and _drifts(target, split):
+        notes.append(
+            "It changes slowly from one episode to the next. If the states drift too, the two can match by chance: "
+            "put neighbouring episodes into groups."
+        )
     if not all(losses.converged for _, losses in entries):
         notes.append("A probe stopped before it had converged, so a score may be too low.")
 
@@ -83,6 +89,19 @@ def finding_of(
 
 def independent_values(target: Target, split: Split) -> float:
     """The scored steps over their design effect: as many as the steps if these are unrelated, or as the episodes."""
+    sums, squares = _deviations(target, split)
+    return float(target.scored.sum() * squares / max((sums**2).sum(), squares))
+
+
+def _drifts(target: Target, split: Split) -> bool:
+    """Whether neighbouring episodes are alike in the label, so that one held out is not a fresh test."""
+    sums, squares = _deviations(target, split)
+    total, least = (sums**2).sum(), max(_DRIFT, 3 / np.sqrt(len(sums)))
+    return bool(split.name == "episode" and total > squares / 2 and (sums[1:] * sums[:-1]).sum() > least * total)
+
+
+def _deviations(target: Target, split: Split) -> tuple[np.ndarray, float]:
+    """The label's deviations from its mean, summed in each unit as `(units, columns)`; and their sum of squares."""
     steps = np.flatnonzero(target.scored)
     unit = split.unit[steps]
     if target.classes:
@@ -93,7 +112,7 @@ def independent_values(target: Target, split: Split) -> float:
     else:
         centred = target.values[steps] - target.values[steps].mean(axis=0)
         sums, squares = np.column_stack([np.bincount(unit, column) for column in centred.T]), (centred**2).sum()
-    return float(len(steps) * squares / max((sums**2).sum(), squares))
+    return sums, float(squares)
 
 
 def _unseen(target: Target, split: Split) -> tuple[float, list[str]]:

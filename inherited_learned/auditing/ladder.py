@@ -100,7 +100,8 @@ def climb(
             if options.readout_noise:
                 tick(f"{name}, with read-out noise")
                 rng = np.random.default_rng([options.seed, index, stage == "trained"])
-                read(f"{stage}_noisy", with_readout_noise(states, options.readout_noise * sd, rng), labels)
+                wanted = [entry for entry in labels if entry.target.with_noise]
+                read(f"{stage}_noisy", with_readout_noise(states, options.readout_noise * sd, rng), wanted)
             if options.conditional and (stage == "trained" or index < 2):
                 tick(f"{name}, given the clock, the input and a twin")
                 # Scaled alike, or whitening would take the fainter block for the other's rounding error.

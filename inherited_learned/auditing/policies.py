@@ -16,7 +16,8 @@ from inherited_learned.models.replay import replay
 from inherited_learned.reports.audit_report import Report
 
 # These keep the audit of a 127-node maze to well under a minute.
-FITTED_STEPS, HELD_OUT_STEPS, FRESH_TWINS, CONTROLS = 5000, 6000, 3, 3
+FITTED_STEPS, HELD_OUT_STEPS, FRESH_TWINS, CONTROLS = 12_000, 6000, 2, 3
+_MOST_CLASSES_WITH_NOISE = 32
 
 
 def audit_policy(
@@ -44,7 +45,8 @@ def audit_policy(
     if not chosen.all():
         notes.append(
             f"This is a random sample of {sample.steps:,} of the run's {episodes.steps:,} steps. Probes fitted to so "
-            "few score lower than those of the run's own analysis, most of all where there are many classes."
+            "few score lower than those of the run's own analysis, most of all for faint traces and many classes, "
+            "so a learned part can look larger here."
         )
     if chunk_length is not None:
         notes.append(f"The state, and the step number, are reset every {chunk_length} steps, as in training.")
@@ -66,6 +68,10 @@ def audit_policy(
     options = {"labels": list(masks), "kinds": labels, "mask": masks, "held_out": held, "lesion_controls": CONTROLS}
     plan = Plan.of(sample, options | {"conditional": False, "title": title, "seed": seed, "progress": False})
 
+    slow = [target.name for target in plan.targets if len(target.classes) > _MOST_CLASSES_WITH_NOISE]
+    notes += [f"To save time, {name!r} is not decoded again with read-out noise." for name in slow]
+    targets = [replace(target, with_noise=target.name not in slow) for target in plan.targets]
+
     def states_of(policy: Policy) -> States:
         return lambda: checked_states(replay(policy, sample).states, sample, "The policy's states")
 
@@ -83,7 +89,7 @@ def audit_policy(
         propagates=trained.propagates,
         notes=[*notes, OPEN_LOOP],
     )
-    report = conduct(replace(plan, split=replace(plan.split, name="episode")), subjects)
+    report = conduct(replace(plan, targets=targets, split=replace(plan.split, name="episode")), subjects)
     return replace(report, setup=replace(report.setup, episodes=report.setup.units))
 
 

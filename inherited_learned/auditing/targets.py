@@ -24,6 +24,7 @@ class Target:
     scored: np.ndarray  # (steps,) mask
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    with_noise: bool = True  # whether to decode it again under read-out noise
 
     def columns(self, steps: np.ndarray) -> np.ndarray:
         """(steps, columns), one-hot for classes."""

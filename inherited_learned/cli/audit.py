@@ -55,7 +55,7 @@ def _audit_files(files: list[Path], options: dict[str, str]) -> Report:
     if options["time_first"].lower() not in ("", "true", "false"):
         raise InputError("time_first must be true or false.")
     trained, untrained, labels = (_listed(options[name]) for name in ("trained", "untrained", "labels"))
-    time_first = options["time_first"].lower() == "true"
+    time_first = {"true": True, "false": False}.get(options["time_first"].lower())
     found = read_recording(files, trained=trained, untrained=untrained, labels=labels, time_first=time_first)
     if not found.episodes.labels:
         raise InputError("There is no label to audit. Save each as an array with one value a step or an episode.")

@@ -46,7 +46,7 @@ def level_of(setup: Setup, tests: int) -> str:
 
 
 def sentence(finding: Finding) -> str:
-    effects, name = finding.effects, finding.label
+    effects, name = finding.effects, f"'{finding.label}'"
     trained, twins = (number(finding.rungs[stage].score.value) for stage in ("trained", "untrained"))
     scores = f"The trained states score {trained} and the untrained twins {twins} ({scale_of(finding)})"
     gain = with_interval(effects.learned, signed=True)

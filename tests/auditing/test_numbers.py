@@ -1,0 +1,155 @@
+"""Each numerical routine against an independent answer."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+from scipy.linalg import sqrtm
+from scipy.spatial.distance import pdist
+from sklearn.linear_model import Ridge
+
+from inherited_learned.analysis.erasure import fit_erasure
+from inherited_learned.analysis.probes import Design
+from inherited_learned.analysis.regression import fit_ridge
+from inherited_learned.auditing.findings import independent_values
+from inherited_learned.auditing.scoring import Split
+from inherited_learned.auditing.shapes import Sample, partial_correlation
+from inherited_learned.auditing.targets import Target
+from inherited_learned.auditing.verdicts import Evidence, between, judge, resampled_sums, t_interval
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ridge_is_scikit_learns_on_whitened_features(seed):
+    rng = np.random.default_rng(seed)
+    x = (rng.standard_normal((300, 5)) @ rng.standard_normal((5, 5)) + 3).astype(np.float32)
+    y, episodes = x[:, :2] + rng.standard_normal((300, 2)), np.arange(300) // 10
+    white = (x - x.mean(axis=0)) @ np.linalg.inv(sqrtm(np.cov(x.T, bias=True)))
+    design = Design.of(x, whiten=True)
+    expected = Ridge(alpha=0.3 * 300).fit(white, y).predict(white).clip(y.min(axis=0), y.max(axis=0))
+    np.testing.assert_allclose(fit_ridge(design, y, episodes, penalty=0.3).predict(x), expected, atol=1e-3)
+
+    fold = (np.random.default_rng(0).permutation(30) % 5)[episodes]
+
+    def error(penalty):
+        fits = [(Ridge(alpha=penalty * 240).fit(white[fold != k], y[fold != k]), fold == k) for k in range(5)]
+        return sum(((fit.predict(white[held]) - y[held]) ** 2).sum() for fit, held in fits)
+
+    best = min(map(error, 10.0 ** np.arange(-4, 1, 0.5)))
+    assert error(fit_ridge(design, y, episodes).penalty) <= best * (1 + 1e-4)
+
+
+def test_ridge_does_not_memorise_episodes():
+    rng = np.random.default_rng(0)
+    x, y = (rng.standard_normal((40, width)).repeat(20, axis=0) for width in (30, 1))
+    design = Design.of(x.astype(np.float32), whiten=True)
+    assert fit_ridge(design, y, np.arange(800) // 20).penalty >= 0.3
+    assert fit_ridge(design, y, np.arange(800)).penalty < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_erasure_is_the_published_formula_and_leaves_no_covariance(seed):
+    rng = np.random.default_rng(seed)
+    z = np.eye(3)[rng.integers(3, size=500)]
+    x = (rng.standard_normal((500, 7)) @ rng.standard_normal((7, 7)) + z @ rng.standard_normal((3, 7)) + 2).astype("f")
+    centred, root = x - x.mean(axis=0, dtype=float), sqrtm(np.cov(x.T, bias=True))
+    whitened = np.linalg.solve(root, centred.T @ (z - z.mean(axis=0)))
+    projection = root @ whitened @ np.linalg.pinv(whitened, rcond=1e-6) @ np.linalg.inv(root)
+    leace, orthogonal = fit_erasure(x, z), fit_erasure(x, z, orthogonal=True)
+    np.testing.assert_allclose(leace(torch.tensor(x)), x - centred @ projection.T, atol=2e-3)
+    assert np.abs(centred.T @ z / 500).max() > 0.1
+    for erasure in (leace, orthogonal):
+        erased = erasure(torch.tensor(x)).numpy()
+        assert erasure.rank == 2 and np.abs((erased - erased.mean(axis=0)).T @ z / 500).max() < 1e-4
+        assert erasure.variance_share == pytest.approx(((x - erased) ** 2).sum() / (centred**2).sum(), rel=1e-3)
+    assert leace.variance_share < orthogonal.variance_share
+
+
+def test_the_interval_is_welchs():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(1, 3, 4), rng.normal(0, 1, 9)
+    ours = t_interval(a.mean() - b.mean(), [between(a, 1 / 4), between(b, 1 / 9)], 0.05)
+    assert (ours.low, ours.high) == pytest.approx(stats.ttest_ind(a, b, equal_var=False).confidence_interval(0.9))
+
+
+@pytest.mark.parametrize("count", [30, 5000])
+def test_the_bootstrap_has_the_spread_of_a_sum(count):
+    values = np.random.default_rng(0).exponential(size=count)
+    sums = resampled_sums(np.column_stack([values, np.ones(count)]), seed=0)
+    assert sums.shape == (1000, 2) and (sums[:, 1] == count).all()
+    assert sums[:, 0].std() == pytest.approx(np.sqrt(count) * values.std(), rel=0.1)
+
+
+def verdict(trained, twins, *, units=50, independent=1000, noise=0.0, seed=0):
+    """Of networks with these scores."""
+    scores = np.array([*trained, *twins]) + noise * np.random.default_rng(seed).normal(
+        size=(units, len(trained + twins))
+    )
+    evidence, rest = Evidence(np.ones(units), 1 - scores, 0.05, 0), list(range(len(trained), scores.shape[1]))
+    return judge(
+        evidence, list(range(len(trained))), rest, rest, smallest=0.05, independent=independent, unit="episode"
+    )
+
+
+@pytest.mark.parametrize(
+    ("trained", "twins", "options", "expected"),
+    [
+        ([0.5], [0.0, 0.01, 0.0], {}, "learned"),
+        ([0.5], [0.2, 0.21, 0.2], {}, "both"),
+        ([0.53], [0.5, 0.501, 0.5], {}, "inherited"),
+        ([0.1], [0.5, 0.51, 0.5], {}, "reduced"),
+        ([0.02], [0.0, 0.06, 0.03], {}, "inconclusive"),
+        ([0.02], [0.0, -0.1, 0.0], {}, "absent"),
+        ([0.0], [-0.5, -0.5, -0.5], {}, "absent"),
+        ([0.0], [0.0, 0.0, 0.0], {"independent": 30}, "inconclusive"),
+        ([0.0], [0.0, 0.0, 0.0], {"noise": 1.0}, "inconclusive"),
+        ([0.9], [0.0, 0.0, 0.0], {"units": 7}, "inconclusive"),
+        ([0.7], [0.1, 0.5, 0.3], {}, "inconclusive"),
+        ([0.9, 0.2, 0.25], [0.2, 0.21, 0.2], {}, "inconclusive"),
+        ([0.5, 0.52, 0.55], [0.2, 0.21, 0.2], {}, "both"),
+    ],
+)
+def test_the_verdict_rule(trained, twins, options, expected):
+    assert verdict(trained, twins, **options).verdict == expected
+
+
+def test_the_gain_has_the_textbook_prediction_interval_and_the_share_covers():
+    twins = np.array([0.2, 0.25, 0.22, 0.3])
+    effects = verdict([0.8], twins.tolist())
+    half = stats.t.ppf(0.95, 3) * twins.std(ddof=1) * np.sqrt(1 + 1 / 4)
+    assert (effects.learned.low, effects.learned.high) == pytest.approx(0.8 - twins.mean() + np.array([-half, half]))
+    ends = stats.ttest_1samp(twins / 0.8, 0).confidence_interval(0.9)
+    assert (effects.share.low, effects.share.high) == pytest.approx(ends)
+
+
+def test_false_credit_at_the_smallest_effect_is_near_alpha():
+    draws = 0.3 + 0.02 * np.random.default_rng(0).standard_normal((400, 6))
+    found = [verdict([d[0] + 0.05], list(d[1:]), units=20, noise=0.02, seed=i).verdict for i, d in enumerate(draws)]
+    assert 0.02 <= found.count("both") / 400 <= 0.08
+
+
+def test_independent_values_are_the_episodes_or_the_steps():
+    rng, unit = np.random.default_rng(0), np.arange(4000) // 20
+    split, everywhere = Split("episode", unit, unit % 2, unit * 0), np.ones(4000, dtype=bool)
+    for classes, draw in (((), lambda n: rng.normal(size=(n, 2))), (tuple("abc"), lambda n: rng.integers(3, size=n))):
+        assert independent_values(Target("y", "", draw(200)[unit], everywhere, classes), split) == pytest.approx(200)
+        assert independent_values(Target("y", "", draw(4000), everywhere, classes), split) > 3000
+
+
+def test_geometry_against_scipy():
+    rng = np.random.default_rng(0)
+    inputs = rng.standard_normal((150, 2))
+    y, states = inputs[:, :1] + rng.standard_normal((150, 1)), (inputs * [3, 1] + rng.normal(size=(150, 2))).astype("f")
+    everywhere, first = np.ones(150, dtype=bool), np.linalg.svd(states - states.mean(axis=0))[0][:, 0]
+    shape = Sample.of(Target("y", "number", y, everywhere), inputs, 0).view(states).shape
+    (_, sy, si), (_, _, yi), _ = stats.spearmanr(np.column_stack([pdist(states), pdist(y), pdist(inputs)])).statistic
+    assert shape.rsa == pytest.approx(sy, abs=1e-4) and shape.rsa > 0.1
+    assert shape.partial_rsa == pytest.approx((sy - si * yi) / np.sqrt((1 - si**2) * (1 - yi**2)), abs=1e-4)
+    assert shape.components[0] == pytest.approx(abs(stats.spearmanr(first, y).statistic), abs=1e-4)
+    assert np.isnan(shape.components[2]) and np.isnan(partial_correlation(first, y[:, 0], 2 * first))
+    side = (y[:, 0] > 0).astype(int)
+    for target in (
+        Target("y", "class", side, everywhere, ("a", "b")),
+        Target("y", "vector", side[:, None], everywhere),
+    ):
+        found = Sample.of(target, inputs, 0).view(states).shape.components[0]
+        assert found == pytest.approx(abs(stats.pearsonr(first, side).statistic), abs=1e-4)

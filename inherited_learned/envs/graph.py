@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from inherited_learned.data.columns import as_identifiers
 from inherited_learned.data.tables import TextTable, read_table
 from inherited_learned.envs.maze import Maze, Walk
 from inherited_learned.errors import InputError, suggest
@@ -125,17 +126,22 @@ def _named_moves(table: TextTable, pairs: list[tuple[int, int]]) -> dict[tuple[i
 
 
 def _episodes_in(table: TextTable) -> list[_Visits]:
-    groups = table.text("group") if any(table.columns.get("group", ())) else [_ONE_GROUP] * len(table.rows)
+    def identifiers(column: str) -> list[str]:
+        names, codes = as_identifiers(table, column)
+        return [names[code] for code in codes]
+
+    groups = identifiers("group") if any(table.columns.get("group", ())) else [_ONE_GROUP] * len(table.rows)
     episodes: dict[tuple[str, str], _Visits] = {}
     current: dict[str, str] = {}
-    tidied = {text: _node_name(text) for text in {*table.text("episode"), *table.text("node")}}
-    for record, (group, episode, node) in enumerate(zip(groups, *map(table.text, ("episode", "node")), strict=True)):
-        key = group, tidied[episode]
-        if key not in episodes:
-            episodes[key] = _Visits(group, [], [])
-        elif current[group] != key[1]:
+    tidied = {text: _node_name(text) for text in set(table.text("node"))}
+    for record, (group, episode, node) in enumerate(
+        zip(groups, identifiers("episode"), table.text("node"), strict=True)
+    ):
+        if (group, episode) not in episodes:
+            episodes[group, episode] = _Visits(group, [], [])
+        elif current[group] != episode:
             raise table.error(record, f"episode {episode} comes back after another. Number each episode apart.")
-        current[group], visits = key[1], episodes[key]
+        current[group], visits = episode, episodes[group, episode]
         if visits.names[-1:] != [tidied[node]]:
             visits.names.append(tidied[node])
             visits.records.append(record)
@@ -165,5 +171,6 @@ def _natural(name: str) -> tuple[list[int | str], str]:
 
 
 def _hint(name: str, names: list[str]) -> str:
-    hint = suggest(name, names)
+    alike = [other for other in names if other.casefold() == name.casefold()]
+    hint = suggest(alike[0] if alike else name, names)
     return hint if len(hint) < 120 else "Spell it as the edge list does."

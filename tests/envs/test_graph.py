@@ -59,6 +59,7 @@ def test_named_actions_are_one_way(read):
     [
         ({"walks": WALKS + "3,n2\n3,l'été\n"}, "row 11: the step from 'n2' to \"l'été\" leaves the graph"),
         ({"walks": WALKS + "3,Nest\n"}, "row 10: node 'Nest' is not in edges.csv. Did you mean nest"),
+        ({"walks": WALKS + "NA,nest\n"}, "row 10: episode"),
         ({"walks": WALKS + "1,nest\n"}, "row 10: episode 1 comes back"),
         ({"edges": RING + "x,y\n"}, "no way leads from the start, 'nest', to 'x'"),
         ({"edges": RING.replace("source,target", "here,there")}, "must name the columns source and target"),

@@ -22,6 +22,7 @@ from inherited_learned.reports.cells import (
     derived,
     measured,
 )
+from inherited_learned.reports.paper_tables import LESIONS
 from inherited_learned.reports.results import Results, Sample, Setup
 
 WIDTHS = {  # LL, probe accuracy and PC1–depth ρ
@@ -134,15 +135,16 @@ def t_maze(results: Results) -> Table:
         ("PC1–position ρ", "pc1_rho/{}", DECIMAL, "no gradient"),
         ("PC1–cue ρ", "pc1_cue_rho/{}", DECIMAL, "PC1 is the cue"),
         ("PC2–cue ρ", "pc2_cue_rho/{}", DECIMAL, ""),
+        ("PC3–cue ρ", "pc3_cue_rho/{}", DECIMAL, ""),
         ("Cue at the junction, paper probe", "paper_probe/cue/{}/junction", PERCENT, ""),
         ("Cue at the junction, default probe", "probe/cue/{}/junction", PERCENT, ""),
         ("The same with read-out noise", "probe/cue/{}_noisy/junction", PERCENT, ""),
     ):
         before, after = (name.format(stage) for stage in STAGES)
         rows.append((label, [gru(before, style), gru(after, style, paper), mlp(after, style), Cell()]))
-    for label, name in (("PC1", "pc1"), ("PC2", "pc2"), ("as much variance as PC1", "matched_pc1")):
+    for name in ("pc1", "pc2", "pc3", "pc4", "random", "matched_pc1"):
         cell = gru(f"lesion/{name}/trained/junction_accuracy", PERCENT)
-        rows.append((f"Junction accuracy without {label}", [Cell(), cell, Cell(), Cell()]))
+        rows.append((f"Junction accuracy, lesion: {LESIONS[name]}", [Cell(), cell, Cell(), Cell()]))
     notes = ("Each cue counts alike, so chance at the junction is 50%. A perfect split of two cues gives ρ = 0.87.",)
     return Table(
         "tmaze", "Appendix E: The T-maze", ("Quantity", "Untrained GRU", "GRU", "MLP", "IRL policy"), rows, notes

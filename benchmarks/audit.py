@@ -16,8 +16,9 @@ from scipy.signal import lfilter
 from torch import Tensor, nn
 
 import inherited_learned as il
+from inherited_learned.models.policies import build_policy
 from inherited_learned.runs.compose import compose
-from inherited_learned.runs.load import untrained_policy
+from inherited_learned.runs.schema import section
 from inherited_learned.runs.tasks import TaskBuilder
 from inherited_learned.training.loop import TrainSettings, make_optimizer, one_thread, train
 from inherited_learned.training.targets import soft_targets
@@ -58,7 +59,7 @@ def training_seconds(overrides: list[str]) -> tuple[float, str]:
     settings = compose(["env=tree", *overrides])[0].settings
     task, defaults = TaskBuilder().build(settings), TrainSettings()
     targets = soft_targets(task.train, settings["target"], (task.maze.nodes, task.maze.actions))
-    model = untrained_policy(settings, task)
+    model = build_policy("gru", task.encoding.shape[1], task.maze.actions, seed=0, **section(settings, "architecture"))
     epochs = train(model, make_optimizer(model), task.train, targets, task.validation, defaults, seed=0)
     next(epochs)
     count = 2 * defaults.validate_every

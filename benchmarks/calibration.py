@@ -60,7 +60,7 @@ def row(*cells: object) -> None:
 
 
 def main(repeats: int) -> None:
-    missed, few = [], max(repeats // 5, 1)
+    missed, few = [], max(repeats // 10, 1)
     row(f"Planted, {few} times each", "Our verdicts", "Our errors", "The paper probe's errors")
     row(*["---"] * 4)
     for name, (right, make) in CASES.items():
@@ -75,10 +75,10 @@ def main(repeats: int) -> None:
         return planted.audited(planted.built(planted.Small, seed), planted.last_input, seed)
 
     curves: dict[str, tuple[dict, tuple[int, ...]]] = {
-        "Two classes": ({"binary": True}, (0, 1, 2, 3)),
+        "Two classes": ({"binary": True}, (1, 3)),
         "A number": ({"binary": False}, (0, 1, 2, 3)),
         "A number that the twins lack": ({"binary": False, "level": 0}, (1, 3)),
-        "A number, with one step an episode": ({"binary": False, "steps": 1}, (1, 3, 6, 9)),
+        "A number, with one step an episode": ({"binary": False, "steps": 1}, (1, 3, 6)),
     }
     trials = [("An untrained GRU passed off as trained", 0, passed_off)] + [
         (name, times, partial(planted_gain, gain=times * SMALLEST, **options))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 import inherited_learned as il
 
-EPISODES, STEPS, TWINS = 200, 20, 5
+EPISODES, STEPS, TWINS = 200, 20, 8
 LEVEL, SPREAD = 0.3, 0.02  # of the planted twins' scores
 VERDICT_ONLY = {"readout_noise": 0, "conditional": False, "window": 1, "lesion_controls": 0, "progress": False}
 
@@ -51,12 +51,13 @@ def planted_gain(
     y = autocorrelated(rng, EPISODES, steps)
     y = np.sign(y) if binary else y
 
-    def states(score: float) -> np.ndarray:
+    def states(gain: float) -> np.ndarray:
+        score = max(level + SPREAD * rng.standard_normal(), 1e-6) + gain
         values = autocorrelated(rng, EPISODES, steps, 4)
-        values[..., 0] += amplitude_for(max(score + SPREAD * rng.standard_normal(), 1e-6), binary=binary) * y
+        values[..., 0] += amplitude_for(score, binary=binary) * y
         return values @ rng.standard_normal((4, 4))
 
-    trained, twins = states(level + gain), [scale * states(level) for _ in range(TWINS)]
+    trained, twins = states(gain), [scale * states(0) for _ in range(TWINS)]
     episodes = il.Episodes.from_arrays(np.zeros_like(y), labels={"y": y})
     return Case(il.audit_states(trained, twins, episodes, **VERDICT_ONLY | options), y, trained, twins[0])
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import entropy
 
 from inherited_learned.auditing.ladder import GIVEN, GIVEN_TRAINED, GIVEN_UNTRAINED, Readings
 from inherited_learned.auditing.options import Options
@@ -63,7 +64,9 @@ def finding_of(
         if not target.classes:
             return rung
         accuracy = float(np.mean([losses.right for losses in members])) / len(tested)
-        return replace(rung, accuracy=accuracy, bits=score.value * float(chance.by_unit.sum()) / len(tested))
+        # Not against the loss at chance, which is a little over the entropy and would give two classes 1.01 bits.
+        bits = entropy(np.bincount(target.values[tested]), base=2) - by_unit[:, columns[name]].sum(axis=0) / len(tested)
+        return replace(rung, accuracy=accuracy, bits=float(bits.clip(min=0).mean()))
 
     added = {"trained": GIVEN_TRAINED, "untrained": GIVEN_UNTRAINED}
     times = np.bincount(split.time[tested], clock[tested])[bins] / np.bincount(split.time[tested])[bins]

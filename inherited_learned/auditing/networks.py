@@ -34,7 +34,7 @@ def audit(
     forward: Forward | None = None,
     untrained: Any = None,
     frozen: Sequence[str] = (),
-    twins: int = 5,
+    twins: int = 8,
     score: Score | None = None,
     gains: Sequence[float] = (),
     recurrent: str = "weight_hh",

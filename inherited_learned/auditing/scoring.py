@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 
 from inherited_learned.analysis.baselines import marginal
 from inherited_learned.analysis.probes import Design, fit_probe
@@ -107,5 +108,6 @@ def _predict(
     design, held_out = ready
     if not target.classes:
         return fit_ridge(design, values, units).predict(held_out), True
-    probe = fit_probe(design, values, units)
+    with torch.inference_mode():  # small fits are mostly bookkeeping, and this saves some
+        probe = fit_probe(design, values, units)
     return probe.probabilities(held_out, len(target.classes)), probe.converged

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from inherited_learned.errors import InputError, describe
+from inherited_learned.models import seeding
 from inherited_learned.models.policies import StateEdit
 
 _LAYERS_LISTED = 40
@@ -37,21 +38,19 @@ def copy_of(model: nn.Module) -> nn.Module:
 @contextmanager
 def seeded(*key: int) -> Iterator[int]:
     """Seed every global generator that a model might draw from, and put each back afterwards."""
-    seed, numpy_state, python_state = (
-        int(np.random.SeedSequence(key).generate_state(1)[0] >> 1),
-        np.random.get_state(),
-        random.getstate(),
-    )
+    seed = int(np.random.SeedSequence(key).generate_state(1)[0] >> 1)
     devices = list(range(torch.cuda.device_count())) if torch.cuda.is_initialized() else []
-    try:
-        with torch.random.fork_rng(devices=devices):
-            (torch.manual_seed if devices else torch.default_generator.manual_seed)(seed)
+    with seeding.seeded(seed), torch.random.fork_rng(devices=devices):  # the first also keeps other threads out
+        numpy_state, python_state = np.random.get_state(), random.getstate()
+        try:
+            if devices:
+                torch.cuda.manual_seed_all(seed)
             np.random.seed(seed)
             random.seed(seed)
             yield seed
-    finally:
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
+        finally:
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)
 
 
 def choose_layer(model: nn.Module, layer: str | None) -> str:

@@ -42,13 +42,13 @@ def twins_of(trained: Sequence[nn.Module], untrained: Any, frozen: Sequence[str]
     fresh: list[nn.Module] = []
     if factories:
         fresh = [_built(factories[0], model, seed, index) for index in range(count)]
-        origins.append(f"{count} from the network's own initialiser")
+        origins.append(f"{count if given else 'all'} from the network's own initialiser")
     elif len(given) < _ENOUGH_GIVEN:
         fixed = [name for name, parameter in model.named_parameters() if not parameter.requires_grad]
         # If no parameter needs a gradient, they were all switched off after training, and that declares nothing.
         kept |= set(fixed if len(fixed) < len(list(model.parameters())) else [])
         fresh = [_reset(given[0] if given else model, kept, bool(given), seed, index) for index in range(count)]
-        origins.append(f"{count} by generic re-initialisation")
+        origins.append(f"{count if given else 'all'} by generic re-initialisation")
         constant = [name for name, _ in model.named_buffers() if name not in kept and not _is_running(name)]
         notes += [f"The generic twins keep these buffers: {_listed(constant)}."] if constant else []
     for twin in fresh:

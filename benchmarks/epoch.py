@@ -13,9 +13,9 @@ import torch
 from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.models.policies import Policy
+from inherited_learned.models.policies import Policy, build_policy
 from inherited_learned.runs.compose import compose
-from inherited_learned.runs.load import untrained_policy
+from inherited_learned.runs.schema import section
 from inherited_learned.runs.tasks import TaskBuilder
 from inherited_learned.training.loop import TrainSettings, make_optimizer, one_thread, train
 from inherited_learned.training.targets import soft_targets
@@ -50,7 +50,9 @@ def main(overrides: list[str]) -> None:
     settings = compose(["env=tree", *overrides])[0].settings
     task, defaults = TaskBuilder().build(settings), TrainSettings()
     targets = soft_targets(task.train, settings["target"], (task.maze.nodes, task.maze.actions))
-    model, chunks = untrained_policy(settings, task), defaults.sequences(task.train)
+    sizes, chunks = (task.encoding.shape[1], task.maze.actions), defaults.sequences(task.train)
+    model = build_policy("gru", *sizes, seed=settings["seed"], **section(settings, "architecture"))
+    model.fused = settings["train.fused"]
     loops = {
         name: stock_epochs(copy.deepcopy(model), chunks, targets, packed=name == "packed")
         for name in ("padded", "packed")

@@ -1,5 +1,8 @@
 import ast
+import importlib
 import re
+
+import pytest
 
 from inherited_learned.runs.compose import compose, options
 from tests.helpers import ROOT
@@ -29,3 +32,9 @@ def test_the_reference_lists_every_key():
         *([f"sweeps={name}"] for name in options("sweeps")),
     ):
         assert set(compose(overrides)[0].settings) - documented == set()
+
+
+@pytest.mark.system
+def test_the_benchmarks_import():
+    modules = [importlib.import_module(f"benchmarks.{path.stem}") for path in (ROOT / "benchmarks").glob("[a-z]*.py")]
+    assert sum(hasattr(module, "main") for module in modules) >= 5

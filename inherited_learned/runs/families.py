@@ -113,7 +113,9 @@ class MazeFamily:
     def audit(self, seed: int) -> Report:
         labels, settings = self.task.episodes.labels, self.settings
         kinds = {self.task.maze.axis: "number"} | {name: "class" for name in LABELS if name in labels}
-        kinds |= {"visit_bits": "vector"} if "visit_bits" in labels else {}
+        if "visit_bits" in labels:  # with all six labels the audit would take well over a minute
+            kinds["visit_bits"] = "vector"
+            del kinds["previous_action"], kinds["arm"]
         if self.task.maze.nodes > MOST_CLASSES:
             del kinds["node"]
         return audit_policy(

@@ -64,6 +64,8 @@ def choose_layer(model: nn.Module, layer: str | None) -> str:
         owner, _, method = layer.rpartition(".")
         if layer in modules or (owner in modules and callable(getattr(type(modules[owner]), method, None))):
             return layer
+    else:
+        raise InputError(f"layer= takes the layer's name, such as 'rnn', and not a {type(layer).__name__}.")
     names = [f"{name!r} ({type(module).__name__})" for name, module in modules.items()]
     listed = ", ".join(names[:_LAYERS_LISTED]) + ", ..." * (len(names) > _LAYERS_LISTED)
     cause = "Say which layer to audit with layer=." if layer is None else f"The model has no layer {layer!r}."

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 from inherited_learned.cli.common import read_options
@@ -20,7 +21,8 @@ def main(words: Sequence[str]) -> int:
     if len(sources) != (len(files) or 1):
         raise InputError("Say what to audit: one run's folder, or .npz files of states. See docs/audit.md.")
     defaults = dict.fromkeys(_FOR_FILES, "") if files else {"output_dir": "outputs"}
-    options = read_options(settings, out="audit.html", **defaults)
+    names = (f"audit{f'-{number}' * (number > 1)}.html" for number in count(1))
+    options = read_options(settings, out=next(name for name in names if not Path(name).exists()), **defaults)
     targets = [checked_path(name) for name in _listed(options["out"])]
     for target in targets:
         target.parent.mkdir(parents=True, exist_ok=True)  # now, so that a bad place is known before the work

@@ -22,6 +22,7 @@ Run or sweep (overrides and flags in any order):
 
   seed=0  target=state_policy|actions|irl  train.epochs=200  architecture.hidden_size=128
   env.data=real|simulated|FILE.csv  device=auto  output_dir=outputs  force=false
+  env=graph env.edges=EDGES.csv env.data=WALKS.csv
 
   -m, --multirun      sweep over comma-separated values
   --dry-run           list what would run and what is done

@@ -18,6 +18,8 @@ def main(words: Sequence[str]) -> int:
         raise no_runs(output_dir)
     commands = write_paper(results, output_dir / "paper", output_option(output_dir))
     print(f"Built from {len(results)} run{'s' * (len(results) != 1)}: {output_dir / 'paper' / 'README.md'}")
+    if any(result.params["env"] == "graph" for result in results):
+        print(f"Your own mazes are in {output_dir / 'paper' / 'own_mazes.md'}")
     if commands:
-        print("Some cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
+        print("Some of the paper's cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
     return 0

@@ -42,7 +42,11 @@ def terminal_text(
                 bar = ("#" * round(_BAR * rung.score.value)).ljust(_BAR, ".")
                 lines.append(f"    {_printable(RUNGS.get(name, name)):<24}{bar}  {with_interval(rung.score)}")
     if lesions:
-        lines += ["", *wrapped(f"Lesions: the change in {setup.measure}")]
+        intact, lost = number(lesions[0].intact, 3), number(lesions[0].without_states, 3, signed=True)
+        scale = (
+            f"Intact{' (network 0)' * (setup.trained > 1)} it is {intact}; holding the states at their mean: {lost}."
+        )
+        lines += ["", *wrapped(f"Lesions: the change in {setup.measure}. {scale}")]
     for lesion in lesions:
         name = lesion_name(lesion, setup)
         controls = number(sum(lesion.controls) / len(lesion.controls), 3, signed=True)

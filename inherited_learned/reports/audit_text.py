@@ -110,13 +110,20 @@ def lesion_reading(lesion: LesionEffect, setup: Setup) -> str:
         reading = "harms more than its controls"
     else:
         reading = "harms less than its controls" if excess.low > margin else "not clearly worse than its controls"
+        if lesion.variance_share > 0.5:
+            reading = "holds most of the variance, so its controls remove much of it too and say little"
     if "controls" in reading and not 0.5 <= lesion.control_variance_share / max(lesion.variance_share, 1e-12) <= 2:
         reading += (
             f", which remove {'more' if lesion.control_variance_share > lesion.variance_share else 'less'} variance"
         )
-    if lesion.remaining is not None and lesion.remaining.value > setup.smallest_effect:
-        reading += "; the erasure is incomplete"
-    return reading
+    return reading + _qualified(lesion, setup)
+
+
+def _qualified(lesion: LesionEffect, setup: Setup) -> str:
+    incomplete = lesion.remaining is not None and lesion.remaining.value > setup.smallest_effect
+    overshoots = lesion.change.value < 1.25 * lesion.without_states < 0
+    beyond = "; it harms more than holding all states at their mean, so it may drive them out of their usual range"
+    return "; the erasure is incomplete" * incomplete + beyond * overshoots
 
 
 def methods(setup: Setup, findings: Sequence[Finding], *, lesions: Sequence[LesionEffect]) -> str:

@@ -1,12 +1,23 @@
 """Experiments that the paper does not make: real actions as the target, graded encodings, and users' own mazes."""
 
 from functools import partial
+from pathlib import PurePath
 
 import numpy as np
 
 from inherited_learned.analysis.findings import RUNGS
 from inherited_learned.reports.appendix_tables import SUMMARY_COLUMNS, summary
-from inherited_learned.reports.cells import DECIMAL, PERCENT, PROBE_NOTE, TREE, Table, derived, measured, of_group
+from inherited_learned.reports.cells import (
+    DECIMAL,
+    PERCENT,
+    PROBE_NOTE,
+    TREE,
+    WHOLE,
+    Table,
+    derived,
+    measured,
+    of_group,
+)
 from inherited_learned.reports.results import Results, first_of
 
 
@@ -55,11 +66,14 @@ def own_mazes(results: Results) -> Table:
     rows = [
         (label, [of_group(group, name, style) for group in groups])
         for label, name, style in (
+            ("Nodes", "encoding/nodes", WHOLE),
+            ("Different observations", "encoding/classes", WHOLE),
             ("PC1–depth ρ, untrained", "pc1_rho/untrained", DECIMAL),
             ("PC1–depth ρ, trained", "pc1_rho/trained", DECIMAL),
             *((f"Node, default probe, {rung}", f"probe/node/{rung}", PERCENT) for rung in RUNGS),
             ("Node, filter on observations", "filter/observations/accuracy", PERCENT),
             ("Node, second-order filter", "filter/second_order/accuracy", PERCENT),
+            ("LL, guessing", "reference/uniform/ll_bits", DECIMAL),
             ("LL, memoryless", "reference/memoryless/ll_bits", DECIMAL),
             ("LL, true node known", "reference/full_state/ll_bits", DECIMAL),
             ("LL, look-up table", "reference/lookup/ll_bits", DECIMAL),
@@ -73,8 +87,17 @@ def own_mazes(results: Results) -> Table:
         if groups
     ]
     firsts = map(first_of, groups)
-    columns = ["{encoding}, {architecture}".format_map(run.params) + f", data {run.digest[:6]}" for run in firsts]
-    notes = () if groups else ("There are no runs with env=graph. sweeps=figure_eight makes the worked example.",)
+    columns = [
+        "{encoding}, {architecture}".format_map(run.params)
+        + f", {PurePath(run.params['env.data']).name} ({run.digest[:6]})"
+        for run in firsts
+    ]
+    notes = (
+        "LL is in bits a decision. With as many observations as nodes, nothing is aliased and memory is not needed to "
+        "tell the node. A cell is empty if its run needs analysis=full, or, for the rollouts, env.goal."
+        if groups
+        else "There are no runs with env=graph. sweeps=figure_eight makes the worked example.",
+    )
     return Table("own_mazes", "Your own mazes", ("Quantity", *columns), rows, notes)
 
 

@@ -15,6 +15,7 @@ from benchmarks.planted import VERDICT_ONLY, built
 from inherited_learned.auditing.behaviour import measure_for
 from inherited_learned.auditing.capture import Rig, call_plainly
 from inherited_learned.auditing.twins import twins_of
+from inherited_learned.reports.audit_records import Estimate
 from inherited_learned.reports.audit_text import caveats, lesion_reading
 from tests.auditing.cases import Attention, Leaky, Looped, Stock, sequences
 
@@ -194,7 +195,12 @@ def test_erasing_what_is_used_harms_and_erasing_what_is_only_held_does_not(per_s
     assert used.intact == pytest.approx(0, abs=1e-6) and used.without_states == pytest.approx(-3, abs=0.6)
     assert used.change.value == pytest.approx(-3, abs=0.6) and used.remaining.value < 0.05
     assert used.control_variance_share == pytest.approx(used.variance_share, rel=0.3)
-    assert lesion_reading(used, report.setup) == "harms more than its controls"
+    assert lesion_reading(used, report.setup).startswith("harms more than its controls")
+    dominant = replace(used, variance_share=0.9, control_variance_share=0.9, excess=Estimate(0, -1, 1))
+    assert "say little" in lesion_reading(dominant, report.setup)
+    for share, flagged in ((0.5, True), (1.0, False)):
+        scaled = replace(used, without_states=share * used.change.value)
+        assert ("usual range" in lesion_reading(scaled, report.setup)) == flagged
     assert lesion_reading(held, report.setup) == "does no harm that matters"
 
 

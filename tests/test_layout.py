@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from inherited_learned.runs.compose import compose, options
+from inherited_learned.runs.compose import compose
 from tests.helpers import ROOT
 
 LAYERS = ["errors", "data", "envs", "models", "training", "analysis", "reports", "auditing", "runs", "cli"]
@@ -27,9 +27,10 @@ def test_imports_run_one_way():
 def test_the_reference_lists_every_key():
     documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")))
     for overrides in (
-        ["encoding=random"],
-        ["env=tree", "launcher=slurm"],
-        *([f"sweeps={name}"] for name in options("sweeps")),
+        ["env=tree", "encoding=graded", "launcher=slurm"],
+        ["env=tmaze", "architecture=gtrxl"],
+        ["env=graph", "env.edges=example", "env.data=example"],
+        ["env=arena", "encoding=tiles"],
     ):
         assert set(compose(overrides)[0].settings) - documented == set()
 

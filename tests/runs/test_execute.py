@@ -51,6 +51,7 @@ def test_levels_add_metrics_and_never_retrain(tmp_path):
     assert load_run(threaded.path).metrics == found["full"]
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     "odd",
     [

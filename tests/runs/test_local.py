@@ -118,6 +118,7 @@ def test_a_killed_run_and_a_diverging_one_stop_no_other(out):
     assert ended == {"0.002": "FAILED", "1e+30": "FAILED", "0.001": "FINISHED"}
 
 
+@pytest.mark.system
 def test_gpus_are_shared_out(out):
     cli(
         out, *TINY, "-m", "seed=0,1", "launcher.jobs=2", "device=cpu", env={**os.environ, "CUDA_VISIBLE_DEVICES": "3,5"}
@@ -136,6 +137,7 @@ def test_two_commands_that_race_train_once(out, uninterrupted):
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no CPU affinity")
+@pytest.mark.system
 def test_one_core_means_one_run_at_a_time(out):
     core, seen = {min(os.sched_getaffinity(0))}, []
     with launched(out, *TINY, "-m", "seed=0,1", preexec_fn=lambda: os.sched_setaffinity(0, core)) as launcher:

@@ -96,7 +96,7 @@ def comparisons(results: Results) -> Table:
 
 def similarity(results: Results) -> Table:
     rows = []
-    for stage in ("untrained", "trained"):
+    for stage in STAGES:
         for key, (label, paper) in MODELS.items():
             found, paper = results.sample((TREE, f"rsa/{key}/{stage}")), paper * (stage == "trained")
             cells = [cell_of(found, DECIMAL), Cell(), Cell(paper=paper), Cell()]
@@ -133,7 +133,7 @@ def penalties(results: Results) -> Table:
     rows = [
         (
             name[2:],
-            [cell for stage in ("untrained", "trained") for cell in both_probes(results, TREE, stem(stage, name))],
+            [cell for stage in STAGES for cell in both_probes(results, TREE, stem(stage, name))],
         )
         for name in sorted(names, key=lambda name: float(name[2:]))
     ]

@@ -4,6 +4,7 @@ defaults:
   - architecture: gru
   - analysis: full
   - env: radial      # after the three above, whose defaults it may change
+  - optional pair: ${env}_${architecture}  # defaults that depend on both
   - launcher: local
   - sweeps: null
 

@@ -9,7 +9,7 @@ import torch
 from inherited_learned.analysis.subspaces import Subspace
 from inherited_learned.envs.maze import Maze
 from inherited_learned.models.batch import single_step
-from inherited_learned.models.policies import Policy, StateEdit
+from inherited_learned.models.model import Model, StateEdit
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +50,13 @@ def total_variation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 @torch.no_grad()
 def roll_out(
-    model: Policy, maze: Maze, encoding: np.ndarray, *, count: int, steps: int, seed: int, lesion: StateEdit | None
+    model: Model, maze: Maze, encoding: np.ndarray, *, count: int, steps: int, seed: int, lesion: StateEdit | None
 ) -> np.ndarray:
     """(count, steps + 1) nodes walked by a policy that samples its own actions. One seed pairs the conditions.
 
     The starts are used in turn, and a rollout that reaches one of the maze's ends remains there.
     """
-    table = torch.from_numpy(encoding).to(model.embed.weight.device)
+    table = torch.from_numpy(encoding).to(model.device)
     paths, carry = np.tile(np.resize(maze.starts, count)[:, None], steps + 1), None
     transitions = maze.transitions.copy()
     transitions[list(maze.ends)] = np.array(maze.ends, dtype=int)[:, None]

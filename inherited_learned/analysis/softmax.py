@@ -5,7 +5,7 @@ from each class's own block of the Hessian, which brings that down to tens.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_ROWS_AT_ONCE = 1024  # keeps a block of logits in cache between the forward and backward products
-_LOWEST_LOGIT = -30.0  # products of anything smaller become denormal, and a hundred times slower
+from inherited_learned.analysis.softmax_kernels import chances_by_class, cross_entropy, sampled_rows
+from inherited_learned.models.fused import as_array, widened
+from inherited_learned.models.kernels import BLOCK, multiply
+
+_ROWS_AT_ONCE = 64 * BLOCK  # are summed in float32
 _MAX_ITERATIONS = 500
 # The next six set the speed of convergence, not its end point.
 _HISTORY = 12
@@ -50,7 +53,7 @@ def fit_softmax(
     It stops once each of the last three steps, and the next, gains less than `tolerance` of a blind guess's loss.
     """
     repeats = torch.ones(len(labels)) if counts is None else torch.from_numpy(counts).float()
-    problem = _Problem(torch.from_numpy(design), torch.from_numpy(labels), repeats, penalty)
+    problem = _Problem(torch.from_numpy(design).contiguous(), torch.from_numpy(labels), repeats, penalty)
     # From a cold start the curvature changes quickly, so it is soon measured again.
     refresh_at = 4 if start is None else 0
     if start is None:
@@ -131,30 +134,28 @@ class _Problem:
     def leverage(self) -> Tensor:
         return torch.linalg.vector_norm(self.design, dim=1).square_()
 
-    def blocks(self, weights: Tensor) -> Iterator[tuple[slice, Tensor]]:
-        """Logits as `(classes, rows)`, so that reductions run along the long axis, with their maximum at zero."""
-        single = weights.float()
-        for start in range(0, len(self.labels), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            logits = single @ self.design[rows].T
-            yield rows, logits.sub_(logits.amax(dim=0))
+    @cached_property
+    def sizes(self) -> Tensor:
+        return self.counts * self.leverage
+
+    @cached_property
+    def picked(self) -> Tensor:
+        width = self.design.shape[1]
+        return widened(torch.zeros(_DRAWS_A_FEATURE * width, width))
 
     def evaluate(self, weights: Tensor) -> tuple[float, Tensor]:
         gradient = self.penalty * weights
         gradient[:, -1] = 0
-        loss = float((gradient * weights).sum()) / 2
-        for rows, logits in self.blocks(weights):
-            labels, counts = self.labels[None, rows], self.counts[rows]
-            right = logits.gather(0, labels)[0]
-            total = logits.clamp_(min=_LOWEST_LOGIT).exp_().sum(dim=0)
-            loss += float(((total.log() - right) * counts).sum(dtype=torch.float64))
-            gradient += logits.mul_(counts / total).scatter_add_(0, labels, -counts[None]) @ self.design[rows]
+        loss, laid = float((gradient * weights).sum()) / 2, _laid_out(weights)
+        part, data = torch.empty(laid[0].shape), [as_array(array) for array in (self.design, self.labels, self.counts)]
+        for start in range(0, len(self.labels), _ROWS_AT_ONCE):
+            loss += cross_entropy(*(array[start : start + _ROWS_AT_ONCE] for array in data), *laid, part.numpy())
+            gradient += part.T[: len(weights)]
         return loss, gradient
 
     def curvature(self, weights: Tensor) -> _Curvature:
         chances = torch.empty(len(weights), len(self.labels))
-        for rows, logits in self.blocks(weights):
-            chances[:, rows] = logits.clamp_(min=_LOWEST_LOGIT).exp_().div_(logits.sum(dim=0))
+        chances_by_class(as_array(self.design), *_laid_out(weights), chances.numpy())
         groups = _loose_groups(chances[:, ::4], self.counts[::4])
         of_groups = groups.square() @ chances - (groups @ chances).square_()
         right = chances.gather(0, self.labels[None])
@@ -167,14 +168,19 @@ class _Problem:
 
     def _block(self, spread: Tensor) -> Tensor:
         """The sum over rows of spread × x xᵀ, from an evenly spaced sample that favours the largest terms."""
-        cumulative = (spread.clamp(min=0) * self.counts * self.leverage).cumsum(dim=0, dtype=torch.float64)
-        draws = _DRAWS_A_FEATURE * self.design.shape[1]
-        share = float(cumulative[-1]) / draws
-        marks = (torch.arange(draws, dtype=torch.float64) + 0.5) * share
-        drawn = torch.searchsorted(cumulative, marks).clamp_(max=len(spread) - 1)
-        drawn, times = drawn.unique_consecutive(return_counts=True)
-        picked = self.design[drawn].mul_((times / self.leverage[drawn]).sqrt_()[:, None])
-        return picked.T @ picked * share
+        width = self.design.shape[1]
+        block, picked = torch.empty(width, self.picked.shape[1]), self.picked.numpy()
+        count = sampled_rows(*map(as_array, (self.design, spread, self.sizes, self.leverage)), picked)
+        for start in range(0, max(count, 1), BLOCK):
+            multiply(picked[start : min(start + BLOCK, count), :width].T, picked[start:], block.numpy(), start > 0)
+        return block[:, :width]
+
+
+def _laid_out(weights: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The weights as the kernels take them, and scratch space."""
+    laid = widened(weights.float().T).contiguous()
+    laid[-1, len(weights) :] = -1e30
+    return laid.numpy(), torch.empty(BLOCK, laid.shape[1]).numpy()
 
 
 def _loose_groups(chances: Tensor, counts: Tensor) -> Tensor:

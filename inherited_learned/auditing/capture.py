@@ -13,7 +13,7 @@ from inherited_learned.auditing.subjects import Played
 from inherited_learned.auditing.taps import copy_of, first_tensor, locate, seeded, tap
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.errors import InputError, describe
-from inherited_learned.models.policies import StateEdit
+from inherited_learned.models.model import StateEdit
 
 Forward = Callable[..., Any]  # (model, inputs), or (model, inputs, initial states)
 _STEPS_AT_ONCE = 32_768

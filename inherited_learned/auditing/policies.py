@@ -11,7 +11,9 @@ from inherited_learned.auditing.networks import OPEN_LOOP
 from inherited_learned.auditing.subjects import Played, States, Subjects
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
-from inherited_learned.models.policies import LSTMPolicy, Policy, StateEdit
+from inherited_learned.models.disrnn import DisRNN
+from inherited_learned.models.model import Model, StateEdit
+from inherited_learned.models.policies import LSTMPolicy
 from inherited_learned.models.replay import replay
 from inherited_learned.reports.audit_report import Report
 
@@ -21,9 +23,9 @@ _MOST_CLASSES_WITH_NOISE = 32
 
 
 def audit_policy(
-    trained: Policy,
-    untrained: Policy,
-    make_twin: Callable[[int], Policy],
+    trained: Model,
+    untrained: Model,
+    make_twin: Callable[[int], Model],
     episodes: Episodes,
     held_out: np.ndarray,
     *,
@@ -31,21 +33,26 @@ def audit_policy(
     chunk_length: int | None,
     title: str,
     seed: int = 0,
+    steps: tuple[int, int] = (FITTED_STEPS, HELD_OUT_STEPS),
+    by_group: bool = False,
 ) -> Report:
     """`labels` gives each label's kind, and a negative class is not scored. `held_out` is an `(episodes,)` mask.
 
+    About so many `steps` are sampled from each side. With `by_group`, intervals are over groups and not episodes.
     It prints nothing and sets no global state, so it can run in a thread.
     """
     # A chunk starts from a reset state, but stays on the same side of the split as the rest of its episode.
     chunks = replace(episodes, groups=np.arange(len(episodes)))
     chunks = chunks if chunk_length is None else chunks.chunked(chunk_length)
     rng, held = np.random.default_rng(seed), np.asarray(held_out)[chunks.groups]
-    chosen = _sample(chunks, ~held, FITTED_STEPS, rng) | _sample(chunks, held, HELD_OUT_STEPS, rng)
+    chosen = _sample(chunks, ~held, steps[0], rng) | _sample(chunks, held, steps[1], rng)
     sample, held, notes = chunks.select(chosen), held[chosen], list[str]()
+    if by_group:
+        sample = replace(sample, groups=np.asarray(episodes.groups)[sample.groups])
     if not chosen.all():
         notes.append(
             f"This is a random sample of {sample.steps:,} of the run's {episodes.steps:,} steps. Probes fitted to so "
-            "few score lower than those of the run's own analysis, most of all for faint traces and many classes, "
+            "few score lower than those fitted to all, most of all for faint traces and many classes, "
             "so a learned part can look larger here."
         )
     if chunk_length is not None:
@@ -54,6 +61,11 @@ def audit_policy(
         notes.append("Lesions do not propagate: these states are not carried to the next step.")
     if isinstance(trained, LSTMPolicy):
         notes.append("The LSTM's hidden state is studied and lesioned. Its cell state can carry what was erased.")
+    if isinstance(trained, DisRNN):
+        notes.append(
+            "The DisRNN runs without its noise, so a probe can read even a closed latent. The scores with read-out "
+            "noise show how much rests on such faint traces."
+        )
     masks = {}
     for name, kind in labels.items():
         values = sample.labels[name]
@@ -72,7 +84,7 @@ def audit_policy(
     notes += [f"To save time, {name!r} is not decoded again with read-out noise." for name in slow]
     targets = [replace(target, with_noise=target.name not in slow) for target in plan.targets]
 
-    def states_of(policy: Policy) -> States:
+    def states_of(policy: Model) -> States:
         return lambda: checked_states(replay(policy, sample).states, sample, "The policy's states")
 
     def play(which: np.ndarray, lesion: StateEdit | None) -> Played:
@@ -89,6 +101,8 @@ def audit_policy(
         propagates=trained.propagates,
         notes=[*notes, OPEN_LOOP],
     )
+    if by_group:
+        return conduct(replace(plan, targets=targets), subjects)
     report = conduct(replace(plan, targets=targets, split=replace(plan.split, name="episode")), subjects)
     return replace(report, setup=replace(report.setup, episodes=report.setup.units))
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.models.policies import StateEdit
+from inherited_learned.models.model import StateEdit
 
 
 class Played(NamedTuple):

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from inherited_learned.errors import InputError, describe
 from inherited_learned.models import seeding
-from inherited_learned.models.policies import StateEdit
+from inherited_learned.models.model import StateEdit
 
 _LAYERS_LISTED = 40
 

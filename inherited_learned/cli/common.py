@@ -13,6 +13,10 @@ from inherited_learned.runs.status import PHASES, Status
 _SUMMARY = {  # each heading takes two lines
     "val/ll_bits": ("LL, bits", "trained"),
     "reference/memoryless/ll_bits": ("LL, bits", "memoryless"),
+    "val/likelihood": ("likelihood", "trained"),
+    "reference/agent/likelihood": ("likelihood", "the agent"),
+    "reference/cognitive/likelihood": ("likelihood", "cognitive model"),
+    "disrnn/open_latents": ("open", "latents"),
     "val/junction_accuracy": ("junction", "trained"),
     "val/position_error_m": ("position", "error, m"),
     "gridness/mean/untrained/share": ("grid-like share", "untrained"),

@@ -10,7 +10,7 @@ from typing import NoReturn
 from inherited_learned import __version__
 from inherited_learned.errors import InputError, describe, suggest
 
-VERBS = ("status", "tables", "ui", "data", "audit")
+VERBS = ("status", "tables", "ui", "data", "audit", "latents")
 HELP = """\
 Tell what a recurrent network learned from what it inherited from its inputs.
 
@@ -23,6 +23,8 @@ Run or sweep (overrides and flags in any order):
   seed=0  target=state_policy|actions|irl  train.epochs=200  architecture.hidden_size=128
   env.data=real|simulated|FILE.csv  device=auto  output_dir=outputs  force=false
   env=graph env.edges=EDGES.csv env.data=WALKS.csv
+  env=choices env.data=fitzgerald2017|dezfouli2019
+  env=choices env.data=TRIALS.csv env.participant=COLUMN env.choice=COLUMN env.reward=COLUMN
 
   -m, --multirun      sweep over comma-separated values
   --dry-run           list what would run and what is done
@@ -34,7 +36,8 @@ Other verbs:
   status [output_dir=DIR]           list the runs, and publish what MLflow lacks
   tables [output_dir=DIR]           write the paper's tables and figures to DIR/paper
   ui [output_dir=DIR] [port=5000]   open MLflow on this machine
-  data                              fetch and check the real mice
+  data                              fetch and check the real mice and people
+  latents RUN [out=latents.tsv]     a choice task's trials, with the network's latents
   audit RUN [out=audit.html]        learned or inherited? for a stored run
   audit FILE.npz [labels=A,B] [kinds=A:angle] [out=audit.html,audit.csv]
                                     the same for your own trained and untrained states

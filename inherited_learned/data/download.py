@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import platformdirs
 import requests
@@ -17,6 +17,7 @@ from inherited_learned.data.tables import MAX_BYTES
 from inherited_learned.errors import InputError
 
 DATA_VARIABLE = "INHERITED_LEARNED_DATA"
+MIRROR_VARIABLE = "INHERITED_LEARNED_MIRROR"
 ATTEMPTS = 3
 
 
@@ -27,6 +28,11 @@ class DownloadError(InputError):
 def data_folder() -> Path:
     named = os.environ.get(DATA_VARIABLE)
     return Path(named).expanduser() if named else platformdirs.user_cache_path("inherited-learned")
+
+
+def github_url(repository: str, commit: str, path: str) -> str:
+    host = os.environ.get(MIRROR_VARIABLE, "https://raw.githubusercontent.com").rstrip("/")
+    return f"{host}/{repository}/{commit}/{quote(path)}"
 
 
 def git_blob_sha1(content: bytes) -> str:

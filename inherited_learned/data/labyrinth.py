@@ -1,19 +1,25 @@
 """Find the real mice on disk, or fetch them."""
 
-import os
 from collections.abc import Mapping
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote
 
 from inherited_learned.data.bouts import Bout, nodes_sha256, read_csv, read_tf
-from inherited_learned.data.download import DATA_VARIABLE, DownloadError, data_folder, download, git_blob_sha1
+from inherited_learned.data.download import (
+    DATA_VARIABLE,
+    DownloadError,
+    data_folder,
+    download,
+    git_blob_sha1,
+    github_url,
+)
+from inherited_learned.data.download import MIRROR_VARIABLE as MIRROR_VARIABLE
 from inherited_learned.data.labyrinth_manifest import COMMIT, FOLDER, MICE, REPOSITORY, Mouse
 from inherited_learned.data.tables import read_limited
 from inherited_learned.errors import InputError
 
 COHORTS = ("restricted", "unrestricted")
-MIRROR_VARIABLE = "INHERITED_LEARNED_MIRROR"
 
 
 def load_cohort(cohort: str, *, mice: Mapping[str, Mouse] = MICE) -> list[Bout]:
@@ -47,10 +53,9 @@ def is_published(bouts: list[Bout], cohort: str) -> bool:
 def _read_original(folder: Path, name: str, mouse: Mouse, wanted: Mapping[str, Mouse]) -> list[Bout]:
     path = folder / f"{name}-tf"
     if not path.exists():
-        host = os.environ.get(MIRROR_VARIABLE, "https://raw.githubusercontent.com").rstrip("/")
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            download(f"{host}/{REPOSITORY}/{COMMIT}/{quote(FOLDER)}/{path.name}", path, mouse.file_sha1)
+            download(github_url(REPOSITORY, COMMIT, f"{FOLDER}/{path.name}"), path, mouse.file_sha1)
         except (DownloadError, OSError) as error:
             missing = ", ".join(f"{other}-tf" for other in wanted if not (folder / f"{other}-tf").exists())
             raise DownloadError(

@@ -15,6 +15,15 @@ def hold_out_fraction(count: int, fraction: float, seed: int) -> np.ndarray:
     return mask
 
 
+def hold_out_fold(groups: np.ndarray, folds: int, fold: int, seed: int) -> np.ndarray:
+    """Mask of the episodes of one fold's groups. The folds depend on the groups' names, and not on their order."""
+    names = np.unique(groups)
+    if len(names) < folds:
+        fix = "Lower env.folds." if len(names) > 1 else "Name the column that tells them apart in env.participant."
+        raise InputError(f"{folds} folds need as many participants, and the data has {len(names)}. {fix}")
+    return np.isin(groups, np.random.default_rng(seed).permutation(names)[fold::folds])
+
+
 def hold_out_group(groups: np.ndarray, name: str) -> np.ndarray:
     """Mask of the episodes of one mouse or participant."""
     mask = groups == name

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,6 +56,34 @@ def read_episodes(
     used = [*inputs, *([] if action is None else [action]), *(name for names in targets.values() for name in names)]
     keys = [name for name in (group, *identity) if name not in (None, FILE)]
     _check_options({"episode": identity, "observations": inputs, **targets}, [*keys, *used], used, listed, decimal)
+    columns, order, offsets, groups = read_rows(paths, identity, group, used, decimal)
+    features, feature_names = features_of([columns[name] for name in inputs], listed, order)
+    actions, action_names = None, None
+    if action is not None:
+        misses = [no_response] if isinstance(no_response, str | int | float) else list(no_response)
+        codes, responses = as_actions(columns[action], listed.get(action), misses)
+        actions, action_names = codes[order], tuple(responses)
+    return Episodes(
+        observations=features,
+        offsets=offsets,
+        actions=actions,
+        labels={label: _label([columns[name] for name in names], listed)[order] for label, names in targets.items()},
+        groups=groups,
+        feature_names=feature_names,
+        action_names=action_names,
+    )
+
+
+class Rows(NamedTuple):
+    columns: dict[str, Column]  # in the files' order
+    order: np.ndarray  # (steps,): the rows, episode by episode
+    offsets: np.ndarray
+    groups: np.ndarray | None  # (episodes,)
+
+
+def read_rows(paths: Paths, identity: list[str], group: str | None, used: list[str], decimal: str | None) -> Rows:
+    """The `used` columns, and which rows make up each episode."""
+    keys = [name for name in (group, *identity) if name not in (None, FILE)]
     files = _files(paths)
     tables = [read_table(path, list(dict.fromkeys(map(str, [*keys, *used])))) for path in files]
     starts = offsets_of([len(table.rows) for table in tables])
@@ -69,22 +98,8 @@ def read_episodes(
     groups = None if group is None else _groups(tables, group, error)
     order, lengths = _arrange(tables, identity, None if group == FILE else group)
     columns = {name: gather(tables, name, decimal, error) for name in dict.fromkeys(used)}
-    features, feature_names = _features([columns[name] for name in inputs], listed, order)
-    actions, action_names = None, None
-    if action is not None:
-        misses = [no_response] if isinstance(no_response, str | int | float) else list(no_response)
-        codes, responses = as_actions(columns[action], listed.get(action), misses)
-        actions, action_names = codes[order], tuple(responses)
     offsets = offsets_of(lengths)
-    return Episodes(
-        observations=features,
-        offsets=offsets,
-        actions=actions,
-        labels={label: _label([columns[name] for name in names], listed)[order] for label, names in targets.items()},
-        groups=None if groups is None else groups[0][groups[1][order[offsets[:-1]]]],
-        feature_names=feature_names,
-        action_names=action_names,
-    )
+    return Rows(columns, order, offsets, None if groups is None else groups[0][groups[1][order[offsets[:-1]]]])
 
 
 def _names(names: Names | None) -> list[str]:
@@ -195,7 +210,7 @@ def _arrange(tables: Sequence[TextTable], identity: list[str], group: str | None
     return np.argsort(joined, kind="stable"), np.unique(joined, return_counts=True)[1]
 
 
-def _features(
+def features_of(
     columns: Sequence[Column], listed: Mapping[str, Sequence[Category]], order: np.ndarray
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     coded = [as_observations(column, listed.get(column.name)) for column in columns]

@@ -11,6 +11,7 @@ import numpy as np
 from inherited_learned.data.episodes import UNSCORED, Episodes, distinct_rows, offsets_of
 from inherited_learned.data.files import pack_arrays, read_arrays
 from inherited_learned.envs.arena import ArenaTask
+from inherited_learned.envs.choice_task import ChoiceTask
 from inherited_learned.envs.maze import Maze, Walk
 
 # "real" is the published data, checked by hash; "custom" is any other file.
@@ -81,10 +82,12 @@ def pack_task(task: Task) -> bytes:
     return pack_arrays(arrays, {"maze": maze, "source": task.source})
 
 
-def read_task(path: Path) -> Task | ArenaTask:
+def read_task(path: Path) -> Task | ArenaTask | ChoiceTask:
     arrays, header = read_arrays(path)
     if "arena" in header:
         return ArenaTask(**header["arena"])
+    if "choices" in header:
+        return ChoiceTask.unpack(arrays, header)
     labels = {name.removeprefix("label/"): values for name, values in arrays.items() if name.startswith("label/")}
     encoding = arrays["encoding"]
     episodes = Episodes(encoding[labels["node"]], arrays["offsets"], arrays["actions"], labels, arrays["groups"])

@@ -1,6 +1,7 @@
 """Batches without padding: sequences sorted by length and laid out time-major, as in a `PackedSequence`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,15 @@ class Batch:
     codes: torch.Tensor  # (steps,)
     sizes: np.ndarray  # (time,): how many sequences are still running
     rows: torch.Tensor  # (steps,): each packed step's row in the flat arrays of its Episodes
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.searchsorted(-self.sizes, -np.arange(self.sizes[0]))
+
+    @property
+    def last_steps(self) -> np.ndarray:
+        """(sequences,): the packed step at which each ends."""
+        return (self.sizes.cumsum() - self.sizes)[self.lengths - 1] + np.arange(self.sizes[0])
 
 
 def single_step(table: torch.Tensor, codes: torch.Tensor | None = None) -> Batch:
@@ -42,6 +52,13 @@ class Batcher:
     def of(cls, episodes: Episodes, device: torch.device | str = "cpu") -> Self:
         table, codes = distinct_rows(episodes.observations)
         return cls(episodes, torch.from_numpy(table).to(device), torch.from_numpy(codes).to(device))
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """(episodes,): how many steps of each have an action to predict."""
+        if self.episodes.actions is None:
+            return self.episodes.lengths
+        return np.add.reduceat(self.episodes.actions >= 0, self.episodes.offsets[:-1])
 
     def batch(self, chosen: np.ndarray, start: int = 0, stop: int | None = None) -> Batch:
         """Steps `start:stop` of the chosen episodes, longest first. Episodes that have ended are left out."""

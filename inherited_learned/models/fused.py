@@ -9,34 +9,54 @@ from torch.autograd.function import once_differentiable
 
 from inherited_learned.models import kernels, scans
 from inherited_learned.models.batch import Batch
+from inherited_learned.models.lanes import WIDTH
 
 
-def gru_scan(gru: nn.GRU, embedded: Tensor, batch: Batch, initial: Tensor) -> tuple[Tensor, Tensor]:
+def gru_scan(gru: nn.GRU, embedded: Tensor, batch: Batch, initial: Tensor) -> tuple[Tensor, ...]:
     """States at every packed step, and each sequence's last. `embedded` has one row a distinct observation."""
     w_input, w_recurrent, b_input, b_recurrent = gru.parameters()
-    inputs = nn.functional.linear(embedded, w_input, b_input)
-    return _GRUScan.apply(inputs, w_recurrent, b_recurrent, initial, batch, torch.is_grad_enabled())
+    d = gru.hidden_size
+    inputs = nn.functional.linear(embedded, w_input, b_input + nn.functional.pad(b_recurrent[: 2 * d], (0, d)))
+    wide = widened(inputs, 3), widened(widened(w_recurrent.T, 3).T), widened(b_recurrent[None, 2 * d :])
+    return _narrowed(_GRUScan.apply(*wide, widened(initial), batch, torch.is_grad_enabled()), d)
 
 
 def lstm_scan(lstm: nn.LSTM, embedded: Tensor, batch: Batch, state: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
     """States at every packed step, and each sequence's last state and cell."""
     w_input, w_recurrent, b_input, b_recurrent = lstm.parameters()
     inputs = nn.functional.linear(embedded, w_input, b_input + b_recurrent)
-    return _LSTMScan.apply(inputs, w_recurrent, state, cell, batch, torch.is_grad_enabled())
+    wide = widened(inputs, 4), widened(widened(w_recurrent.T, 4).T), widened(state), widened(cell)
+    return _narrowed(_LSTMScan.apply(*wide, batch, torch.is_grad_enabled()), lstm.hidden_size)
 
 
-def blend_scan(gates: Tensor, targets: Tensor, batch: Batch, initial: Tensor) -> tuple[Tensor, Tensor]:
+def blend_scan(gates: Tensor, targets: Tensor, batch: Batch, initial: Tensor) -> tuple[Tensor, ...]:
     """`state += gate * (target - state)` at every packed step, with both looked up by the step's code."""
-    return _BlendScan.apply(gates, targets, initial, batch)
+    return _narrowed(_BlendScan.apply(*map(widened, (gates, targets, initial)), batch), gates.shape[1])
 
 
 def policy_head(head: nn.Sequential, states: Tensor, dropout: float) -> Tensor:
     """Dropout, then the head's linear, ReLU and linear layers."""
-    seed = int(torch.randint(2**31, ())) if dropout else 0
-    return _Head.apply(states, *head.parameters(), dropout, seed)
+    w_in, b_in, w_out, b_out = head.parameters()
+    dropped = _Dropout.apply(states, dropout, draw_seed()) if dropout else states
+    return _Head.apply(widened(dropped), widened(widened(w_in.T).T), widened(b_in[None]), widened(w_out)).add_(b_out)
 
 
-def _array(tensor: Tensor) -> np.ndarray:
+def widened(matrix: Tensor, gates: int = 1) -> Tensor:
+    """With zeros after each gate's columns, up to whole lanes. Units with no weights have no effect."""
+    missing = -(matrix.shape[1] // gates) % WIDTH
+    return nn.functional.pad(matrix.unflatten(1, (gates, -1)), (0, missing)).flatten(1) if missing else matrix
+
+
+def _narrowed(matrices: tuple[Tensor, ...], width: int) -> tuple[Tensor, ...]:
+    return tuple(matrix if matrix.shape[1] == width else matrix[:, :width] for matrix in matrices)
+
+
+def draw_seed() -> int:
+    """For a kernel's random numbers, from PyTorch's generator."""
+    return int(torch.randint(2**31, ()))
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
@@ -58,27 +78,23 @@ class _GRUScan(torch.autograd.Function):
         ctx: Any, inputs: Tensor, weights: Tensor, bias: Tensor, initial: Tensor, batch: Batch, needs_grad: bool
     ) -> tuple[Tensor, Tensor]:
         steps, hidden = len(batch.codes), weights.shape[1]
-        states = inputs.new_empty(steps, hidden)
-        final = _copy(initial)
-        ctx.buffer = inputs.new_empty(steps if needs_grad else 1, 4 * hidden)
-        arrays = map(_array, (weights.T, bias, final, states, ctx.buffer))
-        scans.gru_forward(_array(inputs), _array(batch.codes), batch.sizes, *arrays)
+        states, final = inputs.new_empty(steps, hidden), _copy(initial)
+        saved = inputs.new_empty(steps if needs_grad else len(final), 4 * hidden)
+        scans.gru_forward(batch.sizes, *map(as_array, (batch.codes, inputs, weights.T, bias, final, states, saved)))
         ctx.batch = batch
-        ctx.save_for_backward(weights, initial, states)
+        ctx.save_for_backward(weights, initial, states, saved)
         return states, final
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_states: Tensor, d_final: Tensor) -> tuple[Tensor | None, ...]:
-        weights, initial, states = ctx.saved_tensors
-        saved, batch, hidden = _take_buffer(ctx), ctx.batch, weights.shape[1]
-        d_initial = _copy(d_final)
-        d_inputs, d_bias = saved.new_zeros(len(batch.table), 3 * hidden), saved.new_zeros(hidden)
-        arrays = map(_array, (weights, initial, states, saved, d_initial, d_inputs, d_bias))
-        scans.gru_backward(_array(d_states), _array(batch.codes), batch.sizes, *arrays)
-        d_weights = saved[:, : 3 * hidden].T @ saved[:, 3 * hidden :]
-        # In the reset and update gates the two biases are simply added, so they share a gradient.
-        return d_inputs, d_weights, torch.cat([d_inputs[:, : 2 * hidden].sum(0), d_bias]), d_initial, None, None
+        batch, d_initial, (count, hidden) = ctx.batch, _copy(d_final), d_final.shape
+        found = [
+            d_final.new_zeros(shape) for shape in ((len(batch.table), 3 * hidden), (3 * hidden, hidden), (1, hidden))
+        ]
+        arrays = batch.codes, *ctx.saved_tensors, d_states, d_final.new_empty(count, 3 * hidden), d_initial, *found
+        scans.gru_backward(batch.sizes, *map(as_array, arrays))
+        return *found, d_initial, None, None
 
 
 class _LSTMScan(torch.autograd.Function):
@@ -88,29 +104,27 @@ class _LSTMScan(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor, Tensor]:
         steps, hidden = len(batch.codes), weights.shape[1]
         states, final, cell = inputs.new_empty(steps, hidden), _copy(initial), _copy(cell)
-        ctx.buffer = inputs.new_empty(steps if needs_grad else 1, 6 * hidden)
-        arrays = map(_array, (weights.T, final, cell, states, ctx.buffer))
-        scans.lstm_forward(_array(inputs), _array(batch.codes), batch.sizes, *arrays)
+        saved = inputs.new_empty(steps if needs_grad else len(final), 6 * hidden)
+        scans.lstm_forward(batch.sizes, *map(as_array, (batch.codes, inputs, weights.T, final, cell, states, saved)))
         ctx.batch = batch
-        ctx.save_for_backward(weights, initial, states)
+        ctx.save_for_backward(weights, initial, states, saved)
         return states, final, cell
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_states: Tensor, d_final: Tensor, d_cell: Tensor) -> tuple[Tensor | None, ...]:
-        weights, initial, states = ctx.saved_tensors
-        saved, batch, hidden = _take_buffer(ctx), ctx.batch, weights.shape[1]
-        d_initial, d_cell, d_inputs = _copy(d_final), _copy(d_cell), saved.new_zeros(len(batch.table), 4 * hidden)
-        arrays = map(_array, (weights, initial, states, saved, d_initial, d_cell, d_inputs))
-        scans.lstm_backward(_array(d_states), _array(batch.codes), batch.sizes, *arrays)
-        return d_inputs, saved[:, : 4 * hidden].T @ saved[:, 4 * hidden : 5 * hidden], d_initial, d_cell, None, None
+        batch, d_carry, (count, hidden) = ctx.batch, (_copy(d_final), _copy(d_cell)), d_final.shape
+        found = [d_final.new_zeros(shape) for shape in ((len(batch.table), 4 * hidden), (4 * hidden, hidden))]
+        arrays = batch.codes, *ctx.saved_tensors, d_states, d_final.new_empty(count, 4 * hidden), *d_carry, *found
+        scans.lstm_backward(batch.sizes, *map(as_array, arrays))
+        return *found, *d_carry, None, None
 
 
 class _BlendScan(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, gates: Tensor, targets: Tensor, initial: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         states, final = gates.new_empty(len(batch.codes), gates.shape[1]), _copy(initial)
-        scans.blend_forward(*map(_array, (gates, targets, batch.codes)), batch.sizes, _array(final), _array(states))
+        scans.blend_forward(batch.sizes, *map(as_array, (batch.codes, gates, targets, final, states)))
         ctx.batch = batch
         ctx.save_for_backward(gates, targets, initial, states)
         return states, final
@@ -118,38 +132,36 @@ class _BlendScan(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_states: Tensor, d_final: Tensor) -> tuple[Tensor | None, ...]:
-        gates, targets, initial, states = ctx.saved_tensors
-        d_initial, d_gates, d_targets = _copy(d_final), gates.new_zeros(gates.shape), gates.new_zeros(gates.shape)
-        arrays = map(_array, (initial, states, d_initial, d_gates, d_targets))
-        scans.blend_backward(*map(_array, (d_states, gates, targets, ctx.batch.codes)), ctx.batch.sizes, *arrays)
-        return d_gates, d_targets, d_initial, None
+        found = *d_final.new_zeros(2, *ctx.saved_tensors[0].shape), _copy(d_final)
+        scans.blend_backward(ctx.batch.sizes, *map(as_array, (ctx.batch.codes, *ctx.saved_tensors, d_states, *found)))
+        return *found, None
 
 
-def _dropout(values: Tensor, rate: float, seed: int) -> Tensor:
-    if not rate:
-        return values
-    out = values.new_empty(values.shape)
-    kernels.dropout(_array(values).ravel(), rate, seed, out.numpy().ravel())
-    return out
+class _Dropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, rate: float, seed: int) -> Tensor:
+        ctx.mask, out = (rate, seed), values.new_empty(values.shape)
+        kernels.dropout(as_array(values).ravel(), rate, seed, out.numpy().ravel())
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, None, None]:
+        return _Dropout.apply(d_out, *ctx.mask), None, None
 
 
 class _Head(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, states: Tensor, w_in: Tensor, b_in: Tensor, w_out: Tensor, b_out: Tensor, rate: float, seed: int
-    ) -> Tensor:
-        dropped = _dropout(states, rate, seed)
-        ctx.buffer, ctx.mask = dropped @ w_in.T, (rate, seed)
-        logits = states.new_empty(len(states), len(w_out))
-        kernels.readout_forward(*map(_array, (ctx.buffer, b_in, w_out, logits)))
-        ctx.save_for_backward(dropped, w_in, w_out)
-        return logits.add_(b_out)
+    def forward(ctx: Any, states: Tensor, w_in: Tensor, b_in: Tensor, w_out: Tensor) -> Tensor:
+        ctx.buffer, logits = states.new_empty(states.shape), states.new_empty(len(states), len(w_out))
+        kernels.head_forward(*map(as_array, (states, w_in.T, b_in, w_out, ctx.buffer, logits)))
+        ctx.save_for_backward(states, w_in, w_out)
+        return logits
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_logits: Tensor) -> tuple[Tensor | None, ...]:
-        dropped, w_in, w_out = ctx.saved_tensors
-        d_hidden, d_w_out, d_b_in = _take_buffer(ctx), torch.zeros_like(w_out), w_in.new_zeros(len(w_in))
-        kernels.readout_backward(*map(_array, (d_logits, w_out, d_hidden, d_w_out, d_b_in)))
-        d_states = _dropout(d_hidden @ w_in, *ctx.mask)
-        return d_states, d_hidden.T @ dropped, d_b_in, d_w_out, d_logits.sum(0), None, None
+    def backward(ctx: Any, d_logits: Tensor) -> tuple[Tensor, ...]:
+        (states, w_in, w_out), d_states = ctx.saved_tensors, _take_buffer(ctx)
+        found = [states.new_zeros(rows, len(w_in)) for rows in (len(w_in), 1, len(w_out))]
+        scratch = states.new_empty(kernels.BLOCK, len(w_in))
+        kernels.head_backward(*map(as_array, (d_logits, states, w_in, w_out, d_states, scratch, *found)))
+        return d_states, *found

@@ -1,7 +1,7 @@
 """The gated Transformer-XL of Parisotto et al. (2020), on packed batches.
 
-Projections, gates and feed-forward layers see real steps only. Attention pads each sequence to the longest of those
-that are nearly as long.
+Projections, gates and feed-forward layers see real steps only. In plain PyTorch, attention pads each sequence to the
+longest of those that are nearly as long. The compiled kernels pad nothing, and serve sequences that fit the memory.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from inherited_learned.models import gtrxl_fused
 from inherited_learned.models.batch import Batch
+from inherited_learned.models.lanes import WIDTH
 
 _GATE_BIAS = 2.0  # starts each gate near the identity, as in their paper
 _ALIKE = 0.8  # a bucket's shortest sequence over its longest
@@ -64,19 +66,24 @@ class GTrXL(nn.Module):
         self.memory = memory
         self.layers = nn.ModuleList(_Layer(width, heads, memory) for _ in range(layers))
 
-    def forward(self, embedded: Tensor, batch: Batch, past: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, embedded: Tensor, batch: Batch, past: Tensor, fused: bool = False) -> tuple[Tensor, Tensor]:
         """The top layer's output at each packed step, and the memory of the sequences that run to the batch's end.
 
         Memory is `(sequences, layers, steps, width)`: the layer-normalised inputs of the most recent steps.
         """
-        buckets, running, times = Buckets.of(batch.sizes, embedded.device), int(batch.sizes[-1]), len(batch.sizes)
+        running, times = int(batch.sizes[-1]), len(batch.sizes)
+        fused = fused and not past.shape[2] and 1 < times <= self.memory + 1 and not embedded.shape[1] % WIDTH
+        buckets = None if fused else Buckets.of(batch.sizes, embedded.device)
         fresh = min(times, self.memory)
         starts = (np.cumsum(batch.sizes) - batch.sizes)[times - fresh :]
         latest = torch.from_numpy(starts + np.arange(running)[:, None]).to(embedded.device)
         # The first layer's projections are worked out once for each distinct observation.
         stream, codes, kept = embedded, batch.codes, []
         for index, layer in enumerate(self.layers):
-            stream, inputs = layer(stream, codes if index == 0 else None, past[:, index], buckets)
+            given = stream, codes if index == 0 else None
+            stream, inputs = (
+                layer.compiled(*given, batch) if buckets is None else layer(*given, past[:, index], buckets)
+            )
             kept.append(inputs[codes[latest] if index == 0 else latest])
         older = past[:running, :, max(past.shape[2] + fresh - self.memory, 0) :]
         return stream, torch.cat([older, torch.stack(kept, dim=1)], dim=2)
@@ -99,6 +106,14 @@ class _Layer(nn.Module):
         stream = self.attention_gate(stream if codes is None else stream.index_select(0, codes), attended.relu())
         return self.feed_gate(stream, self.feed(stream).relu()), inputs
 
+    def compiled(self, stream: Tensor, codes: Tensor | None, batch: Batch) -> tuple[Tensor, Tensor]:
+        inputs = gtrxl_fused.norm(self.attention_norm, stream)
+        attended = gtrxl_fused.linear(self.attention.out, self.attention.compiled(inputs, codes, batch))
+        stream = self.attention_gate.compiled(stream if codes is None else stream.index_select(0, codes), attended)
+        norm, widen, _, narrow = self.feed
+        fed = gtrxl_fused.linear(narrow, gtrxl_fused.linear(widen, gtrxl_fused.norm(norm, stream)))
+        return self.feed_gate.compiled(stream, fed), inputs
+
 
 class _Gate(nn.Module):
     """A GRU cell whose state is the stream and whose input is the sub-module's output."""
@@ -118,6 +133,10 @@ class _Gate(nn.Module):
         update = torch.addmm(-self.bias, output, w_update).addmm_(stream, u_update).sigmoid_()
         return stream.lerp((output @ w_new).addmm_(reset * stream, self.from_reset.weight.T).tanh_(), update)
 
+    def compiled(self, stream: Tensor, output: Tensor) -> Tensor:
+        weights = [layer.weight for layer in (self.from_output, self.from_stream, self.from_reset)]
+        return gtrxl_fused.gate(stream, output, weights, self.bias)
+
 
 class _RelativeAttention(nn.Module):
     """Dai et al. (2019): a score is (q + u)·k + (q + v)·r, where r encodes how many steps ago the key was."""
@@ -133,7 +152,7 @@ class _RelativeAttention(nn.Module):
 
     def forward(self, inputs: Tensor, codes: Tensor | None, past: Tensor, buckets: Buckets) -> Tensor:
         reach = min(past.shape[1] + buckets.shapes[0][1], self.memory + 1)
-        ago = self._by_head(self.position(_sinusoids(self.memory + 1, inputs.shape[1])[-reach:].to(inputs)))
+        ago = self._by_head(self._distances(reach, inputs))
         if buckets.shapes[0][1] == 1:
             return self.out(self._one_step(inputs if codes is None else inputs[codes], past, ago))
         results, remembered = [], past.split([count for count, _ in buckets.shapes])
@@ -147,6 +166,17 @@ class _RelativeAttention(nn.Module):
                 blocks.append(self._attend(block, keys[:, :, seen], values[:, :, seen], ago))
             results.append(torch.cat(blocks, dim=2).permute(1, 2, 0, 3).flatten(2))
         return self.out(buckets.packed(results))
+
+    def compiled(self, inputs: Tensor, codes: Tensor | None, batch: Batch) -> Tensor:
+        """Up to the output projection."""
+        biases = torch.stack([self.content_bias.flatten(), self.position_bias.flatten()])
+        projected, ago = gtrxl_fused.linear(self.project, inputs, relu=False), self._distances(len(batch.sizes), inputs)
+        return gtrxl_fused.attend(
+            projected, torch.arange(len(inputs)) if codes is None else codes, batch, biases, ago, self.heads
+        )
+
+    def _distances(self, reach: int, like: Tensor) -> Tensor:
+        return self.position(_sinusoids(self.memory + 1, like.shape[1])[-reach:].to(like))
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, ago: Tensor) -> Tensor:
         """All are `(heads, sequences, steps, size)`, and the queries are those of the last keys."""

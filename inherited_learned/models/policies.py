@@ -1,65 +1,29 @@
 """Policies: a ReLU embedding, a core and a two-layer head, all of one width."""
 
-from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from inherited_learned.models import fused
-from inherited_learned.models.batch import Batch, single_step
+from inherited_learned.models.batch import Batch
+from inherited_learned.models.disrnn import DisRNN, DisRNNSettings
 from inherited_learned.models.gtrxl import GTrXL
+from inherited_learned.models.model import Model
+from inherited_learned.models.model import StateEdit as StateEdit
+from inherited_learned.models.model import Trace as Trace
 from inherited_learned.models.seeding import seeded
 
-StateEdit = Callable[[Tensor], Tensor]
 
-
-class Trace(NamedTuple):
-    states: Tensor  # (steps, hidden): what the head reads, and what the analyses study
-    logits: Tensor  # (steps, actions)
-    carry: Tensor  # (sequences, ...): the memory to continue from
-
-
-class Policy(nn.Module):
+class Policy(Model):
     """The part that all policies share. A subclass adds a core by defining `scan`."""
 
-    propagates: ClassVar[bool] = True  # whether later steps read the states, so that a lesion of them is carried on
-
     def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:
-        super().__init__()
-        self.hidden_size, self.dropout = hidden_size, dropout
-        self.fused = True  # use the compiled kernels where they apply: float32 on a CPU
+        super().__init__(hidden_size, actions)
+        self.dropout = dropout
         self.embed = nn.Linear(features, hidden_size)
         self.head = nn.Sequential(nn.Linear(hidden_size, hidden_size), nn.ReLU(), nn.Linear(hidden_size, actions))
-
-    def forward(self, batch: Batch, carry: Tensor | None = None) -> Trace:
-        """Run whole sequences. `carry` is in the batch's order, longest sequence first."""
-        embedded = self.embed(batch.table).relu()
-        count = int(batch.sizes[0])
-        states, carry = self.scan(embedded, batch, self.initial_carry(count) if carry is None else carry[:count])
-        return Trace(states, self._logits(states), carry)
-
-    def step(self, batch: Batch, carry: Tensor | None = None, lesion: StateEdit | None = None) -> Trace:
-        """Run a `single_step` batch. A lesion changes both what the head reads and what is carried on."""
-        carry = self.initial_carry(len(batch.codes)) if carry is None else carry
-        states, carry = self.scan(self.embed(batch.table).relu(), batch, carry)
-        if lesion is not None:
-            states = lesion(states)
-            carry = self.carry_on(states, carry) if self.propagates else carry
-        return Trace(states, self._logits(states), carry)
-
-    def lesioned(self, batch: Batch, lesion: StateEdit) -> tuple[Tensor, Tensor]:
-        """The states and logits of whole sequences, with the lesion applied at every step."""
-        carry = self.initial_carry(int(batch.sizes[0]))
-        if not self.propagates:
-            states = lesion(self.scan(self.embed(batch.table).relu(), batch, carry)[0])
-            return states, self._logits(states)
-        traces = []
-        for codes in batch.codes.split(batch.sizes.tolist()):
-            traces.append(self.step(single_step(batch.table, codes), carry[: len(codes)], lesion))
-            carry = traces[-1].carry
-        return torch.cat([trace.states for trace in traces]), torch.cat([trace.logits for trace in traces])
 
     def initial_carry(self, sequences: int) -> Tensor:
         return self.embed.weight.new_zeros(sequences, self.hidden_size)
@@ -68,15 +32,10 @@ class Policy(nn.Module):
         """States at every packed step, and the last carry. `embedded` has one row for each row of `batch.table`."""
         raise NotImplementedError
 
-    def carry_on(self, lesioned: Tensor, carry: Tensor) -> Tensor:
-        """The carry that goes with lesioned states. Here the states are the whole of the memory."""
-        return lesioned
+    def run(self, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        return self.scan(self.embed(batch.table).relu(), batch, carry)
 
-    @property
-    def runs_fused(self) -> bool:
-        return self.fused and self.embed.weight.is_cpu and self.embed.weight.dtype == torch.float32
-
-    def _logits(self, states: Tensor) -> Tensor:
+    def read_out(self, states: Tensor) -> Tensor:
         rate = self.dropout if self.training else 0.0
         if self.runs_fused:
             return fused.policy_head(self.head, states, rate)
@@ -90,7 +49,8 @@ class GRUPolicy(Policy):
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
         if self.runs_fused:
-            return fused.gru_scan(self.core, embedded, batch, carry)
+            states, final = fused.gru_scan(self.core, embedded, batch, carry)
+            return states, final
         states, final = self.core(_packed(embedded, batch), carry[None].contiguous())
         return states.data, final[0]
 
@@ -127,7 +87,8 @@ class MinGRUPolicy(Policy):
         gates, drive = self.core(embedded).chunk(2, dim=1)
         gates, targets = gates.sigmoid(), torch.where(drive >= 0, drive + 0.5, drive.sigmoid())
         if self.runs_fused:
-            return fused.blend_scan(gates, targets, batch, carry)
+            blended, final = fused.blend_scan(gates, targets, batch, carry)
+            return blended, final
         states, by_time = [], (_packed(part, batch).data.split(batch.sizes.tolist()) for part in (gates, targets))
         for gate, target in zip(*by_time, strict=True):
             states.append(carry[: len(gate)].lerp(target, gate))
@@ -148,7 +109,7 @@ class GTrXLPolicy(Policy):
         return self.embed.weight.new_zeros(sequences, len(self.core.layers), 0, self.hidden_size)
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
-        return self.core(embedded, batch, carry)
+        return self.core(embedded, batch, carry, self.runs_fused)
 
 
 class MLPPolicy(Policy):
@@ -179,3 +140,11 @@ def build_policy(
     """A policy at step 0. `core` holds the GTrXL's further sizes."""
     with seeded(seed):
         return POLICIES[name](features, actions, hidden_size=hidden_size, dropout=dropout, **core)
+
+
+def build_model(name: str, features: int, actions: int, *, seed: int, **settings: Any) -> Model:
+    """A policy or a DisRNN at step 0, from the keys under `architecture`."""
+    if name != "disrnn":
+        return build_policy(name, features, actions, seed=seed, **settings)
+    with seeded(seed):
+        return DisRNN(features, actions, DisRNNSettings(**settings))

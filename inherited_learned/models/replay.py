@@ -7,7 +7,7 @@ import torch
 
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.models.batch import Batcher
-from inherited_learned.models.policies import Policy, StateEdit
+from inherited_learned.models.model import Model, StateEdit
 
 _SEQUENCES_AT_ONCE = 128
 _SEQUENCES_STEPWISE = 512  # a step costs about the same for few sequences as for many
@@ -19,11 +19,11 @@ class Replay(NamedTuple):
 
 
 @torch.no_grad()
-def replay(model: Policy, episodes: Episodes | Batcher, *, lesion: StateEdit | None = None) -> Replay:
+def replay(model: Model, episodes: Episodes | Batcher, *, lesion: StateEdit | None = None) -> Replay:
     """Each episode starts from the initial state, without dropout. A lesion acts at every step."""
-    batcher = episodes if isinstance(episodes, Batcher) else Batcher.of(episodes, model.embed.weight.device)
+    batcher = episodes if isinstance(episodes, Batcher) else Batcher.of(episodes, model.device)
     states = torch.empty(batcher.episodes.steps, model.hidden_size)
-    logits = torch.empty(len(states), len(model.head[-1].get_parameter("bias")))
+    logits = torch.empty(len(states), model.actions)
     by_length = np.argsort(-batcher.episodes.lengths, kind="stable")
     at_once = _SEQUENCES_AT_ONCE if lesion is None or not model.propagates else _SEQUENCES_STEPWISE
     was_training = model.training

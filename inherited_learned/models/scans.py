@@ -1,231 +1,203 @@
 """Compiled passes through time for the GRU, the LSTM and the minGRU. `fused.py` wraps them for autograd.
 
 All take a packed batch: `sizes` counts the sequences at each time, and `codes` gives each step's row of `inputs`.
+The hidden size is a whole number of lanes.
 """
 
 import numpy as np
 
-from inherited_learned.models.kernels import F, kernel, multiply, sigmoid, tanh
+from inherited_learned.models.kernels import F, add_to, lean_kernel, multiply, sigmoid, tanh
+from inherited_learned.models.lanes import WIDTH, put, take
 
 
-@kernel
+@lean_kernel
 def gru_forward(
-    inputs: np.ndarray,  # (distinct, 3 hidden): the input's share of the reset, update and candidate gates
-    codes: np.ndarray,
     sizes: np.ndarray,
+    codes: np.ndarray,
+    inputs: np.ndarray,  # (distinct, 3 hidden): the input's share of the reset, update and candidate gates
     weights: np.ndarray,  # (hidden, 3 hidden)
-    bias: np.ndarray,
+    bias: np.ndarray,  # (1, hidden): of the candidate's recurrent share
     state: np.ndarray,  # (sequences, hidden): comes in as the initial state and leaves as the final one
     states: np.ndarray,  # out: (steps, hidden)
-    saved: np.ndarray,  # out: (steps, 4 hidden) for the backward scan, or one row of scratch space
+    saved: np.ndarray,  # out: (steps, 4 hidden) for the backward scan, or scratch space for one time
 ) -> None:
-    d = state.shape[1]
-    products = np.empty((len(state), 3 * d), dtype=F)
-    step = 0
+    d, first = state.shape[1], 0
     for count in sizes:
-        multiply(state, weights, products, count)
+        keep = saved[first if len(saved) == len(states) else 0 :]
+        multiply(state[:count], weights, keep, False)
         for i in range(count):
-            x, p, h, out = inputs[codes[step]], products[i], state[i], states[step]
-            keep = saved[min(step, len(saved) - 1)]
-            for j in range(2 * d):
-                keep[j] = sigmoid(x[j] + p[j] + bias[j])
-            reset, update, recurrent, candidate = keep[:d], keep[d : 2 * d], keep[2 * d : 3 * d], keep[3 * d :]
-            x_new, p_new, bias_new = x[2 * d :], p[2 * d :], bias[2 * d :]
-            for j in range(d):
-                recurrent[j] = p_new[j] + bias_new[j]
-            for j in range(d):
-                candidate[j] = tanh(x_new[j] + reset[j] * recurrent[j])
-            for j in range(d):
-                out[j] = h[j] = candidate[j] + update[j] * (h[j] - candidate[j])
-            step += 1
+            code = codes[first + i]
+            for j in range(0, 2 * d, WIDTH):
+                put(keep, i, j, sigmoid(take(inputs, code, j) + take(keep, i, j)))
+        for i in range(count):
+            code = codes[first + i]
+            for j in range(0, d, WIDTH):
+                recurrent = take(keep, i, 2 * d + j) + take(bias, 0, j)
+                candidate = tanh(take(inputs, code, 2 * d + j) + take(keep, i, j) * recurrent)
+                new = candidate + take(keep, i, d + j) * (take(state, i, j) - candidate)
+                put(keep, i, 2 * d + j, recurrent)
+                put(keep, i, 3 * d + j, candidate)
+                put(state, i, j, new)
+                put(states, first + i, j, new)
+        first += count
 
 
-@kernel
+@lean_kernel
 def gru_backward(
-    d_states: np.ndarray,  # (steps, hidden)
-    codes: np.ndarray,
     sizes: np.ndarray,
+    codes: np.ndarray,
     weights: np.ndarray,  # (3 hidden, hidden)
     initial: np.ndarray,
     states: np.ndarray,
-    saved: np.ndarray,  # overwritten with [gradient of the recurrent product, previous state]
+    saved: np.ndarray,
+    d_states: np.ndarray,  # (steps, hidden)
+    d_products: np.ndarray,  # scratch: (sequences, 3 hidden)
     d_state: np.ndarray,  # comes in as the final state's gradient and leaves as the initial state's
-    d_inputs: np.ndarray,  # added to
-    d_bias: np.ndarray,  # added to: (hidden,), for the candidate gate alone
+    d_inputs: np.ndarray,  # these three are added to
+    d_weights: np.ndarray,
+    d_bias: np.ndarray,
 ) -> None:
-    d = d_state.shape[1]
-    d_products = np.empty((len(d_state), 3 * d), dtype=F)
-    through_weights = np.empty_like(d_state)
-    d_new = np.empty(d, dtype=F)
-    first = len(codes)
+    d, first = d_state.shape[1], len(codes)
     for t in range(len(sizes) - 1, -1, -1):
         count = sizes[t]
         first -= count
+        previous = states[first - sizes[t - 1] :] if t else initial
         for i in range(count):
-            keep, g, above, d_p = saved[first + i], d_state[i], d_states[first + i], d_products[i]
-            previous = states[first - sizes[t - 1] + i] if t else initial[i]
-            reset, update, recurrent, candidate = keep[:d], keep[d : 2 * d], keep[2 * d : 3 * d], keep[3 * d :]
-            d_reset, d_update, d_recurrent = d_p[:d], d_p[d : 2 * d], d_p[2 * d :]
-            for j in range(d):
-                g[j] += above[j]
-            for j in range(d):
-                d_new[j] = g[j] * (F(1) - update[j]) * (F(1) - candidate[j] * candidate[j])
-            for j in range(d):
-                d_update[j] = g[j] * (previous[j] - candidate[j]) * update[j] * (F(1) - update[j])
-            for j in range(d):
-                d_recurrent[j] = d_new[j] * reset[j]
-                g[j] *= update[j]
-            for j in range(d):
-                d_reset[j] = d_recurrent[j] * recurrent[j] * (F(1) - reset[j])
-            d_x = d_inputs[codes[first + i]]
-            for j in range(2 * d):
-                d_x[j] += d_p[j]
-            d_x_new = d_x[2 * d :]
-            for j in range(d):
-                d_x_new[j] += d_new[j]
-                d_bias[j] += d_recurrent[j]
-            for j in range(3 * d):
-                keep[j] = d_p[j]
-            for j in range(d):
-                candidate[j] = previous[j]
-        multiply(d_products, weights, through_weights, count)
-        for i in range(count):
-            g, more = d_state[i], through_weights[i]
-            for j in range(d):
-                g[j] += more[j]
+            step, code = first + i, codes[first + i]
+            for j in range(0, d, WIDTH):
+                reset, update = take(saved, step, j), take(saved, step, d + j)
+                recurrent, candidate = take(saved, step, 2 * d + j), take(saved, step, 3 * d + j)
+                g = take(d_state, i, j) + take(d_states, step, j)
+                written = g * (F(1) - update)
+                d_new = written * (F(1) - candidate * candidate)
+                d_update = written * (take(previous, i, j) - candidate) * update
+                d_recurrent = d_new * reset
+                d_reset = d_recurrent * recurrent * (F(1) - reset)
+                put(d_state, i, j, g * update)
+                put(d_products, i, j, d_reset)
+                put(d_products, i, d + j, d_update)
+                put(d_products, i, 2 * d + j, d_recurrent)
+                add_to(d_inputs, code, j, d_reset)
+                add_to(d_inputs, code, d + j, d_update)
+                add_to(d_inputs, code, 2 * d + j, d_new)
+                add_to(d_bias, 0, j, d_recurrent)
+        multiply(d_products[:count], weights, d_state, True)
+        multiply(d_products[:count].T, previous, d_weights, True)
 
 
-@kernel
+@lean_kernel
 def lstm_forward(
-    inputs: np.ndarray,  # (distinct, 4 hidden): the input's share of the input, forget, candidate and output gates
-    codes: np.ndarray,
     sizes: np.ndarray,
+    codes: np.ndarray,
+    inputs: np.ndarray,  # (distinct, 4 hidden): the input's share of the input, forget, candidate and output gates
     weights: np.ndarray,  # (hidden, 4 hidden)
     state: np.ndarray,  # (sequences, hidden): comes in as the initial state and leaves as the final one
     cell: np.ndarray,  # likewise
     states: np.ndarray,  # out: (steps, hidden)
-    saved: np.ndarray,  # out: (steps, 6 hidden) of [gates, previous cell, squashed cell], or one row of scratch space
+    saved: np.ndarray,  # out: (steps, 6 hidden) of [gates, previous cell, squashed cell], or scratch space for one time
 ) -> None:
-    d = state.shape[1]
-    products = np.empty((len(state), 4 * d), dtype=F)
-    step = 0
+    d, first = state.shape[1], 0
     for count in sizes:
-        multiply(state, weights, products, count)
+        keep = saved[first if len(saved) == len(states) else 0 :]
+        multiply(state[:count], weights, keep, False)
         for i in range(count):
-            x, p, h, c, out = inputs[codes[step]], products[i], state[i], cell[i], states[step]
-            keep = saved[min(step, len(saved) - 1)]
-            write, forget, candidate, show = keep[:d], keep[d : 2 * d], keep[2 * d : 3 * d], keep[3 * d : 4 * d]
-            before, squashed = keep[4 * d : 5 * d], keep[5 * d :]
-            for j in range(4 * d):
-                p[j] += x[j]
-            for j in range(2 * d):
-                keep[j] = sigmoid(p[j])
-            p_candidate, p_show = p[2 * d : 3 * d], p[3 * d :]
-            for j in range(d):
-                candidate[j] = tanh(p_candidate[j])
-            for j in range(d):
-                show[j] = sigmoid(p_show[j])
-            for j in range(d):
-                before[j] = c[j]
-            for j in range(d):
-                c[j] = forget[j] * before[j] + write[j] * candidate[j]
-            for j in range(d):
-                squashed[j] = tanh(c[j])
-            for j in range(d):
-                out[j] = h[j] = show[j] * squashed[j]
-            step += 1
+            code = codes[first + i]
+            for j in range(0, 4 * d, WIDTH):
+                drive = take(inputs, code, j) + take(keep, i, j)
+                put(keep, i, j, tanh(drive) if 2 * d <= j < 3 * d else sigmoid(drive))
+        for i in range(count):
+            for j in range(0, d, WIDTH):
+                before = take(cell, i, j)
+                after = take(keep, i, d + j) * before + take(keep, i, j) * take(keep, i, 2 * d + j)
+                squashed = tanh(after)
+                new = take(keep, i, 3 * d + j) * squashed
+                put(keep, i, 4 * d + j, before)
+                put(keep, i, 5 * d + j, squashed)
+                put(cell, i, j, after)
+                put(state, i, j, new)
+                put(states, first + i, j, new)
+        first += count
 
 
-@kernel
+@lean_kernel
 def lstm_backward(
-    d_states: np.ndarray,  # (steps, hidden)
-    codes: np.ndarray,
     sizes: np.ndarray,
+    codes: np.ndarray,
     weights: np.ndarray,  # (4 hidden, hidden)
     initial: np.ndarray,
     states: np.ndarray,
-    saved: np.ndarray,  # overwritten with [gradient of the recurrent product, previous state, ...]
+    saved: np.ndarray,
+    d_states: np.ndarray,  # (steps, hidden)
+    d_products: np.ndarray,  # scratch: (sequences, 4 hidden)
     d_state: np.ndarray,  # comes in as the final state's gradient and leaves as the initial state's
     d_cell: np.ndarray,  # likewise
-    d_inputs: np.ndarray,  # added to
+    d_inputs: np.ndarray,  # these two are added to
+    d_weights: np.ndarray,
 ) -> None:
-    d = d_state.shape[1]
-    d_products = np.empty((len(d_state), 4 * d), dtype=F)
-    first = len(codes)
+    d, first = d_state.shape[1], len(codes)
     for t in range(len(sizes) - 1, -1, -1):
         count = sizes[t]
         first -= count
         for i in range(count):
-            keep, g, g_cell, above, d_p = saved[first + i], d_state[i], d_cell[i], d_states[first + i], d_products[i]
-            previous = states[first - sizes[t - 1] + i] if t else initial[i]
-            write, forget, candidate, show = keep[:d], keep[d : 2 * d], keep[2 * d : 3 * d], keep[3 * d : 4 * d]
-            before, squashed = keep[4 * d : 5 * d], keep[5 * d :]
-            d_write, d_forget, d_candidate, d_show = d_p[:d], d_p[d : 2 * d], d_p[2 * d : 3 * d], d_p[3 * d :]
-            for j in range(d):
-                g[j] += above[j]
-            for j in range(d):
-                d_show[j] = g[j] * squashed[j] * show[j] * (F(1) - show[j])
-            for j in range(d):
-                g_cell[j] += g[j] * show[j] * (F(1) - squashed[j] * squashed[j])
-            for j in range(d):
-                d_write[j] = g_cell[j] * candidate[j] * write[j] * (F(1) - write[j])
-            for j in range(d):
-                d_forget[j] = g_cell[j] * before[j] * forget[j] * (F(1) - forget[j])
-            for j in range(d):
-                d_candidate[j] = g_cell[j] * write[j] * (F(1) - candidate[j] * candidate[j])
-            for j in range(d):
-                g_cell[j] *= forget[j]
-            d_x = d_inputs[codes[first + i]]
-            for j in range(4 * d):
-                d_x[j] += d_p[j]
-                keep[j] = d_p[j]
-            for j in range(d):
-                before[j] = previous[j]
-        multiply(d_products, weights, d_state, count)
+            step = first + i
+            for j in range(0, d, WIDTH):
+                write, forget = take(saved, step, j), take(saved, step, d + j)
+                candidate, show = take(saved, step, 2 * d + j), take(saved, step, 3 * d + j)
+                before, squashed = take(saved, step, 4 * d + j), take(saved, step, 5 * d + j)
+                g = take(d_state, i, j) + take(d_states, step, j)
+                g_cell = take(d_cell, i, j) + g * show * (F(1) - squashed * squashed)
+                put(d_products, i, j, g_cell * candidate * write * (F(1) - write))
+                put(d_products, i, d + j, g_cell * before * forget * (F(1) - forget))
+                put(d_products, i, 2 * d + j, g_cell * write * (F(1) - candidate * candidate))
+                put(d_products, i, 3 * d + j, g * squashed * show * (F(1) - show))
+                put(d_cell, i, j, g_cell * forget)
+            for j in range(0, 4 * d, WIDTH):
+                add_to(d_inputs, codes[step], j, take(d_products, i, j))
+        multiply(d_products[:count], weights, d_state, False)
+        multiply(d_products[:count].T, states[first - sizes[t - 1] :] if t else initial, d_weights, True)
 
 
-@kernel
+@lean_kernel
 def blend_forward(
+    sizes: np.ndarray,
+    codes: np.ndarray,
     gates: np.ndarray,  # (distinct, hidden)
     targets: np.ndarray,  # (distinct, hidden): each step moves the state this gate's share of the way there
-    codes: np.ndarray,
-    sizes: np.ndarray,
     state: np.ndarray,  # comes in as the initial state and leaves as the final one
     states: np.ndarray,  # out
 ) -> None:
     step = 0
     for count in sizes:
         for i in range(count):
-            z, target, h, out = gates[codes[step]], targets[codes[step]], state[i], states[step]
-            for j in range(len(h)):
-                out[j] = h[j] = h[j] + z[j] * (target[j] - h[j])
+            for j in range(0, state.shape[1], WIDTH):
+                old = take(state, i, j)
+                new = old + take(gates, codes[step], j) * (take(targets, codes[step], j) - old)
+                put(state, i, j, new)
+                put(states, step, j, new)
             step += 1
 
 
-@kernel
+@lean_kernel
 def blend_backward(
-    d_states: np.ndarray,
+    sizes: np.ndarray,
+    codes: np.ndarray,
     gates: np.ndarray,
     targets: np.ndarray,
-    codes: np.ndarray,
-    sizes: np.ndarray,
     initial: np.ndarray,
     states: np.ndarray,
+    d_states: np.ndarray,
+    d_gates: np.ndarray,  # these two are added to
+    d_targets: np.ndarray,
     d_state: np.ndarray,  # comes in as the final state's gradient and leaves as the initial state's
-    d_gates: np.ndarray,  # added to
-    d_targets: np.ndarray,  # added to
 ) -> None:
     first = len(codes)
     for t in range(len(sizes) - 1, -1, -1):
         first -= sizes[t]
+        previous = states[first - sizes[t - 1] :] if t else initial
         for i in range(sizes[t]):
-            code, g, above = codes[first + i], d_state[i], d_states[first + i]
-            z, target, d_z, d_target = gates[code], targets[code], d_gates[code], d_targets[code]
-            previous = states[first - sizes[t - 1] + i] if t else initial[i]
-            for j in range(len(g)):
-                g[j] += above[j]
-            for j in range(len(g)):
-                d_z[j] += g[j] * (target[j] - previous[j])
-            for j in range(len(g)):
-                d_target[j] += g[j] * z[j]
-                g[j] *= F(1) - z[j]
+            code = codes[first + i]
+            for j in range(0, states.shape[1], WIDTH):
+                g, gate = take(d_state, i, j) + take(d_states, first + i, j), take(gates, code, j)
+                add_to(d_gates, code, j, g * (take(targets, code, j) - take(previous, i, j)))
+                add_to(d_targets, code, j, g * gate)
+                put(d_state, i, j, g * (F(1) - gate))

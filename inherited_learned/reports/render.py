@@ -100,11 +100,12 @@ def to_csv(table: Table, where: str = "") -> str:
     return csv_text(lines)
 
 
-def csv_text(lines: Iterable[Sequence]) -> str:
+def as_text(value: object) -> object:
     """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+
+def csv_text(lines: Iterable[Sequence]) -> str:
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(
-        [f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value for value in line]
-        for line in lines
-    )
+    csv.writer(out, lineterminator="\n").writerows(map(as_text, line) for line in lines)
     return out.getvalue()

@@ -26,14 +26,15 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from inherited_learned.errors import InputError, suggest
-from inherited_learned.runs.schema import FILE_KEYS, Settings, checked, flatten, unknown_key
+from inherited_learned.runs.schema import FILE_KEYS, TABLE_KEYS, Settings, checked, flatten, unknown_key
 
 MAX_RUNS = 10_000
 GROUP_NAMES = ("env", "encoding", "architecture", "analysis", "launcher", "sweeps")
 # Keys that take users' own text, with the values that are left to Hydra so that they can be swept or unset.
 _FREE_TEXT = {
     "output_dir": "",
-    **dict.fromkeys(("env.data", "env.edges"), "[a-z,]+"),
+    **dict.fromkeys(("env.data", "env.edges"), "[a-z,][a-z0-9,]*"),
+    **{f"env.{key}": r"null|\[.*\]" for key in TABLE_KEYS},
     **dict.fromkeys(("env.holdout", "env.start", "env.goal"), r"null|[^,]+(,[^,]+)+|(range|choice)\(.*"),
 }
 _DEFAULT_OPTIONS = {"env": "radial", "encoding": "structural", "architecture": "gru", "launcher": "local"}
@@ -155,9 +156,15 @@ class _Composer:
         defaults = self.load([f"{group}={settings[group]}" for group in ("env", "encoding", "architecture")])
         # The logs go under the output folder, wherever Hydra would have put them.
         slurm = _plain(config.hydra.launcher, "_target_", "submitit_folder") if on_slurm else {}
-        # A user's files have no default.
-        files = {key: settings[key] for key in FILE_KEYS if settings["env"] == "graph"}
-        return Request(settings, checked(_settings_of(defaults) | files), slurm)
+        return Request(settings, _defaults_beside(settings, _settings_of(defaults)), slurm)
+
+
+def _defaults_beside(settings: Settings, defaults: Settings) -> Settings:
+    """A user's files and columns have no default, and the defaults of fine-tuning apply only after pre-training."""
+    if settings["env"] != "choices":
+        return checked(defaults | {key: settings[key] for key in FILE_KEYS if settings["env"] == "graph"})
+    own = checked(defaults | {key: settings[key] for key in ("env.data", *(f"env.{key}" for key in TABLE_KEYS))})
+    return own | {key: defaults[key] for key in own if key.startswith("pretrain.") and settings["pretrain.agents"]}
 
 
 def _settings_of(config: DictConfig) -> Settings:

@@ -12,7 +12,7 @@ import torch
 from inherited_learned.analysis.decomposition.steps import is_large
 from inherited_learned.data.files import pack_arrays, write_bytes
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import AUDIT_PAGE, Results, RunFolder
+from inherited_learned.runs.folder import ANALYSIS_FILES, Results, RunFolder
 from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.plan import Run
@@ -38,7 +38,7 @@ class Monitor(Protocol):
 def execute(run: Run, monitor: Monitor, threads: Threads) -> None:
     """The caller holds the run's lock."""
     stored, device = StoredRun(run.folder), _device(run.device)
-    share = 0.5 if any(analysis.level not in ("none", "quick") for analysis in run.analyses) else 0.95
+    share = 0.5 if any(analysis.reaches("probes") for analysis in run.analyses) else 0.95
     each = (1 - share) / len(run.analyses)
     with one_thread():
         if run.folder.read("training.json") is None:
@@ -63,7 +63,7 @@ def _device(name: str) -> torch.device:
 def _train(
     run: Run, stored: StoredRun, device: torch.device, monitor: Monitor, report: Callable[[float, str], None]
 ) -> None:
-    folder, family, total = run.folder, stored.family, stored.params["train.epochs"]
+    folder, family, total = run.folder, stored.family, stored.epochs
     model = family.untrained(stored.params["seed"])
     resumed = _last_checkpoint(folder)
     if resumed is None:
@@ -133,8 +133,8 @@ def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Ca
     for future in futures:
         metrics |= future.result().metrics
         arrays |= future.result().arrays
-    if AUDIT_PAGE in arrays:
-        write_bytes(home / AUDIT_PAGE, arrays.pop(AUDIT_PAGE).tobytes())
+    for name in arrays.keys() & ANALYSIS_FILES:
+        write_bytes(home / name, arrays.pop(name).tobytes())
     write_bytes(home / "arrays.npz", pack_arrays(arrays))
     for name, image in stored.family.figures(metrics, arrays).items():
         write_bytes(home / "figures" / f"{name}.png", image)

@@ -21,7 +21,7 @@ from inherited_learned.runs.identity import TRAINING_VERSION, Analysis
 from inherited_learned.runs.schema import Settings, nest
 
 FORMAT = 1
-AUDIT_PAGE = "audit.html"  # in an analysis's folder
+AUDIT_PAGE, LATENTS = ANALYSIS_FILES = "audit.html", "latents.tsv"  # a step returns each as an array of bytes
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ class Manifest:
 
     @property
     def stem(self) -> str:
-        return "{env}-{encoding}-{architecture}-seed{seed}".format_map(self.params)
+        params = self.params
+        if params["env"] == "choices":  # there is one encoding, and it is the data that differ
+            params = params | {"encoding": params["env.data"] if self.data_source == "real" else "own"}
+        return "{env}-{encoding}-{architecture}-seed{seed}".format_map(params)
 
     @property
     def name(self) -> str:

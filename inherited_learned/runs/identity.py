@@ -11,7 +11,7 @@ from inherited_learned.runs.schema import FILE_KEYS, LEVELS, Settings
 TRAINING_VERSION = 1
 ANALYSIS_VERSION = 2
 
-_TRAINING_GROUPS = ("env", "encoding", "architecture", "target", "seed", "train", "irl")
+_TRAINING_GROUPS = ("env", "encoding", "architecture", "target", "seed", "train", "irl", "pretrain")
 
 
 def fingerprint(value: Any) -> str:
@@ -44,5 +44,8 @@ class Analysis:
     def identity(self) -> str:
         return fingerprint([self.version, self.settings])
 
+    def reaches(self, level: str) -> bool:
+        return LEVELS.index(self.level) >= LEVELS.index(level)
+
     def covers(self, other: "Analysis") -> bool:
-        return self.identity == other.identity and LEVELS.index(self.level) >= LEVELS.index(other.level)
+        return self.identity == other.identity and self.reaches(other.level)

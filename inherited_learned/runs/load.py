@@ -17,8 +17,10 @@ from inherited_learned.runs.folder import Results, RunFolder, run_folders
 from inherited_learned.runs.schema import Settings, nest
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from inherited_learned.reports.audit_report import Report
-    from inherited_learned.runs.families import Family
+    from inherited_learned.runs.family import Family
 
 _KEPT_EPOCHS = (0, 1, 2, 5, 10, 20, 50, 100, 150, 200)
 
@@ -60,7 +62,7 @@ class StoredRun:
 
     @cached_property
     def task(self) -> Any:
-        """A `Task`: the maze, the encoding, and the episodes split into `train` and `validation`. Or an `ArenaTask`."""
+        """A maze's `Task` or a `ChoiceTask`, with episodes split into `train` and `validation`. Or an `ArenaTask`."""
         return read_task(self.folder.task_file)
 
     @property
@@ -89,11 +91,25 @@ class StoredRun:
         results = self.folder.results()
         return self.family.audit(results.analysis.settings["seed"] if results else 0)
 
+    def latents(self) -> "DataFrame":
+        """For a choice task: each trial with the network's states and predictions, as `latents.tsv` has them."""
+        from inherited_learned.runs.choice_family import ChoiceFamily
+
+        if not isinstance(self.family, ChoiceFamily):
+            raise InputError(f"{self.name} is not a choice task. For its states, see `replay` in docs/reference.md.")
+        return self.family.latents()
+
+    @property
+    def epochs(self) -> int:
+        """In all, with any fine-tuning."""
+        return self.params["train.epochs"] + (self.params.get("pretrain.finetune_epochs") or 0)
+
     @property
     def kept_epochs(self) -> list[int]:
-        """Those of the paper's ten checkpoints that come before the last epoch, and the last."""
-        last = self.params["train.epochs"]
-        return [*(epoch for epoch in _KEPT_EPOCHS if epoch < last), last]
+        """Those of the paper's ten checkpoints that come before the end, the end of pre-training, and the last."""
+        return sorted(
+            {*(epoch for epoch in _KEPT_EPOCHS if epoch < self.epochs), self.params["train.epochs"], self.epochs}
+        )
 
     def _checkpoint_after(self, epoch: int) -> str:
         if epoch not in self.kept_epochs:

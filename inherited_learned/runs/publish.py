@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import AUDIT_PAGE, Manifest, Results, RunFolder, run_folders
+from inherited_learned.runs.folder import ANALYSIS_FILES, Manifest, Results, RunFolder, run_folders
 from inherited_learned.runs.identity import fingerprint
 from inherited_learned.runs.status import Status, statuses
 from inherited_learned.runs.store import Store, open_store
@@ -151,7 +151,7 @@ def _upload(store: Store, run_id: str, folder: RunFolder, results: Results) -> N
             folder.path / "run.json",
             home / "results.json",
             home / "arrays.npz",
-            home / AUDIT_PAGE,
+            *(home / name for name in ANALYSIS_FILES),
         ],
         "checkpoints": [folder.checkpoint("untrained"), folder.checkpoint("trained")],
         "figures": sorted((home / "figures").glob("*.png")),

@@ -9,6 +9,8 @@ from inherited_learned.errors import InputError, suggest
 Settings = dict[str, Any]  # flat, by dotted key; a group's own key holds its name, as in {"env": "tree"}
 
 FILE_KEYS = ("env.data", "env.edges")  # the digest of what they hold stands in for them
+CHOICE_ENVS = ("reversal", "bandit", "choices")
+PRESET_MODELS = {"fitzgerald2017": "filter", "dezfouli2019": "q_learning"}  # each data set's own cognitive model
 LEVELS = ("none", "quick", "probes", "full", "dynamics")
 
 
@@ -36,6 +38,22 @@ def optional(rule: Rule) -> Rule:
         f"{rule.wanted}, or null",
         lambda value: value in unset or rule.accepts(value),
         lambda value: None if value in unset else rule.tidy(value),
+    )
+
+
+def names(wanted: str) -> Rule:
+    """One, or several in their order."""
+
+    def listed(value: Any) -> list:
+        return value if isinstance(value, list) else [value]
+
+    return Rule(
+        f"{wanted}, or a list of them in brackets, each once",
+        lambda value: (
+            all(type(each) in (str, int, float) and each != "" for each in listed(value))
+            and 0 < len(listed(value)) == len(set(map(str, listed(value))))
+        ),
+        lambda value: list(map(str, listed(value))),
     )
 
 
@@ -108,8 +126,23 @@ _ARENA = {
     "analysis.grid_threshold": number("a number", lambda value: True),
     "analysis.null_draws": whole(1, 100),
 }
+_CHOICES = {
+    "target": one_of("actions"),
+    "train.clip_norm": POSITIVE,
+    "train.fused": FLAG,
+    "train.batch_size": whole(1, 1024),
+    "train.epoch_steps": whole(1, 100_000),
+    "train.stopping_fraction": optional(_FRACTION),
+    "analysis.level": one_of(*LEVELS[:-1]),
+}
+_PRETRAINING = {
+    "pretrain.agents": optional(whole(2, 20_000)),
+    "pretrain.finetune_epochs": whole(1, 100_000),
+    "pretrain.finetune_lr": POSITIVE,
+}
 # The keys outside `env` that an environment adds to the common ones. It must leave any other unset.
 _BY_ENV = {"tree": _MAZE, "radial": _MAZE, "graph": _MAZE, "tmaze": _MAZE | _IRL, "arena": _ARENA}
+_BY_ENV |= {"reversal": _CHOICES, "bandit": _CHOICES, "choices": _CHOICES | _PRETRAINING}
 _ARENA_ONLY = {"encoding": ("velocity", "tiles"), "architecture": ("banino",)}
 
 _SPLIT = {"validation_fraction": _FRACTION, "split_seed": SEED}
@@ -127,12 +160,37 @@ def _file(holding: str) -> Rule:
     return TEXT._replace(wanted=f"the path of a CSV of {holding}, or example")
 
 
+_COLUMN = optional(TEXT._replace(wanted="a column's name"))
+_COLUMNS, _VALUES = optional(names("a column's name")), optional(names("a value"))
+TABLE_KEYS = {  # how a user's own table of choices is read
+    **dict.fromkeys(("participant", "choice", "reward", "stimulus", "session", "trial", "context", "correct"), _COLUMN),
+    **dict.fromkeys(("episode", "inputs", "labels", "keep"), _COLUMNS),
+    **dict.fromkeys(("responses", "no_response"), _VALUES),
+    "decimal": optional(one_of(".", ",")),
+}
 _AGENT = {"optimal": _PROBABILITY, "max_steps": whole(2, 1000), **_SPLIT}
 GROUPS: dict[str, dict[str, dict[str, Rule]]] = {
     "env": {
         "radial": {**_simulation("radial maze"), **_AGENT},
         "tmaze": {**_simulation("T-maze"), "length": whole(2, 100), **_AGENT},
         "arena": _simulation("arena"),
+        "reversal": {**_simulation("reversal task"), "agent": one_of("sr", "q_learning"), **_SPLIT},
+        "bandit": {
+            **_simulation("bandit"),
+            "agent": one_of("q_learning", "actor_critic"),
+            "trials": whole(2, 10_000),
+            "drift": _PROBABILITY,
+            **_SPLIT,
+        },
+        "choices": {
+            "data": TEXT._replace(wanted=f"{', '.join(PRESET_MODELS)}, or the path of a table of trials"),
+            "simulated": FLAG,
+            "model": optional(one_of("q_learning", "actor_critic", "filter", "sr")),
+            "folds": whole(2, 1000),
+            "fold": whole(0, 999),
+            "split_seed": SEED,
+            **TABLE_KEYS,
+        },
         "graph": {
             "edges": _file("edges"),
             "data": _file("trajectories"),
@@ -163,6 +221,13 @@ GROUPS: dict[str, dict[str, dict[str, Rule]]] = {
     "architecture": {
         **dict.fromkeys(("gru", "lstm", "mingru", "mlp"), _POLICY),
         "gtrxl": {**_POLICY, "layers": whole(1, 12), "heads": whole(1, 64), "memory": whole(1, 1000)},
+        "disrnn": {
+            "hidden_size": whole(1, 128),
+            **dict.fromkeys(("update_layers", "choice_layers"), whole(0, 12)),
+            **dict.fromkeys(("update_width", "choice_width"), whole(1, 128)),
+            **dict.fromkeys(("latent_penalty", "update_penalty", "choice_penalty", "penalty_scale", "l2"), _FROM_ZERO),
+            "warmup": _POLICY["dropout"],
+        },
         "banino": {**_POLICY, "units": whole(1, 2048)},
     },
     "launcher": {
@@ -209,9 +274,11 @@ def checked(settings: Settings) -> Settings:
     for group, options in GROUPS.items():
         _tidy(f"{group}.name", settings.get(group), one_of(*options))
     env = settings["env"]
-    for group, names in _ARENA_ONLY.items():
-        if (settings[group] in names) != (env == "arena"):
-            fix = f"Use {group}={' or '.join(names)}." if env == "arena" else "It needs env=arena."
+    if env in CHOICE_ENVS and settings["encoding"] != "onehot":
+        raise InputError(f"encoding={settings['encoding']} does not go with env={env}. Use encoding=onehot.")
+    for group, own in _ARENA_ONLY.items():
+        if (settings[group] in own) != (env == "arena"):
+            fix = f"Use {group}={' or '.join(own)}." if env == "arena" else "It needs env=arena."
             raise InputError(f"{group}={settings[group]} does not go with env={env}. {fix}")
     rules = _COMMON | _BY_ENV[env]
     for group, options in GROUPS.items():
@@ -221,6 +288,11 @@ def checked(settings: Settings) -> Settings:
             raise unknown_key(key, settings)
     tidied = {key: _tidy(key, settings.get(key), rule) for key, rule in rules.items()}
     _check_together(tidied)
+    if env == "choices":
+        tidied["env.model"] = tidied["env.model"] or PRESET_MODELS.get(tidied["env.data"])
+        _check_table(tidied)
+        if not tidied["pretrain.agents"]:
+            tidied |= dict.fromkeys(_PRETRAINING)
     # What has no effect must not make a second run of the same thing.
     if tidied["encoding"] in ("structural", "onehot", "velocity"):
         tidied["encoding.seed"] = 0
@@ -238,6 +310,24 @@ def _check_together(settings: Settings) -> None:
         )
     if settings["env"] == "tmaze" and settings["env.max_steps"] < settings["env.length"]:
         raise InputError("env.max_steps is less than env.length, so no episode would reach the junction. Raise it.")
+
+
+def _check_table(settings: Settings) -> None:
+    data, given = settings["env.data"], [key for key in (*TABLE_KEYS, "simulated") if settings[f"env.{key}"]]
+    if data in PRESET_MODELS and given:
+        raise InputError(f"env.{given[0]} is for your own table, and env.data is {data}. Set env.data to your file.")
+    if data not in PRESET_MODELS and not {"participant", "choice", "reward"} <= set(given):
+        raise InputError(
+            f"env.data={data} is neither {' nor '.join(PRESET_MODELS)}. For your own table, name its columns: "
+            "env.participant=... env.choice=... env.reward=..."
+        )
+    if settings["env.fold"] >= settings["env.folds"]:
+        raise InputError(f"env.fold={settings['env.fold']} is too high: the folds run from 0 to env.folds − 1.")
+    if settings["pretrain.agents"] and settings["env.model"] not in ("filter", "sr"):
+        raise InputError(
+            "pretrain.agents needs env.model=filter or env.model=sr, and so a task whose feedback shows the better "
+            "response. In any other, what a simulated agent would have earned is unknown."
+        )
 
 
 def unknown_key(key: str, chosen: Settings) -> InputError:

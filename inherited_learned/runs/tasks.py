@@ -1,8 +1,8 @@
 """Build the task that some settings describe."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,12 +10,16 @@ from inherited_learned.data import labyrinth
 from inherited_learned.data.splits import hold_out_fraction, hold_out_group
 from inherited_learned.envs import encodings, graph, radial, tmaze, tree
 from inherited_learned.envs.arena import ArenaTask
+from inherited_learned.envs.choice_task import ChoiceTask
 from inherited_learned.envs.maze import Maze, Walk
 from inherited_learned.envs.task import Source, Task, episodes_of, pack_task
 from inherited_learned.errors import InputError
 from inherited_learned.runs.compose import ROOT
 from inherited_learned.runs.identity import fingerprint
-from inherited_learned.runs.schema import Settings, section
+from inherited_learned.runs.schema import CHOICE_ENVS, Settings, section
+
+if TYPE_CHECKING:
+    from inherited_learned.runs.choice_tasks import ChoiceBuilder
 
 MAX_STEPS = 2_000_000
 _SIMULATED_BOUTS = 400
@@ -30,7 +34,15 @@ class TaskBuilder:
     def __init__(self) -> None:
         self._behaviour = lru_cache(maxsize=4)(lambda name, **env: ENVIRONMENTS[name](**env))
 
-    def build(self, settings: Settings) -> Task | ArenaTask:
+    @cached_property
+    def _choices(self) -> "ChoiceBuilder":
+        from inherited_learned.runs.choice_tasks import ChoiceBuilder  # it loads Numba
+
+        return ChoiceBuilder()
+
+    def build(self, settings: Settings) -> Task | ArenaTask | ChoiceTask:
+        if settings["env"] in CHOICE_ENVS:
+            return self._choices.build(settings)
         if settings["env"] == "arena":
             return _arena(settings)
         env = section(settings, "env")
@@ -50,11 +62,12 @@ class TaskBuilder:
 def task_key(settings: Settings) -> str:
     """Equal for settings that describe one task."""
     groups = ("env", "encoding", "seed") if settings["encoding"] == "tiles" else ("env", "encoding")
+    groups += ("pretrain",)  # the builder checks its size
     return fingerprint({key: value for key, value in settings.items() if key.partition(".")[0] in groups})
 
 
-def packed(task: Task | ArenaTask) -> bytes:
-    return task.pack() if isinstance(task, ArenaTask) else pack_task(task)
+def packed(task: Task | ArenaTask | ChoiceTask) -> bytes:
+    return pack_task(task) if isinstance(task, Task) else task.pack()
 
 
 def random_split(settings: Settings, episodes: int) -> np.ndarray:

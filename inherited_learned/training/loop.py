@@ -5,9 +5,10 @@ state and that number are therefore all that a run needs to continue exactly.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +17,8 @@ from threadpoolctl import threadpool_limits
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
 from inherited_learned.models.batch import Batcher
-from inherited_learned.models.policies import Policy
+from inherited_learned.models.disrnn import DisRNN
+from inherited_learned.models.model import Model
 from inherited_learned.models.replay import replay
 from inherited_learned.training.targets import score_policy
 
@@ -45,12 +47,14 @@ class TrainSettings:
         return episodes if self.carry_state else episodes.chunked(self.chunk_length)
 
 
-def make_optimizer(model: Policy) -> torch.optim.Optimizer:
-    return torch.optim.Adam(model.parameters(), fused=True)
+def make_optimizer(model: Model) -> torch.optim.Optimizer:
+    # A sigma near zero has a huge gradient. With Adam's usual memory of that, a bottleneck takes far longer to close.
+    memory = 0.99 if isinstance(model, DisRNN) else 0.999
+    return torch.optim.Adam(model.parameters(), betas=(0.9, memory), fused=True)
 
 
 def train(
-    model: Policy,
+    model: Model,
     optimizer: torch.optim.Optimizer,
     episodes: Episodes,
     targets: np.ndarray,
@@ -61,20 +65,19 @@ def train(
     epochs_done: int = 0,
 ) -> Iterator[dict[str, float]]:
     """Train in place, and yield each epoch's metrics. Between yields it is safe to checkpoint or stop."""
-    device = model.embed.weight.device
+    device = model.device
     batcher = Batcher.of(settings.sequences(episodes), device)
     held_out = Batcher.of(settings.sequences(validation), device)
     wanted = torch.from_numpy(targets).to(device)
     for epoch in range(epochs_done, settings.epochs):
-        lr = settings.lr * (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
-        optimizer.param_groups[0]["lr"] = lr
+        begin_phase(model, optimizer, epoch, settings.epochs)
+        lr = optimizer.param_groups[0]["lr"] = cosine(settings.lr, epoch, settings.epochs)
         order = start_epoch(seed, epoch).permutation(len(batcher.episodes))
-        model.train()
-        total = sum(
-            _update(model, optimizer, batcher, wanted, order[start : start + settings.batch_size], settings)
-            for start in range(0, len(order), settings.batch_size)
-        )
-        metrics = {"train/loss_bits": total / float(wanted.sum()) / math.log(2), "train/lr": lr}
+        losses = [
+            update(model, optimizer, batcher, wanted, chosen, settings.chunk_length, settings.clip_norm)
+            for chosen in np.split(order, range(settings.batch_size, len(order), settings.batch_size))
+        ]
+        metrics = Losses.mean_of(losses) | {"train/lr": lr}
         if (epoch + 1) % settings.validate_every == 0 or epoch + 1 == settings.epochs:
             scores = score_policy(replay(model, held_out).probabilities, validation)
             metrics |= {f"val/{name}": value for name, value in scores.items()}
@@ -95,28 +98,62 @@ def require_sane(metrics: dict[str, float], epoch: int) -> dict[str, float]:
     return metrics
 
 
-def _update(
-    model: Policy,
+def cosine(lr: float, epoch: int, epochs: int) -> float:
+    return lr * (1 + math.cos(math.pi * epoch / epochs)) / 2
+
+
+def begin_phase(
+    model: Model, optimizer: torch.optim.Optimizer, epoch: int, epochs: int, *, warm_up: bool = True
+) -> None:
+    """Set the model's mode for this epoch. Adam starts afresh after a DisRNN's warm-up, and with a later phase."""
+    model.train()
+    warm = 0
+    if isinstance(model, DisRNN):
+        warm = int(model.settings.warmup * epochs + 1e-9) * warm_up
+        model.noiseless = epoch < warm
+    if epoch == warm and (warm or not warm_up):
+        optimizer.state.clear()
+
+
+class Losses(NamedTuple):
+    """Summed over a batch, in nats."""
+
+    choices: float
+    penalty: float
+    scored: int
+
+    @staticmethod
+    def mean_of(batches: "Sequence[Losses]") -> dict[str, float]:
+        choices, penalty, scored = map(sum, zip(*batches, strict=True))
+        bits = {"train/loss_bits": choices} | ({"train/penalty": penalty} if penalty else {})
+        return {name: total / max(scored, 1) / math.log(2) for name, total in bits.items()}
+
+
+def update(
+    model: Model,
     optimizer: torch.optim.Optimizer,
     batcher: Batcher,
     targets: torch.Tensor,
     chosen: np.ndarray,
-    settings: TrainSettings,
-) -> float:
-    """One optimiser step on the mean cross-entropy of a batch. Returns the summed loss in nats."""
+    chunk_length: int | None,
+    clip_norm: float,
+) -> Losses:
+    """One optimiser step on a batch's cross-entropy and penalty, over its number of scored steps."""
     optimizer.zero_grad()
-    lengths = batcher.episodes.lengths[chosen]
-    carry, total = None, 0.0
-    for start in range(0, lengths.max(), settings.chunk_length):
-        batch = batcher.batch(chosen, start, start + settings.chunk_length)
-        trace = model(batch, carry)
+    episodes = batcher.episodes
+    longest, scored = episodes.lengths[chosen].max(), int(batcher.scored[chosen].sum())
+    carry, total, charged = None, 0.0, 0.0
+    for start in range(0, longest, chunk_length or longest):
+        batch = batcher.batch(chosen, start, start + (chunk_length or longest))
+        trace, penalty = model.penalised(batch, carry)
         # Actions first: log_softmax is many times slower along a short last axis.
         loss = -(targets[batch.rows].T * trace.logits.T.contiguous().log_softmax(dim=0)).sum()
-        (loss / int(lengths.sum())).backward()
+        ((loss if penalty is None else loss + penalty) / max(scored, 1)).backward()
         carry, total = trace.carry.detach(), total + loss.item()
-    torch.nn.utils.clip_grad_norm_(model.parameters(), settings.clip_norm)
+        charged += 0 if penalty is None else penalty.item()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), clip_norm)
     optimizer.step()
-    return total
+    return Losses(total, charged, scored)
 
 
 @contextmanager

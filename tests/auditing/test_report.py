@@ -83,9 +83,10 @@ def test_a_policy_is_audited_on_a_sample_of_chunks_with_episodes_kept_whole(monk
     ready, state = {}, torch.get_rng_state()
     conduct = policies.conduct
     monkeypatch.setattr(policies, "conduct", lambda plan, subjects: conduct(ready.setdefault("plan", plan), subjects))
-    monkeypatch.setattr(policies, "FITTED_STEPS", 300)
     arguments = policy(0), policy(1), policy, replace(episodes, groups=np.zeros(60)), np.arange(60) >= 40
-    report = policies.audit_policy(*arguments, labels={"side": "class", "still": "class"}, chunk_length=5, title="T")
+    report = policies.audit_policy(
+        *arguments, labels={"side": "class", "still": "class"}, chunk_length=5, title="T", steps=(300, 300)
+    )
     plan, finding = ready["plan"], report.findings["side"]
     assert ((plan.split.fold == 0) == (plan.episodes.labels["id"] >= 40)).all() and plan.episodes.clock.max() == 4
     assert (finding.classes, finding.units, finding.steps) == (("0", "1"), 20, 160)

@@ -82,3 +82,22 @@ def test_attention_pads_little():
     buckets = Buckets.of((lengths > np.arange(200)[:, None]).sum(axis=1), torch.device("cpu"))
     assert len(buckets.source) < 1.15 * lengths.sum() < 0.6 * 64 * 200
     assert torch.equal(buckets.source[buckets.place], torch.arange(lengths.sum()))
+
+
+@pytest.mark.parametrize(("width", "heads", "distinct"), [(64, 4, 4), (32, 8, None), (96, 2, None)])
+def test_the_kernels_match_plain_pytorch(width, heads, distinct, monkeypatch):
+    episodes = random_episodes(np.random.default_rng(0), [1, 70, 7, 64, 33, 201, 32], distinct=distinct)
+    ours, plain = (build_policy("gtrxl", 5, 3, seed=0, hidden_size=width, dropout=0, heads=heads) for _ in range(2))
+    for parameter in ours.parameters():
+        parameter.data += 0.1 * torch.randn(parameter.shape, generator=torch.Generator().manual_seed(0))
+    plain.double().load_state_dict(ours.state_dict())
+    along = torch.from_numpy(np.random.default_rng(1).normal(size=(episodes.steps, 3)))
+
+    def found(model, batcher):
+        trace = model(batcher.batch(np.arange(7)))
+        return *trace, *torch.autograd.grad((trace.logits * along).sum(), list(model.parameters()))
+
+    expected = found(plain, batcher_of(episodes))
+    monkeypatch.delattr(Buckets, "of")  # which only the plain path needs
+    for got, wanted in zip(found(ours, Batcher.of(episodes)), expected, strict=True):
+        assert (got - wanted).abs().max() <= 3e-5 * wanted.abs().max()

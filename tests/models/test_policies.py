@@ -73,7 +73,7 @@ def test_outputs_and_gradients_match_a_plain_version(hidden, distinct, gain, fus
 
 def test_the_fused_head_uses_one_dropout_mask_in_both_directions():
     model, states = policy(dropout=0.5).train(), torch.randn(40, 16, requires_grad=True)
-    model._logits(states).sum().backward()
+    model.read_out(states).sum().backward()
     fused = [states.grad.clone(), model.head[0].weight.grad.clone()]
     mask = (states.grad != 0) * 2.0
     states.grad = None

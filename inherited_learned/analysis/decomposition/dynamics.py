@@ -5,11 +5,11 @@ from dataclasses import replace
 from inherited_learned.analysis.decomposition import decoding, shapes
 from inherited_learned.analysis.decomposition.study import Study
 from inherited_learned.analysis.findings import Findings, prefixed
-from inherited_learned.models.policies import Policy
+from inherited_learned.models.model import Model
 from inherited_learned.training.targets import score_policy
 
 
-def at_checkpoint(study: Study, epoch: int, model: Policy) -> Findings:
+def at_checkpoint(study: Study, epoch: int, model: Model) -> Findings:
     """Each metric has the name that it would have had if training had ended there, behind `epoch_N/`."""
     study = replace(study, models={"trained": model})
     metrics = prefixed("val", score_policy(study.intact["trained"].probabilities, study.validation))

@@ -49,7 +49,7 @@ def replayed(study: Study, stage: str, towards: str) -> Findings:
     """Open loop: the lesioned network is fed the validation episodes."""
     maze, model, labels = study.task.maze, study.models[stage], study.validation.labels
     actions, intact = study.validation.require_actions(), study.intact[stage].probabilities
-    batcher = Batcher.of(study.validation, model.embed.weight.device)
+    batcher = Batcher.of(study.validation, model.device)
     baseline, family = score_actions(intact, actions).ll_bits, f"lesion{_SUFFIX[towards]}"
     found = Findings({f"{family}/none/{stage}/ll_bits": baseline, "lesion/propagates": model.propagates})
     for name, lesions in lesion_set(study, stage, towards).items():

@@ -9,7 +9,7 @@ import numpy as np
 from inherited_learned.analysis.findings import metric_word, stream
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs.task import Task
-from inherited_learned.models.policies import Policy
+from inherited_learned.models.model import Model
 from inherited_learned.models.replay import Replay, replay
 from inherited_learned.training.loop import TrainSettings
 
@@ -38,7 +38,7 @@ class AnalysisSettings:
 @dataclass(frozen=True, eq=False)
 class Study:
     task: Task
-    models: Mapping[str, Policy]  # by stage, in evaluation mode
+    models: Mapping[str, Model]  # by stage, in evaluation mode
     training: TrainSettings
     pseudocount: float
     settings: AnalysisSettings

@@ -1,0 +1,12 @@
+name: disrnn
+hidden_size: 10      # latents; these five sizes are the paper's
+update_layers: 4     # hidden layers of each latent's own network
+update_width: 20
+choice_layers: 3
+choice_width: 16
+latent_penalty: 1.0e-3
+update_penalty: 1.0e-3
+choice_penalty: 1.0e-3
+penalty_scale: 1.0   # multiplies the three above
+l2: 1.0e-5
+warmup: 0.2          # the share of train.epochs that runs with no noise and no penalty

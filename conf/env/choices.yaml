@@ -1,0 +1,36 @@
+# @package _global_
+defaults:
+  - /common/choice_task@_global_
+  - _self_
+  - override /encoding: onehot
+  - override /architecture: disrnn
+
+env:
+  name: choices
+  data: fitzgerald2017  # or dezfouli2019, or the path or pattern of your own tables
+  model: null        # the cognitive model: q_learning, actor_critic, filter or sr; a preset's own, if not set
+  folds: 10          # by participant
+  fold: 0            # the one that is held out
+  split_seed: 0
+  # The rest is for your own table, and names its columns.
+  participant: null  # or <file>
+  choice: null
+  reward: null
+  episode: null      # where a participant starts afresh; one episode for each participant and file, if not set
+  stimulus: null
+  session: null      # where new stimuli begin, but the network's state goes on
+  trial: null        # checked to rise within each episode and session
+  inputs: null       # further columns that are known before the choice
+  context: null      # a hidden state; a block is a run of one
+  correct: null      # the better response
+  labels: null       # further columns to audit, and to correlate with the latents
+  keep: null         # columns that are only copied to latents.tsv, such as onsets
+  responses: null    # the choice column's values; needed for more than two
+  no_response: null  # further marks of a missed trial
+  decimal: null
+  simulated: false   # true marks the table as simulated in every run and table
+
+pretrain:
+  agents: null       # if set, train.* runs on this many agents of the fitted model, and fine-tuning on the people
+  finetune_epochs: 5
+  finetune_lr: 1.0e-3

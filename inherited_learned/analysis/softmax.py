@@ -13,9 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from inherited_learned.analysis.softmax_kernels import chances_by_class, cross_entropy, sampled_rows
+from inherited_learned.analysis.softmax_kernels import (
+    chances_by_class,
+    cross_entropy,
+    divide_along,
+    lower_squares,
+    sampled_rows,
+)
 from inherited_learned.models.fused import as_array, widened
-from inherited_learned.models.kernels import BLOCK, multiply
+from inherited_learned.models.kernels import BLOCK
 
 _ROWS_AT_ONCE = 64 * BLOCK  # are summed in float32
 _MAX_ITERATIONS = 500
@@ -105,22 +111,26 @@ class _Curvature:
     Moving such a group together changes few predictions, so it has far less curvature than its members suggest.
     """
 
-    moves: Tensor  # (blocks, classes): how each block's step is shared among the classes
+    groups: Tensor  # (groups, classes): how each group's step is shared among the classes
     values: Tensor  # (blocks, width)
-    axes: Tensor  # (blocks, width, width)
+    axes: Tensor  # (blocks, width, width), with an axis in each row
 
     def inverse(self, gradient: Tensor) -> Direction:
         # Whitened states have far outliers, whose logits an undamped step would overshoot. The damping fades with
         # the gradient.
-        damped = self.values + _DAMPING * (self.moves @ gradient).float().norm(dim=1, keepdim=True)
+        damped = self.values + _DAMPING * self._shares(gradient).norm(dim=1, keepdim=True)
 
         def apply(vector: Tensor) -> Tensor:
-            along = ((self.moves @ vector).float()[:, None] @ self.axes) / damped[:, None]
-            direction = self.moves.T @ (along @ self.axes.mT)[:, 0].double()
+            steps = torch.zeros(damped.shape)
+            divide_along(*map(as_array, (self.axes, damped, self._shares(vector), steps)))
+            direction = steps[: len(vector)] + self.groups.T @ steps[len(vector) :].double()
             # Adding one vector to every class changes no prediction, so never move that way.
             return direction - direction.mean(dim=0)
 
         return apply
+
+    def _shares(self, vector: Tensor) -> Tensor:
+        return torch.cat([vector, self.groups @ vector]).float()
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +166,7 @@ class _Problem:
     def curvature(self, weights: Tensor) -> _Curvature:
         chances = torch.empty(len(weights), len(self.labels))
         chances_by_class(as_array(self.design), *_laid_out(weights), chances.numpy())
-        groups = _loose_groups(chances[:, ::4], self.counts[::4])
+        groups = _loose_groups(chances[:, ::4].contiguous(), self.counts[::4].contiguous())
         of_groups = groups.square() @ chances - (groups @ chances).square_()
         right = chances.gather(0, self.labels[None])
         of_classes = chances.addcmul_(chances, chances, value=-1)
@@ -164,15 +174,14 @@ class _Problem:
         of_classes.scatter_(0, self.labels[None], (1 - right) ** 2 / (1e-6 - right.log()))
         values, axes = torch.linalg.eigh(torch.stack([self._block(row) for row in (*of_classes, *of_groups)]))
         values = values.clamp_(min=1e-6 * values[:, -1:]) + self.penalty
-        return _Curvature(torch.cat([torch.eye(len(weights)), groups]).double(), values, axes)
+        return _Curvature(groups.double(), values, axes.mT.contiguous())
 
     def _block(self, spread: Tensor) -> Tensor:
-        """The sum over rows of spread × x xᵀ, from an evenly spaced sample that favours the largest terms."""
+        """The lower half of the sum over rows of spread × x xᵀ, from a sample that favours the largest terms."""
         width = self.design.shape[1]
-        block, picked = torch.empty(width, self.picked.shape[1]), self.picked.numpy()
+        block, picked = torch.zeros(width, self.picked.shape[1]), self.picked.numpy()
         count = sampled_rows(*map(as_array, (self.design, spread, self.sizes, self.leverage)), picked)
-        for start in range(0, max(count, 1), BLOCK):
-            multiply(picked[start : min(start + BLOCK, count), :width].T, picked[start:], block.numpy(), start > 0)
+        lower_squares(picked[:count], block.numpy())
         return block[:, :width]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from inherited_learned.models.kernels import BLOCK, F, exp, inlined, lean_kernel, multiply
-from inherited_learned.models.lanes import WIDTH, larger, largest, put, spread, take, total
+from inherited_learned.models.lanes import WIDTH, larger, largest, put, spread, take, total, widest_vectors
 
 
 @inlined
@@ -86,3 +86,27 @@ def sampled_rows(
                     picked[found, j] = design[i, j] * scale
                 due, found = due - drawn, found + 1
     return found
+
+
+@lean_kernel
+def lower_squares(rows: np.ndarray, out: np.ndarray) -> None:
+    """Adds `rows.T @ rows` to `out`, at least on and below the diagonal."""
+    for first in range(0, len(rows), BLOCK):
+        block = rows[first : first + BLOCK]
+        for j in range(0, len(out), WIDTH):
+            multiply(block[:, j : len(out)].T, block[:, j : j + WIDTH], out[j:, j:], True)
+
+
+@lean_kernel
+def divide_along(axes: np.ndarray, values: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
+    """Adds each vector, divided by its block's values along that block's axes, which are rows."""
+    widest_vectors()
+    for block in range(len(axes)):
+        vector, found = vectors[block], out[block]
+        for k in range(len(vector)):
+            axis, along = axes[block, k], F(0)
+            for j in range(len(axis)):
+                along += axis[j] * vector[j]
+            along /= values[block, k]
+            for j in range(len(axis)):
+                found[j] += along * axis[j]

@@ -9,7 +9,7 @@ import torch
 
 from inherited_learned.analysis import latents
 from inherited_learned.analysis.findings import Findings, metric_word, prefixed, stream
-from inherited_learned.analysis.learning_curves import curves, places_of
+from inherited_learned.analysis.learning_curves import MOST_SESSIONS, curves, places_of
 from inherited_learned.data.choices import OWN
 from inherited_learned.data.episodes import Episodes, distinct_rows
 from inherited_learned.envs.agents import AGENTS
@@ -127,6 +127,10 @@ def read_latents(study: ChoiceStudy, model: DisRNN) -> Findings:
     r = latents.correlations(opened, variables)
     for number, row in enumerate(r, start=1):
         found.metrics.update(prefixed(f"latent_{number}/r", dict(zip(variables, row, strict=True))))
+    if 1 < len(sessions := np.unique(held_out.labels["session"])) <= MOST_SESSIONS:
+        within = latents.strength_within(opened, variables, [held_out.labels["session"] == k for k in sessions])
+        for number, row in enumerate(within, start=1):
+            found.metrics.update(prefixed(f"latent_{number}/r_within_sessions", dict(zip(variables, row, strict=True))))
     if study.task.agent and not study.task.coding.stimuli:  # on the bandit, the agent's variables are all there is
         true = list(study.agent_variables(held_out))
         best = latents.matched(r[:, : len(true)])

@@ -29,7 +29,9 @@ def bottlenecks(model: DisRNN, inputs: Sequence[str]) -> Findings:
     metrics = {f"latent_{k}/sigma": value for k, value in enumerate(sigmas["latent"], start=1)}
     for k in range(model.open_latents):
         metrics[f"latent_{k + 1}/choice_sigma"] = sigmas["choice"][k]
-        metrics[f"latent_{k + 1}/open_inputs"] = (sigmas["update"][k] < OPEN_BELOW).sum()
+        opened = sigmas["update"][k] < OPEN_BELOW
+        metrics[f"latent_{k + 1}/open_inputs"] = opened.sum()
+        metrics[f"latent_{k + 1}/open_stimuli"] = opened[:features][np.char.startswith(inputs, "stimulus")].sum()
     return Findings(
         metrics, {f"sigma/{name}": values for name, values in sigmas.items()} | {"inputs": np.array(inputs)}
     )
@@ -44,6 +46,14 @@ def correlations(latents: np.ndarray, variables: Mapping[str, np.ndarray]) -> np
     return (
         left.T @ right / np.where(varies, np.outer(np.linalg.norm(left, axis=0), np.linalg.norm(right, axis=0)), np.nan)
     )
+
+
+def strength_within(
+    latents: np.ndarray, variables: Mapping[str, np.ndarray], parts: Sequence[np.ndarray]
+) -> np.ndarray:
+    """The mean |r| over some masks of the steps. With new stimuli a code is free to change its sign."""
+    found = [correlations(latents[part], {name: each[part] for name, each in variables.items()}) for part in parts]
+    return np.abs(found).mean(axis=0)
 
 
 def matched(r: np.ndarray) -> np.ndarray:

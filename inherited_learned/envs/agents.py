@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from inherited_learned.compiling import compiler
 from inherited_learned.envs.choice_task import Trials
 
-_kernel = njit(cache=True, nogil=True)
+_kernel = compiler()
 
 
 class Pass(NamedTuple):

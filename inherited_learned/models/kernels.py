@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
-from numba import njit
 
+from inherited_learned.compiling import compiler
+from inherited_learned.models import lanes
 from inherited_learned.models.lanes import (
     WIDTH,
     clip,
@@ -23,14 +24,15 @@ from inherited_learned.models.lanes import (
 
 # Not `fastmath=True`: that would let the compiler assume there are no NaNs, and hide a diverging run.
 _OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
+    "sources": (__file__, lanes.__file__),
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz"},
 }
-kernel = njit(**_OPTIONS)
-inlined = njit(inline="always", **_OPTIONS)
-lean_kernel = njit(_nrt=False, **_OPTIONS)  # cannot allocate, and so need not count references to each view of an array
+kernel = compiler(**_OPTIONS)
+inlined = compiler(inline="always", **_OPTIONS)
+lean_kernel = compiler(
+    _nrt=False, **_OPTIONS
+)  # cannot allocate, and so need not count references to each view of an array
 
 F = np.float32
 BLOCK = 96  # rows that go through several products together, while they are in the cache

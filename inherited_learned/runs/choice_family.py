@@ -104,6 +104,9 @@ class ChoiceFamily:
     def audit(self, seed: int) -> Report:
         episodes, model = self.task.episodes, self.run.model()
         labels = {name: episodes.labels[name] for name in ("context", "pair") if name in episodes.labels}
+        if (session := episodes.labels["session"]).max() > 0:  # a code may change its sign with each set of stimuli
+            last = session == session.max()
+            labels |= {f"{name}_last_session": np.where(last, each.astype(int), -1) for name, each in labels.items()}
         kinds = dict.fromkeys(labels, "class")
         for name, values in (self._study(model).agent_variables(episodes) | own_labels(episodes)).items():
             words = values.dtype.kind == "U" or len(np.unique(values[:100_000])) == 2

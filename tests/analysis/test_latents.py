@@ -86,3 +86,10 @@ def test_folds_part_the_groups_whatever_their_order():
     assert (masks.sum(axis=0) == 1).all()
     assert sorted(len(set(groups[mask])) for mask in masks) == [2, 3, 3, 3]
     assert (hold_out_fold(groups[::-1], 4, 2, 0) == masks[2, ::-1]).all()
+
+
+def test_a_code_that_changes_its_sign_between_sessions_is_still_found():
+    pair, late = np.tile([0.0, 1.0], 50), np.arange(100) >= 50
+    code = np.where(late, 0.5 - pair, pair - 0.5)[:, None]
+    assert latents.correlations(code, {"pair": pair}) == pytest.approx(0)
+    assert latents.strength_within(code, {"pair": pair}, [late, ~late]) == pytest.approx(1)

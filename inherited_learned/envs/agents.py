@@ -13,6 +13,7 @@ from inherited_learned.compiling import compiler
 from inherited_learned.envs.choice_task import Trials
 
 _kernel = compiler()
+_lean = compiler(_nrt=False)  # cannot allocate, and so need not count references to each view of an array
 
 
 class Pass(NamedTuple):
@@ -25,7 +26,7 @@ class _Play(NamedTuple):
     draws: np.ndarray  # (trials,) uniform; empty where the choices are given
 
 
-@_kernel
+@_lean
 def _respond(t: int, trials: Trials, play: _Play, out: Pass) -> bool:
     """Make trial `t`'s choice, if the model is playing. Returns whether there is one."""
     if len(play.draws) and trials.choice[t] >= 0:
@@ -37,22 +38,25 @@ def _respond(t: int, trials: Trials, play: _Play, out: Pass) -> bool:
     return trials.choice[t] >= 0
 
 
-@_kernel
+@_lean
 def _softmax(values: np.ndarray, scale: float, out: np.ndarray) -> None:
-    top, total = values.max(), 0.0
+    top, total = values[0], 0.0
+    for value in values:
+        top = max(top, value)
     for k in range(len(values)):
         out[k] = np.exp(scale * (values[k] - top))
         total += out[k]
-    out /= total
+    for k in range(len(values)):
+        out[k] /= total
 
 
-@_kernel
+@_lean
 def _favour(response: int, drive: float, lapse: float, out: np.ndarray) -> None:
     out[response] = lapse / 2 + (1 - lapse) * (1 + np.tanh(drive / 2)) / 2
     out[1 - response] = 1 - out[response]
 
 
-@_kernel
+@_lean
 def _rewarded(t: int, trials: Trials) -> int:
     """Which of two responses the feedback points to."""
     return trials.choice[t] if trials.reward[t] > 0 else 1 - trials.choice[t]
@@ -60,14 +64,19 @@ def _rewarded(t: int, trials: Trials) -> int:
 
 @_kernel
 def _q_learning(parameters: np.ndarray, trials: Trials, play: _Play, out: Pass) -> None:
+    _learn_values(parameters, trials, play, out, np.empty((trials.stimulus.max() + 1, out.probabilities.shape[1])))
+
+
+@_lean
+def _learn_values(parameters: np.ndarray, trials: Trials, play: _Play, out: Pass, values: np.ndarray) -> None:
     alpha, beta, initial = parameters
-    values = np.empty((trials.stimulus.max() + 1, out.probabilities.shape[1]))
     for episode in range(len(trials.offsets) - 1):
         for t in range(trials.offsets[episode], trials.offsets[episode + 1]):
             if t == trials.offsets[episode] or trials.session[t] != trials.session[t - 1]:
                 values[:] = initial
             q = values[trials.stimulus[t]]
-            out.variables[t] = q
+            for k in range(len(q)):
+                out.variables[t, k] = q[k]
             _softmax(q, beta, out.probabilities[t])
             if _respond(t, trials, play, out):
                 q[trials.choice[t]] += alpha * (trials.reward[t] - q[trials.choice[t]])

@@ -193,13 +193,13 @@ class ChoiceFamily:
             found = fit_agent(AGENTS[name], self.task.train, len(self.task.coding.responses))
             if not found.converged:
                 log.warning("the fit of env.model=%s did not converge", name)
-            return Findings(found.parameters | {"converged": found.converged})
+            return Findings(found.parameters | {"converged": found.converged, "at_limits": found.at_limits})
 
         name = self.run.params.get("env.model") or ""
         return cached(fit, self.run.path / "agent.npz").metrics if name else {}
 
     def _study(self, model: Model, seed: int = 0) -> ChoiceStudy:
-        fitted = {name: value for name, value in self._fit.items() if name != "converged"}
+        fitted = {name: value for name, value in self._fit.items() if name not in ("converged", "at_limits")}
         return ChoiceStudy(self.task, model, self.task.agent or self.run.params["env.model"], fitted, seed)
 
     def _export(self) -> Findings:

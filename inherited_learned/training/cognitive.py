@@ -14,6 +14,7 @@ from inherited_learned.envs.choice_task import trials_of
 class Fit(NamedTuple):
     parameters: dict[str, float]
     converged: bool
+    at_limits: int  # parameters that ended within a thousandth of their range of its end
 
 
 def fit_agent(agent: Agent, episodes: Episodes, responses: int, *, starts: int = 5) -> Fit:
@@ -39,4 +40,5 @@ def fit_agent(agent: Agent, episodes: Episodes, responses: int, *, starts: int =
         for start in np.random.default_rng(0).uniform(-3, 1, (starts, len(low)))
     ]
     best = min(fits, key=lambda fit: fit.fun)
-    return Fit(parameters(best.x), any(fit.success and fit.fun < best.fun + 1e-7 for fit in fits))
+    converged = any(fit.success and fit.fun < best.fun + 1e-7 for fit in fits)
+    return Fit(parameters(best.x), converged, int((expit(-np.abs(best.x)) < 1e-3).sum()))

@@ -3,15 +3,16 @@ BIN := .venv/bin
 RUN := $(BIN)/python -m inherited_learned
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadgroup
 MAIN_TEXT := tree,radial,memoryless,grid_cells,path_integration
+SECOND_PAPER := recovery,reversal,pipeline,dezfouli,penalties
 APPENDICES := hidden_size,formation,dynamics,architectures,tmaze,holdout,unrestricted
 BEYOND := splits,actions,graded,grid_tiles
 
 # Otherwise `make run seed=0` would ignore the option and start the full job.
-KEYS := seed target device output_dir force dry_run sweeps env% encoding% architecture% analysis% train.% irl.% launcher% hydra%
+KEYS := seed target device output_dir force dry_run sweeps env% encoding% architecture% analysis% train.% irl.% pretrain.% runs launcher% hydra%
 STRAY := $(strip $(foreach name,$(filter $(KEYS),$(.VARIABLES)),$(if $(filter command,$(origin $(name))),$(name))))
 $(if $(STRAY),$(error Put options inside ARGS, as in ARGS="$(firstword $(STRAY))=..."))
 
-.PHONY: help install run paper paper-tables ui test test-system lint bench
+.PHONY: help install run paper paper-tables publish ui test test-system lint bench
 
 help:  ## list these targets; ARGS="key=value ..." passes options on
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -29,7 +30,7 @@ run: install  ## the main job: five seeds in the radial maze
 	$(RUN) env=radial encoding=random -m seed=0,1,2,3,4 $(ARGS)
 
 paper: install  ## every sweep that the tables need, and then the tables
-	$(RUN) sweeps=$(MAIN_TEXT),$(APPENDICES),$(BEYOND) $(ARGS)
+	$(RUN) sweeps=$(MAIN_TEXT),$(SECOND_PAPER),$(APPENDICES),$(BEYOND) $(ARGS)
 	$(if $(filter --dry-run dry_run=true launcher.wait=false,$(ARGS)),,$(RUN) tables $(WHERE))
 
 # `make paper` hands only output_dir on to the tables. The shell splits ARGS, so a quoted path may hold spaces.
@@ -37,6 +38,12 @@ WHERE = "$$(set -- output_dir=outputs $(ARGS); for word; do case $$word in (outp
 
 paper-tables: install  ## write the tables and figures to outputs/paper
 	$(RUN) tables $(ARGS)
+
+publish: install  ## join the runs in outputs to docs/results, and rebuild that
+	$(RUN) tables runs=published+local
+	cp outputs/paper/runs.csv outputs/paper/arrays.npz docs/results/
+	$(RUN) tables runs=published
+	cp outputs/paper/*.md outputs/paper/*.png docs/results/
 
 ui: install  ## open MLflow on this machine
 	$(RUN) ui $(ARGS)
@@ -54,6 +61,9 @@ lint: install  ## ruff and mypy
 
 bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.epoch $(ARGS)
+	$(BIN)/python -m benchmarks.analyses
+	$(BIN)/python -m benchmarks.disrnn $(PEER)
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.audit

@@ -1,82 +1,110 @@
-"""One training epoch on the tree, on one thread: our loop beside stock `nn.GRU`, padded and packed.
+"""An epoch of a real run on the tree, with its validation, checkpoints and log, beside stock PyTorch on one thread.
 
-Arguments are overrides, such as `env.data=simulated` or `architecture.hidden_size=32`.
+Arguments are overrides, such as `env.data=simulated`. With `architecture=...` among them, only that one is timed.
 """
 
-import copy
+import contextlib
+import logging
 import sys
+import tempfile
 import time
+import timeit
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 
-from inherited_learned.data.episodes import Episodes
-from inherited_learned.models.policies import Policy, build_policy
+from benchmarks.stock import BASELINES, stock_epochs
+from inherited_learned.models.kernels import multiply
 from inherited_learned.runs.compose import compose
-from inherited_learned.runs.schema import section
-from inherited_learned.runs.tasks import TaskBuilder
-from inherited_learned.training.loop import TrainSettings, make_optimizer, one_thread, train
+from inherited_learned.runs.execute import execute
+from inherited_learned.runs.folder import RunFolder, State
+from inherited_learned.runs.load import StoredRun
+from inherited_learned.runs.plan import plan
+from inherited_learned.runs.resources import Threads
+from inherited_learned.training.loop import one_thread
 from inherited_learned.training.targets import soft_targets
 
-ROUNDS = 3
+CASES = [("gru", 128), ("gru", 32), ("lstm", 64), ("mingru", 64), ("gtrxl", 64)]
+ROUNDS, EPOCHS_A_ROUND = 3, 5  # a round has one validation
+_SQUARES = {"gru": 4, "lstm": 5, "mingru": 1, "gtrxl": 38}  # a step's products with weights, in units of d²
 
 
-def stock_epochs(model: Policy, chunks: Episodes, targets: np.ndarray, *, packed: bool) -> Iterator[float]:
-    """Yields each epoch's loss in bits. The batches are those of our loop with seed 0."""
-    inputs, wanted = (torch.from_numpy(flat).split(chunks.lengths.tolist()) for flat in (chunks.observations, targets))
-    optimizer = torch.optim.Adam(model.parameters(), lr=3e-4, fused=True)
-    for epoch in range(200):
-        rng, total = np.random.default_rng([0, epoch]), 0.0
-        rng.integers(2**62)
-        for chosen in torch.from_numpy(rng.permutation(len(chunks))).split(64):
-            x, y = (pad_sequence([pieces[i] for i in chosen]) for pieces in (inputs, wanted))
-            if packed:
-                x, y = (pack_padded_sequence(z, chunks.lengths[chosen], enforce_sorted=False) for z in (x, y))
-                states, y = model.core(x._replace(data=model.embed(x.data).relu()))[0].data, y.data
-            else:
-                states = model.core(model.embed(x).relu())[0]
-            loss = -(y * model.head(torch.nn.functional.dropout(states, model.dropout)).log_softmax(-1)).sum()
-            optimizer.zero_grad()
-            (loss / y.sum()).backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            optimizer.step()
-            total += loss.item()
-        yield total / chunks.steps / np.log(2)
+class TakingTurns:
+    """A run's monitor, which gives each baseline one epoch after every round of ours."""
+
+    def __init__(self, folder: RunFolder, baselines: dict[str, Iterator[float]]) -> None:
+        self.folder, self.baselines, self.epochs, self.started = folder, baselines, 0, 0.0
+        self.times: dict[str, list[float]] = {name: [] for name in ("ours", *baselines)}
+        self.first_losses: dict[str, float] = {}
+
+    def report(self, progress: float, detail: str) -> None:
+        self.epochs += 1
+        self.folder.set_state(State("running", progress, detail))
+        if self.epochs % EPOCHS_A_ROUND == 1 and detail.startswith("epoch"):
+            if self.epochs > 1:  # the first epoch compiles
+                self.times["ours"].append((time.perf_counter() - self.started) / EPOCHS_A_ROUND)
+            if len(self.times["ours"]) == ROUNDS:
+                raise StopIteration
+            for name, loop in self.baselines.items():
+                started, loss = time.perf_counter(), next(loop)
+                self.times[name].append(time.perf_counter() - started)
+                if self.epochs == 1:
+                    self.first_losses[name] = loss
+            self.started = time.perf_counter()
+
+    def wants_checkpoint(self) -> bool:
+        return self.epochs == 1  # which also saves the first loss
+
+    def at_safe_point(self) -> None:
+        pass
 
 
-def main(overrides: list[str]) -> None:
-    settings = compose(["env=tree", *overrides])[0].settings
-    task, defaults = TaskBuilder().build(settings), TrainSettings()
-    targets = soft_targets(task.train, settings["target"], (task.maze.nodes, task.maze.actions))
-    sizes, chunks = (task.encoding.shape[1], task.maze.actions), defaults.sequences(task.train)
-    model = build_policy("gru", *sizes, seed=settings["seed"], **section(settings, "architecture"))
-    model.fused = settings["train.fused"]
-    loops = {
-        name: stock_epochs(copy.deepcopy(model), chunks, targets, packed=name == "packed")
-        for name in ("padded", "packed")
-    }
-    ours = train(model, make_optimizer(model), task.train, targets, task.validation, defaults, seed=0)
-    loops["ours"] = (metrics["train/loss_bits"] for metrics in ours)
-    losses = [next(loop) for loop in loops.values()]  # this epoch also warms up
+def peak() -> float:
+    """Multiply-adds a second: the best of PyTorch, NumPy and our own product."""
+    a, b, c = torch.rand(3, 512, 512)
+    small = torch.rand(96, 128).numpy(), torch.rand(128, 128).numpy(), torch.empty(96, 128).numpy(), False
+    work = {partial(torch.mm, a, b, out=c): 512**3, partial(np.dot, a.numpy(), b.numpy()): 512**3}
+    work[partial(multiply, *small)] = 96 * 128**2
+    return max(size * 5 / min(timeit.repeat(product, number=5, repeat=20)) for product, size in work.items())
+
+
+def measure(overrides: list[str], scratch: str) -> str:
+    (entry,) = plan(compose(["env=tree", "analysis=none", "device=cpu", f"output_dir={scratch}", *overrides]))
+    entry.prepare(force=False)
+    run = StoredRun(entry.run.folder)
+    task, name, seed = run.task, run.params["architecture"], run.params["seed"]
+    targets, chunks = (
+        soft_targets(task.train, run.params["target"], task.maze.transitions.shape),
+        task.train.chunked(200),
+    )
+    loops = {c.__name__: stock_epochs(run.family.untrained(seed), c, chunks, targets, seed) for c in BASELINES[name]}
+    monitor = TakingTurns(run.folder, loops)
+    with contextlib.suppress(StopIteration):
+        execute(entry.run, monitor, Threads(1))
+    losses = [run.folder.curves()[0]["train/loss_bits"], *monitor.first_losses.values()]
     if np.ptp(losses) > 2e-3:  # only the dropout masks differ
         raise SystemExit(f"The first epoch's losses differ: {losses}")
-    times: dict[str, list[float]] = {name: [] for name in loops}
-    for _ in range(ROUNDS):
-        for name, loop in loops.items():
-            epochs = defaults.validate_every if name == "ours" else 1  # ours pays for its share of validation
-            started = time.perf_counter()
-            for _ in range(epochs):
-                next(loop)
-            times[name].append((time.perf_counter() - started) / epochs)
-    padded, packed, fused = (float(np.median(values)) for values in times.values())
-    print(
-        f"d = {model.hidden_size}, {chunks.steps} decisions of {task.source} data: padded {padded:.2f} s, "
-        f"packed {packed:.2f} s, ours {fused:.2f} s: {min(padded, packed) / fused:.1f}×"
+    ours, *stock = (float(np.median(values)) for values in monitor.times.values())
+    d, best = run.params["architecture.hidden_size"], peak()
+    share = 3 * _SQUARES[name] * d**2 * chunks.steps / ours / best
+    baselines = ", ".join(f"{label} {seconds:.2f} s" for label, seconds in zip(loops, stock, strict=True))
+    return (
+        f"{name}, d = {d}, {chunks.steps} decisions of {task.source} data: {baselines}, ours {ours:.3f} s: "
+        f"{min(stock) / ours:.1f}×, at {share:.0%} of the peak of {2 * best / 1e9:.0f} GFLOP/s"
     )
 
 
+def main(overrides: list[str]) -> None:
+    chosen = any(word.startswith("architecture") for word in overrides)
+    cases = [[]] if chosen else [[f"architecture={name}", f"architecture.hidden_size={d}"] for name, d in CASES]
+    with tempfile.TemporaryDirectory() as scratch, one_thread():
+        logging.basicConfig(filename=Path(scratch, "log"), level=logging.INFO)
+        for case in cases:
+            print(measure([*case, *overrides], scratch), flush=True)
+
+
 if __name__ == "__main__":
-    with one_thread():
-        main(sys.argv[1:])
+    main(sys.argv[1:])

@@ -39,12 +39,15 @@ def read_options(words: Sequence[str], **defaults: str) -> dict[str, str]:
     return chosen
 
 
-def existing_output_dir(text: str) -> Path:
+def has_runs(output_dir: Path) -> bool:
     """With a tracking server there may be runs to read although none was made here."""
-    output_dir = output_dir_of(text)
-    if not (
-        os.environ.get("MLFLOW_TRACKING_URI") or (output_dir / "mlflow.db").exists() or (output_dir / "runs").is_dir()
-    ):
+    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or any(
+        (output_dir / name).exists() for name in ("mlflow.db", "runs")
+    )
+
+
+def existing_output_dir(text: str) -> Path:
+    if not has_runs(output_dir := output_dir_of(text)):
         raise no_runs(output_dir)
     return output_dir
 
@@ -54,7 +57,7 @@ def no_runs(output_dir: Path) -> InputError:
     return InputError(
         f"There are no finished runs in {output_dir}. Make some with `make run`, that is\n"
         f"  python -m inherited_learned env=radial encoding=random -m seed=0,1,2,3,4{where}\n"
-        "or make all of the paper's with `make paper`."
+        "or make all of the papers' with `make paper`. `tables runs=published` needs none."
     )
 
 

@@ -34,7 +34,8 @@ Run or sweep (overrides and flags in any order):
 
 Other verbs:
   status [output_dir=DIR]           list the runs, and publish what MLflow lacks
-  tables [output_dir=DIR]           write the paper's tables and figures to DIR/paper
+  tables [output_dir=DIR]           write both papers' tables and figures to DIR/paper
+  tables runs=published|FILE.csv    the same from stored results; add +local to join your runs to them
   ui [output_dir=DIR] [port=5000]   open MLflow on this machine
   data                              fetch and check the real mice and people
   latents RUN [out=latents.tsv]     a choice task's trials, with the network's latents

@@ -1,25 +1,44 @@
-"""`tables`: write the paper's tables and figures from the stored runs."""
+"""`tables`: write both papers' tables and figures, from the runs in an output folder or from a `runs.csv`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from inherited_learned.cli.common import existing_output_dir, no_runs, output_option, read_options
+from inherited_learned.cli.common import existing_output_dir, has_runs, no_runs, output_option, read_options
+from inherited_learned.runs.folder import output_dir_of
 from inherited_learned.runs.publish import publish
+
+_PUBLISHED = Path("docs", "results", "runs.csv")
+_OWN = {"graph": ("mazes", "own_mazes.md"), "choices": ("choices", "own_choices.md")}
 
 
 def main(words: Sequence[str]) -> int:
-    output_dir = existing_output_dir(read_options(words, output_dir="outputs")["output_dir"])
+    options = read_options(words, output_dir="outputs", runs="")
+    output_dir, given = output_dir_of(options["output_dir"]), options["runs"].removesuffix("+local")
+    if not words and not has_runs(output_dir) and _PUBLISHED.is_file():
+        given = "published"
+    results, origin = [], ""
+    if not given or options["runs"].endswith("+local"):
+        from inherited_learned.runs.collect import collect
+
+        publish(existing_output_dir(options["output_dir"]))
+        if not (results := collect(output_dir)):
+            raise no_runs(output_dir)
 
     from inherited_learned.reports.paper import write_paper
-    from inherited_learned.runs.collect import collect
+    from inherited_learned.reports.stored import merged, read_runs
+    from inherited_learned.runs.compose import ROOT
 
-    publish(output_dir)
-    results = collect(output_dir)
-    if not results:
-        raise no_runs(output_dir)
-    commands = write_paper(results, output_dir / "paper", output_option(output_dir))
+    if given:
+        path = ROOT / _PUBLISHED if given == "published" else Path(given).expanduser()
+        source = f"the published {_PUBLISHED}" if given == "published" else path.name
+        origin = f"Built from {source}{' and from local runs' * bool(results)}."
+        results = merged(read_runs(path), results)
+        print(origin)
+    commands = write_paper(results, output_dir / "paper", output_option(output_dir), origin)
     print(f"Built from {len(results)} run{'s' * (len(results) != 1)}: {output_dir / 'paper' / 'README.md'}")
-    if any(result.params["env"] == "graph" for result in results):
-        print(f"Your own mazes are in {output_dir / 'paper' / 'own_mazes.md'}")
+    for env, (what, name) in _OWN.items():
+        if any(result.params["env"] == env and result.source != "real" for result in results):
+            print(f"Your own {what} are in {output_dir / 'paper' / name}")
     if commands:
-        print("Some of the paper's cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
+        print("Some of the papers' cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
     return 0

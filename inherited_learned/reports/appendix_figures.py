@@ -17,7 +17,7 @@ from inherited_learned.reports.grid_plots import best_units
 from inherited_learned.reports.grid_tables import TILED, VELOCITY
 from inherited_learned.reports.paper_figures import FigureSpec, draw_figure, states_figure
 from inherited_learned.reports.paper_tables import CLASSES
-from inherited_learned.reports.plots import COLOURS, draw_band, new_figure
+from inherited_learned.reports.plots import COLOURS, draw_band, new_figure, set_caption
 from inherited_learned.reports.results import Missing, Results, Sample, Term
 
 Line = tuple[str, Any, str, str]  # the metric, with {} for a place along the x axis; colour; style; label
@@ -68,7 +68,7 @@ def _finish(figure: Figure, samples: list[Sample | Missing], text: str, where: s
     command = next((sample.command for sample in samples if isinstance(sample, Missing)), "")
     shown = "; ".join(dict.fromkeys(caption_of(sample, "").removesuffix(". ") for sample in found))
     gaps = f" Some points are missing: run {command}{where}" if command else ""
-    figure.supxlabel(f"{shown}. Mean ± SD. {text}{gaps}", fontsize=8, color="0.25", parse_math=False, wrap=True)
+    set_caption(figure, f"{shown}. Mean ± SD. {text}{gaps}")
     for axes in figure.axes:
         if len(axes.get_legend_handles_labels()[1]) > 1:
             axes.legend(fontsize=7, framealpha=0.8, edgecolor="none")

@@ -48,8 +48,16 @@ def at_width(width: int) -> Setup:
     return TREE.made_by("hidden_size", {"architecture.hidden_size": width})
 
 
-def _core(name: str) -> Setup:
+def core_of(name: str) -> Setup:
     return TREE.made_by("architectures", {"architecture.hidden_size": 64}, architecture=name)
+
+
+def held_out_mouse(mouse: str) -> Setup:
+    return TREE.made_by("holdout", {"env.holdout": mouse})
+
+
+def not_thirsty(architecture: str) -> Setup:
+    return TREE.made_by("unrestricted", {"env.cohort": "unrestricted"}, architecture=architecture)
 
 
 def summary(results: Results, setup: Setup, paper: tuple[str, str, str] = ("", "", "")) -> list[Cell]:
@@ -73,7 +81,10 @@ def table_12(results: Results) -> Table:
     rows = [
         (
             label,
-            [*summary(results, _core(name), paper), measured(results, _core(name), "model/parameters", ",.0f", size)],
+            [
+                *summary(results, core_of(name), paper),
+                measured(results, core_of(name), "model/parameters", ",.0f", size),
+            ],
         )
         for name, (label, paper, size) in _ARCHITECTURES.items()
     ]
@@ -90,7 +101,7 @@ def architecture_lesions(results: Results) -> Table:
         "Nodes visited, PC1 lesion": ("rollout/pc1/trained/nodes_visited", TENTHS),
     }
     rows = [
-        (label, [measured(results, _core(name), *column) for column in shown.values()])
+        (label, [measured(results, core_of(name), *column) for column in shown.values()])
         for name, (label, *_) in _ARCHITECTURES.items()
     ]
     notes = (
@@ -158,7 +169,7 @@ def transfer(results: Results) -> Table:
     }
     rows, seen = [], TREE.made_by("holdout")
     for mouse in sorted({"B1", "B2", *held}):
-        unseen, group = TREE.made_by("holdout", {"env.holdout": mouse}), f"group_{metric_word(mouse)}"
+        unseen, group = held_out_mouse(mouse), f"group_{metric_word(mouse)}"
         for label, whole, own, style in (
             ("LL", "val/ll_bits", f"{group}/ll_bits", FINE),
             ("accuracy", "val/accuracy", f"{group}/accuracy", PERCENT),
@@ -182,9 +193,7 @@ def transfer(results: Results) -> Table:
 
 
 def unrestricted(results: Results) -> Table:
-    gru, mlp = (
-        TREE.made_by("unrestricted", {"env.cohort": "unrestricted"}, architecture=name) for name in ("gru", "mlp")
-    )
+    gru, mlp = not_thirsty("gru"), not_thirsty("mlp")
     rows = [
         (label, [measured(results, setup, name, style, paper)])
         for label, setup, name, style, paper in (

@@ -33,6 +33,7 @@ class Table:
     columns: Sequence[str]  # the first heads the row labels
     rows: Sequence[tuple[str, Sequence[Cell]]]
     notes: Sequence[str] = ()
+    origin: str = ""  # where its runs came from, if not from the output folder
 
 
 def number(value: float, style: str) -> str:

@@ -20,7 +20,7 @@ SOURCES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 BOTTLENECK_NOTE = "Dark channels are open. Latents run from the most open to the most closed."
 RULE_NOTE = "A line is a kind of trial, named by the open inputs that are not 0. Other latents are at their medians."
-_MOST_COURSES = 10
+_MOST_COURSES, _ENLARGED = 10, 64
 
 
 def draw_accuracy(axes: Axes, metrics: Metrics, stem: str, colour: str, label: str = "") -> None:
@@ -45,46 +45,54 @@ def draw_inference(figure: Figure, metrics: Metrics, colour: str) -> None:
     panels[-1].legend(frameon=False, loc="lower right", fontsize=8)
 
 
-def draw_bottlenecks(figure: Figure, arrays: Arrays) -> None:
+def bottlenecks_figure(title: str, caption: str, arrays: Arrays) -> Figure:
+    figure = new_figure(title, f"{caption} {BOTTLENECK_NOTE}".strip(), (10, 5))
     latents = [f"latent {k + 1}" for k in range(len(arrays["sigma/latent"]))]
     inputs = [*map(_plain, arrays["inputs"]), *latents]
     panels = figure.subplots(1, 3, sharey=True, width_ratios=[1, 1, len(inputs)])
     for axes, name in zip(panels, ("latent", "choice", "update"), strict=True):
         sigma = arrays[f"sigma/{name}"].reshape(len(latents), -1)
         image = axes.imshow(1 - sigma, cmap="Oranges", vmin=0, vmax=1, aspect="auto")
-        axes.set_title(name.capitalize(), fontsize=9)
-        axes.set_xticks([])
+        axes.set_xticks([0], [f"{name} bottleneck"], rotation=90, fontsize=8)
+    panels[2].set_title("What each latent's update reads", fontsize=9)
     panels[0].set_yticks(range(len(latents)), latents, fontsize=8)
     panels[2].set_xticks(range(len(inputs)), inputs, rotation=90, fontsize=8)
     panels[2].axvline(len(inputs) - len(latents) - 0.5, color="0.3", linewidth=0.8)
     figure.colorbar(image, ax=panels, label="1 − σ")
+    return figure
 
 
-def draw_courses(figure: Figure, arrays: Arrays) -> None:
-    """Each open latent through the first held-out episode, with the variable that it follows most closely."""
-    latents, r = arrays["course/latents"].T[:_MOST_COURSES], np.nan_to_num(arrays["course/r"])
-    panels = figure.subplots(len(latents), 1, sharex=True, squeeze=False)[:, 0]
-    for number, (axes, latent, row) in enumerate(zip(panels, latents, r, strict=False), start=1):
-        best, trials, beside = np.abs(row).argmax(), np.arange(1, len(latent) + 1), axes.twinx()
-        beside.step(trials, arrays["course/variables"][best], where="mid", color=COLOURS["clock"], linewidth=0.8)
-        beside.set_ylabel(
-            f"{arrays['course/names'][best].replace('_', ' ')}\nr = {row[best]:.2f}",
-            color=COLOURS["contrast"],
-            fontsize=8,
-        )
-        beside.set_yticks([])
-        beside.yaxis.set_inverted(row[best] < 0)
-        axes.plot(trials, latent, color=COLOURS["trained"], linewidth=1)
-        axes.set_ylabel(f"latent {number}", color=COLOURS["trained"], fontsize=8)
-        axes.set(zorder=beside.get_zorder() + 1, facecolor="none")
-    panels[-1].set_xlabel("trial")
+def _draw_course(axes: Axes, arrays: Arrays, index: int, shown: slice) -> Axes:
+    """One latent with the variable that it follows most closely, on whose axes that is drawn."""
+    r, names = np.nan_to_num(arrays["course/r"][index]), arrays["course/names"].tolist()
+    best, variables, beside = np.abs(r).argmax(), arrays["course/variables"][:, shown], axes.twinx()
+    trials = np.arange(1, len(arrays["course/latents"]) + 1)[shown]
+    if "context" in names:
+        odd, across = variables[names.index("context")] % 2, beside.get_xaxis_transform()
+        beside.fill_between(trials, odd, step="mid", color="0.92", linewidth=0, transform=across)
+    beside.step(trials, variables[best], where="mid", color=COLOURS["clock"], linewidth=0.8)
+    beside.set_ylabel(f"{names[best].replace('_', ' ')}\nr = {r[best]:.2f}", color=COLOURS["contrast"], fontsize=8)
+    beside.set_yticks([])
+    beside.yaxis.set_inverted(r[best] < 0)
+    axes.plot(trials, arrays["course/latents"][shown, index], color=COLOURS["trained"], linewidth=1)
+    axes.set(zorder=beside.get_zorder() + 1, facecolor="none")
+    return beside
 
 
 def courses_figure(title: str, caption: str, arrays: Arrays) -> Figure:
     rows = min(arrays["course/latents"].shape[1], _MOST_COURSES)
-    note = "The first held-out episode. Orange is the variable that a latent follows best, upside down where r < 0."
-    figure = new_figure(title, f"{caption} {note}".strip(), (11, 1.5 + 1.05 * rows))
-    draw_courses(figure, arrays)
+    note = (
+        "The first held-out episode, and its end enlarged. Orange is the variable that a latent follows best over all "
+        "held-out trials, upside down where r < 0."
+    ) + " Grey marks the context." * ("context" in arrays["course/names"])
+    figure = new_figure(title, f"{caption} {note}".strip(), (12, 1.5 + 1.05 * rows))
+    panels = figure.subplots(rows, 2, sharex="col", sharey="row", squeeze=False, width_ratios=(3, 2))
+    for index, (whole, end) in enumerate(panels):
+        _draw_course(whole, arrays, index, slice(None)).set_ylabel("")
+        _draw_course(end, arrays, index, slice(-_ENLARGED, None))
+        whole.set_ylabel(f"latent {index + 1}", color=COLOURS["trained"], fontsize=8)
+    for axes in panels[-1]:
+        axes.set_xlabel("trial")
     return figure
 
 
@@ -122,8 +130,7 @@ def choice_figures(name: str, curves: Sequence[Metrics], metrics: Metrics, array
         figures["inference"] = new_figure(name, intervals, (11, 3.6))
         draw_inference(figures["inference"], metrics, COLOURS["trained"])
     if "sigma/latent" in arrays:
-        figures["bottlenecks"] = new_figure(name, BOTTLENECK_NOTE, (10, 5))
-        draw_bottlenecks(figures["bottlenecks"], arrays)
+        figures["bottlenecks"] = bottlenecks_figure(name, "", arrays)
     if "rule_1/after" in arrays:
         figures |= {"latents": courses_figure(name, "", arrays), "update_rules": rules_figure(name, "", arrays)}
     return {key: image_of(figure, "png") for key, figure in figures.items()}

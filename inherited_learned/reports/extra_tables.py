@@ -230,9 +230,15 @@ def all_groups(results: Results) -> Table:
     for group in sorted(results.groups, key=lambda group: first_of(group).name):
         first, cells = first_of(group), [of_group(group, metric, DECIMAL) for metric in shown]
         label = "{env}, {encoding}, {architecture}".format_map(first.params)
-        if any(cell.text for cell in cells):
+        if any(cell.text for cell in cells) and first.params.get("env.fold", "0") == "0":
             rows.append((label + f", data {first.digest[:6]}" * (first.source == "custom"), cells))
-    return Table("all_groups", "Every group of runs, whether or not a table above uses it", ("Runs", *shown), rows)
+    return Table(
+        "all_groups",
+        "Every group of runs, whether or not a table above uses it",
+        ("Runs", *shown),
+        rows,
+        ("Of a cross-validation, only the first fold is listed.",),
+    )
 
 
 radial_lesions = partial(

@@ -1,47 +1,97 @@
-"""Write every table and figure, and one page that shows them all."""
+"""Write every table and figure, and the pages that show them."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+
+from matplotlib.figure import Figure
 
 from inherited_learned.data.files import write_bytes
 from inherited_learned.reports.appendix_figures import APPENDIX_FIGURES
 from inherited_learned.reports.appendix_tables import APPENDIX_TABLES
 from inherited_learned.reports.beyond_tables import BEYOND_TABLES
+from inherited_learned.reports.cells import Table
+from inherited_learned.reports.controls import CONTROL_TABLES, headline
+from inherited_learned.reports.disrnn_claims import DISRNN_CLAIMS
+from inherited_learned.reports.disrnn_figures import DISRNN_FIGURES
+from inherited_learned.reports.disrnn_tables import DISRNN_TABLES
 from inherited_learned.reports.extra_tables import EXTRA_TABLES
 from inherited_learned.reports.grid_tables import GRID_TABLES
+from inherited_learned.reports.maze_claims import MAZE_CLAIMS
 from inherited_learned.reports.paper_figures import FIGURES, draw_figure
 from inherited_learned.reports.paper_tables import PAPER_TABLES
-from inherited_learned.reports.plots import image_of
-from inherited_learned.reports.render import csv_text, to_csv, to_latex, to_markdown
+from inherited_learned.reports.people_tables import PEOPLE_TABLES
+from inherited_learned.reports.plots import image_of, set_caption
+from inherited_learned.reports.render import markdown_text, to_csv, to_latex, to_markdown
 from inherited_learned.reports.results import Result, Results, Setup, command_for
+from inherited_learned.reports.scorecard import RULE, scorecard
+from inherited_learned.reports.stored import watched, write_runs
 
-_OPENING = """\
-# "Not All Structure Is Learned": our results beside the paper's
+_FIRST, _SECOND = '"Not All Structure Is Learned"', '"Disentangling Interpretable Cognitive Variables"'
+_READING = (
+    "Our values are mean ± SD over n seeds; no SD is shown for one seed, or where the seed has no effect. Columns "
+    "headed "
+    '"In the paper" are quoted for reference. A cell never mixes runs whose settings differ.'
+)
 
-Runs read: {count}. Our values are mean ± SD over n seeds; no SD is shown for one seed, or where the seed has no
-effect. Columns headed "In the paper" are quoted for reference. A cell never mixes runs whose settings differ.
-`runs.csv` has every metric of every run.
-"""
+
+@dataclass(frozen=True)
+class _Page:
+    title: str
+    opening: Sequence[str]
+    tables: Sequence[Callable[[Results], Table]]
+    figures: Mapping[str, Callable[[Results, str], tuple[Figure, str]]] = field(default_factory=dict)
 
 
-def write_paper(runs: list[Result], folder: Path, where: str = "") -> list[str]:
-    """`where` is appended to each command that is offered. Returns the commands that would fill the gaps."""
-    results = Results(runs)
-    page, commands = [_OPENING.format(count=len(runs))], []
-    for build in (*PAPER_TABLES, *APPENDIX_TABLES, *GRID_TABLES, *BEYOND_TABLES, *EXTRA_TABLES):
-        table = build(results)
-        for suffix, render in (("md", to_markdown), ("tex", to_latex), ("csv", to_csv)):
-            write_bytes(folder / f"{table.name}.{suffix}", render(table, where).encode())
-        page.append(to_markdown(table, where))
-        commands += [cell.command for _, cells in table.rows for cell in cells]
-    for name, draw in ({name: partial(draw_figure, spec) for name, spec in FIGURES.items()} | APPENDIX_FIGURES).items():
-        figure, command = draw(results, where)
-        for kind in ("png", "pdf"):
-            write_bytes(folder / f"{name}.{kind}", image_of(figure, kind))
-        page.append(f"![{figure.get_suptitle()}]({name}.png)\n")
-        commands.append(command)
-    write_bytes(folder / "README.md", "\n".join(page).encode())
-    write_bytes(folder / "runs.csv", _runs_csv(runs).encode())
+_PAGES = {
+    "README": _Page(
+        f"{_FIRST}: our results beside the paper's",
+        [
+            "Beside this page are [the scorecard](scorecard.md) of both papers, [the stricter controls](controls.md) "
+            "and [the second paper](disrnn.md). `runs.csv` has every metric of every run.",
+            _READING,
+        ],
+        (*PAPER_TABLES, *APPENDIX_TABLES, *GRID_TABLES, *BEYOND_TABLES, *EXTRA_TABLES),
+        {name: partial(draw_figure, spec) for name, spec in FIGURES.items()} | APPENDIX_FIGURES,
+    ),
+    "scorecard": _Page(
+        "Scorecard",
+        RULE,
+        (
+            partial(scorecard, "scorecard_mazes", _FIRST, MAZE_CLAIMS),
+            partial(scorecard, "scorecard_disrnn", _SECOND, DISRNN_CLAIMS),
+        ),
+    ),
+    "controls": _Page("What the stricter controls change", [_READING], CONTROL_TABLES, {"headline": headline}),
+    "disrnn": _Page(f"{_SECOND}: our results", [_READING], (*DISRNN_TABLES, *PEOPLE_TABLES), DISRNN_FIGURES),
+}
+
+
+def write_paper(runs: list[Result], folder: Path, where: str = "", origin: str = "") -> list[str]:
+    """`where` is appended to each command that is offered. Returns the commands that would fill the gaps.
+
+    `origin` is a sentence that every page, table and figure carries.
+    """
+    results, commands = Results(watched(runs)), []
+    for stem, page in _PAGES.items():
+        parts = [f"# {page.title}\n", f"Runs read: {len(runs)}. {markdown_text(origin)}".strip() + "\n"]
+        parts += [f"{paragraph}\n" for paragraph in page.opening]
+        for build in page.tables:
+            table = build(results)
+            for suffix, render in (("md", to_markdown), ("tex", to_latex), ("csv", to_csv)):
+                write_bytes(folder / f"{table.name}.{suffix}", render(replace(table, origin=origin), where).encode())
+            parts.append(to_markdown(table, where))
+            commands += [cell.command for _, cells in table.rows for cell in cells]
+        for name, draw in page.figures.items():
+            figure, command = draw(results, where)
+            set_caption(figure, f"{figure.get_supxlabel()} {origin}".strip())
+            for kind in ("png", "pdf"):
+                write_bytes(folder / f"{name}.{kind}", image_of(figure, kind))
+            parts.append(f"![{figure.get_suptitle()}]({name}.png)\n")
+            commands.append(command)
+        write_bytes(folder / f"{stem}.md", "\n".join(parts).encode())
+    write_runs(results.all, folder)
     return [command + where for command in _merged(commands)]
 
 
@@ -51,13 +101,3 @@ def _merged(commands: list[str]) -> list[str]:
     sweeps = dict.fromkeys(name for _, _, names in parts if names for name in names.split(","))
     others = [start for start, _, names in parts if not names]
     return others + [command_for(Setup("", sweep=",".join(sweeps)))] * bool(sweeps)
-
-
-def _runs_csv(runs: list[Result]) -> str:
-    params = sorted({key for run in runs for key in run.params})
-    metrics = sorted({key for run in runs for key in run.metrics})
-    lines = [
-        [run.name, run.source, run.digest, run.analysis, *map(run.params.get, params), *map(run.metrics.get, metrics)]
-        for run in sorted(runs, key=lambda run: run.name)
-    ]
-    return csv_text([["run", "data.source", "data.digest", "analysis.identity", *params, *metrics], *lines])

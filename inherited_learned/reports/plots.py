@@ -20,9 +20,13 @@ _MOST_CATEGORIES = 10
 def new_figure(title: str, caption: str = "", size: tuple[float, float] = (8, 4.2)) -> Figure:
     figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title, parse_math=False, wrap=True)
+    set_caption(figure, caption)
+    return figure
+
+
+def set_caption(figure: Figure, caption: str) -> None:
     if caption:
         figure.supxlabel(caption, fontsize=8, color="0.25", parse_math=False, wrap=True)
-    return figure
 
 
 def image_of(figure: Figure, kind: str) -> bytes:

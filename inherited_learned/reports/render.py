@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from inherited_learned.reports.cells import Cell, Table
 
+_FORMULA = tuple("=+-@\t\r")
 _LATEX = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     **{sign: "{" + sign + "}" for sign in "[]"},
@@ -22,6 +23,8 @@ _LATEX = {
     "×": r"$\times$",
     "≈": r"$\approx$",
     "ρ": r"$\rho$",
+    "σ": r"$\sigma$",
+    "²": "$^2$",
     "Δ": r"$\Delta$",
     "\n": " ",
 }
@@ -46,7 +49,7 @@ def _grid(table: Table, where: str) -> tuple[list[list[str]], list[tuple[str, st
         for cell, has_paper in zip(cells, cited, strict=True):
             line += [text_of(cell), cell.paper] if has_paper else [text_of(cell)]
     numbered = [(f"[{index}] {text}", command) for (text, command), index in footnotes.items()]
-    return grid, [*((note, "") for note in table.notes), *numbered]
+    return grid, [*((note, "") for note in (*table.notes, table.origin) if note), *numbered]
 
 
 def markdown_text(text: str) -> str:
@@ -97,12 +100,18 @@ def to_csv(table: Table, where: str = "") -> str:
             if cell.text or cell.paper:
                 notes = ("; ".join(cell.marks), cell.changes, cell.command and cell.command + where)
                 lines.append((label, heading, cell.text, cell.mean, cell.sd, cell.n, cell.paper, *notes))
+    if table.origin:
+        lines = [(*lines[0], "origin"), *((*line, table.origin) for line in lines[1:])]
     return csv_text(lines)
 
 
 def as_text(value: object) -> object:
     """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA) else value
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell
 
 
 def csv_text(lines: Iterable[Sequence]) -> str:

@@ -10,9 +10,10 @@ import numpy as np
 PAPER_EPOCHS, BANINO_EPOCHS = 200, 3000
 PAPER_SEEDS = "0,1,2,3,4"
 # Runs that differ in these answer another question, and never stand in for one another.
-_DEFINING = ("target", "env.cohort", "env.holdout", "encoding.tiles")
+_DEFINING = ("target", "env.cohort", "env.holdout", "encoding.tiles", "env.agent", "pretrain.agents")
 _ALWAYS_SIMULATED = ("radial", "tmaze", "arena")
-_SOURCES = {"real": "", "custom": "custom data", "simulated": "simulated"}
+_NO_PUBLISHED_LENGTH = ("bandit", "reversal", "choices")
+SOURCES = {"real": "", "custom": "custom data", "simulated": "simulated"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,8 @@ class Result:
     @property
     def epochs_short(self) -> int:
         """Of the published training. A run in the arena with no training at all is the untrained baseline."""
+        if self.params["env"] in _NO_PUBLISHED_LENGTH:
+            return 0
         epochs, published = (
             int(self.params["train.epochs"]),
             BANINO_EPOCHS if self.params["env"] == "arena" else PAPER_EPOCHS,
@@ -54,7 +57,7 @@ class Result:
 
     @property
     def marks(self) -> list[str]:
-        return [mark for mark in (_SOURCES[self.source], "shortened" * bool(self.epochs_short)) if mark]
+        return [mark for mark in (SOURCES[self.source], "shortened" * bool(self.epochs_short)) if mark]
 
 
 @dataclass(frozen=True)
@@ -186,4 +189,4 @@ def first_of(group: dict[int, Result]) -> Result:
 def _distance_from_paper(group: dict[int, Result]) -> tuple:
     run = first_of(group)
     newest = tuple(-version for version in run.versions)
-    return list(_SOURCES).index(run.source), run.epochs_short, len(run.changes), newest, -len(group), run.key()
+    return list(SOURCES).index(run.source), run.epochs_short, len(run.changes), newest, -len(group), run.key()

@@ -1,0 +1,89 @@
+"""One verdict for each claim of the two papers, by one rule."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import stats
+
+from inherited_learned.analysis.statistics import FEWEST_SEEDS
+from inherited_learned.reports.cells import DECIMAL, Cell, Table, cell_of, described, number
+from inherited_learned.reports.results import Missing, Results, Sample
+
+TOLERANCE = 0.25
+VERDICTS = REPRODUCED, IN_DIRECTION, NOT_REPRODUCED, NOT_TESTABLE = (
+    "reproduced",
+    "reproduced in direction",
+    "not reproduced",
+    "not testable",
+)
+RULE = (
+    "Each claim is one quantity, which must lie on one side of a bound. The bound is no effect; one half, for a claim "
+    "about most of something; or, for a claim of no difference, an effect that the paper itself counts as real. "
+    f"Not reproduced: our 95% interval is not wholly on that side. Reproduced: it is, and our mean is within "
+    f"{TOLERANCE:.0%} of the distance between the bound and the paper's value. Reproduced in direction: it is, but our "
+    "mean is further off, or the paper gives no value. Not testable: we lack what a test needs.",
+    "Intervals are Student's, over seeds or folds. Seeds share one split and one random encoding, so the intervals "
+    f"leave out the spread from those. With fewer than {FEWEST_SEEDS} seeds, or with shortened runs, there is no "
+    "verdict.",
+    "The scorecard is not preregistered: the claims, their bounds and the rule were written down after single-seed "
+    "results were known.",
+)
+
+
+@dataclass(frozen=True)
+class Claim:
+    where: str  # in the paper
+    text: str
+    quantity: str = ""
+    find: Callable[[Results], Sample | Missing] | None = None  # None if it cannot be tested
+    combine: Callable[..., np.ndarray] = np.asarray
+    paper: float | None = None
+    bound: float = 0.0
+    above: bool = True
+    style: str = DECIMAL
+    caveat: str = ""
+
+
+def t_interval(values: np.ndarray) -> tuple[float, float]:
+    half = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
+    return float(values.mean() - half), float(values.mean() + half)
+
+
+def verdict(claim: Claim, values: np.ndarray) -> str:
+    low, high = t_interval(values)
+    if not (low > claim.bound if claim.above else high < claim.bound):
+        return NOT_REPRODUCED
+    close = claim.paper is not None and abs(values.mean() - claim.paper) <= TOLERANCE * abs(claim.paper - claim.bound)
+    return REPRODUCED if close else IN_DIRECTION
+
+
+def _judged(claim: Claim, results: Results) -> list[Cell]:
+    """Our value, its interval and the verdict."""
+    paper = "" if claim.paper is None else number(claim.paper, claim.style)
+    if claim.find is None:
+        return [Cell(paper=paper), Cell(), Cell(NOT_TESTABLE)]
+    found = claim.find(results)
+    cell = cell_of(found, claim.style, paper, claim.combine)
+    if isinstance(found, Missing) or cell.mean is None:
+        return [cell, Cell(), Cell("" if cell.command else NOT_TESTABLE)]
+    values = claim.combine(*found.values)
+    cell = replace(described(found, number(cell.mean, claim.style), paper, cell.mean), sd=cell.sd)
+    if len(values) < FEWEST_SEEDS or "shortened" in found.marks:
+        return [cell, Cell(), Cell()]
+    ends = " to ".join(number(end, claim.style) for end in t_interval(values)) if np.ptp(values) else "no spread"
+    return [cell, Cell(ends), Cell(verdict(claim, values))]
+
+
+def scorecard(name: str, title: str, claims: Sequence[Claim], results: Results) -> Table:
+    rows = []
+    for claim in claims:
+        holds = f"{claim.quantity} {'>' if claim.above else '<'} {number(claim.bound, claim.style)}"
+        cells = [Cell(holds if claim.find else claim.quantity), *_judged(claim, results), Cell(claim.caveat)]
+        rows.append((f"{claim.where}: {claim.text}", cells))
+    given = [cells[3].text for _, cells in rows]
+    tally = [f"{given.count(each)} {each}" for each in VERDICTS] + [f"{given.count('')} with no verdict yet"] * (
+        "" in given
+    )
+    columns = ("Claim", "Holds if", "Ours", "95% interval", "Verdict", "Rests on")
+    return Table(name, title, columns, rows, (f"Of {len(rows)} claims: {', '.join(tally)}.",))

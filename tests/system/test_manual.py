@@ -1,0 +1,104 @@
+"""The manual's commands and snippets, in order and with short runs. docs/audit.md has a test of its own."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from inherited_learned.cli.main import VERBS, main
+from inherited_learned.runs.compose import compose
+from tests.helpers import COMMAND, LIGHT, ROOT, run_here
+
+pytestmark = pytest.mark.system
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def commands(page):
+    found = re.findall(r"^(?:inherited-learned|python -m inherited_learned) (.*)$", "".join(blocks(page, "sh")), re.M)
+    return [shlex.split(line, comments=True) for line in found]
+
+
+def shortened(words):
+    """The first of the runs that the command asks for. Composing it whole checks every key as it is written."""
+    first = compose([word for word in words if not word.startswith("-")], multirun=True)[0].settings
+    short = ["seed=0", "train.epochs=1", "analysis=quick", "architecture.hidden_size=4", "launcher=local"]
+    if "train.epoch_steps" in first:
+        short += ["train.epoch_steps=2"]
+    short += {"choices": ["env.fold=0"], "graph": []}.get(first["env"], ["env.data=simulated", "env.episodes=30"])
+    short += ["pretrain.agents=10"] if first.get("pretrain.agents") else []
+    short += [f"{group}={first[group]}" for group in ("encoding", "architecture", "env")]
+    keys = tuple(word.partition("=")[0] + "=" for word in short)
+    return [word for word in words if not word.startswith(("-", "launcher", *keys))] + short
+
+
+@pytest.mark.parametrize("name", ["README", "running", "slurm", "mazes", "disrnn"])
+def test_the_commands_run(name, tmp_path, monkeypatch, request):
+    (page,) = (page for page in PAGES if page.stem == name)
+    if name == "disrnn":
+        request.getfixturevalue("real_data")
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
+    assert commands(page)
+    for words in commands(page):
+        if words[0] not in VERBS:
+            assert all(folder.read("training.json") for folder in run_here(tmp_path / "outputs", *shortened(words)))
+        elif words[0] != "ui":  # which a browser tests
+            assert main(words) == 0
+
+
+def test_no_page_has_untested_commands_or_dead_links():
+    tested = {"README", "running", "slurm", "mazes", "disrnn", "audit", "extending"}
+    assert {page.stem for page in PAGES if commands(page)} == tested
+    for page in [*PAGES, *(ROOT / "docs" / "results").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)$", target.read_text(encoding="utf-8"), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], page
+
+
+def test_the_snippets_run(tmp_path, monkeypatch):
+    class Network(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.rnn = torch.nn.GRU(1, 4, batch_first=True)
+
+        def forward(self, x):
+            return self.rnn(x)[0]
+
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    words = {"cue": rng.choice(["blue", "red"], 1200), "choice": rng.choice(["left", "right"], 1200)}
+    table = pd.DataFrame({"bout": np.arange(1200) // 20, "speed": rng.normal(size=1200), **words})
+    table.assign(depth=table.speed + 0.1 * rng.normal(size=1200)).to_csv("trials.csv", index=False)
+    run_here(tmp_path / "outputs", "encoding=random", "seed=1", "env.episodes=20", "train.epochs=1", "analysis=none")
+    names = {"model": Network(), "make_model": Network}
+    for page in (ROOT / "README.md", ROOT / "docs" / "files.md", ROOT / "docs" / "reference.md"):
+        exec("".join(blocks(page, "python")), names)
+    assert names["report"].verdicts == {"depth": "inherited"} and Path("audit.html").exists()
+    assert names["episodes"].feature_names == ("speed", "cue=blue", "cue=red")
+    assert names["trained"].shape == names["untrained"].shape == (names["validation"].steps, 128)
+
+
+def test_the_added_architecture_and_environment_run(tmp_path):
+    page = ROOT / "docs" / "extending.md"
+    for folder in ("inherited_learned", "conf", "sweeps"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    for block in blocks(page, "python") + blocks(page, "yaml"):
+        name, _, text = block.removeprefix("# ").partition("\n")
+        with (tmp_path / name).open("a", encoding="utf-8") as file:
+            file.write(text)
+    (words,) = commands(page)
+    short = ["train.epochs=1", "env.episodes=30", "architecture.hidden_size=4", *LIGHT]
+    assert "1 done" in subprocess.check_output([*COMMAND, *words, *short], cwd=tmp_path, text=True)

@@ -4,19 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from inherited_learned.data.arrays import as_array as as_array
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
 
 MOST_UNITS = 4096  # whitening takes the cube of this
 _SAMPLE = 20_000
-
-
-def as_array(value: Any) -> np.ndarray:
-    """Of a NumPy, JAX or torch array, wherever it lives."""
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
-    return np.asarray(value)
 
 
 def flat(value: Any, episodes: Episodes, axes: int) -> np.ndarray | None:

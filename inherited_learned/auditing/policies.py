@@ -33,7 +33,7 @@ def audit_policy(
     chunk_length: int | None,
     title: str,
     seed: int = 0,
-    steps: tuple[int, int] = (FITTED_STEPS, HELD_OUT_STEPS),
+    steps: tuple[int, int] | None = None,
     by_group: bool = False,
 ) -> Report:
     """`labels` gives each label's kind, and a negative class is not scored. `held_out` is an `(episodes,)` mask.
@@ -45,7 +45,8 @@ def audit_policy(
     chunks = replace(episodes, groups=np.arange(len(episodes)))
     chunks = chunks if chunk_length is None else chunks.chunked(chunk_length)
     rng, held = np.random.default_rng(seed), np.asarray(held_out)[chunks.groups]
-    chosen = _sample(chunks, ~held, steps[0], rng) | _sample(chunks, held, steps[1], rng)
+    fitted, tested = steps or (FITTED_STEPS, HELD_OUT_STEPS)
+    chosen = _sample(chunks, ~held, fitted, rng) | _sample(chunks, held, tested, rng)
     sample, held, notes = chunks.select(chosen), held[chosen], list[str]()
     if by_group:
         sample = replace(sample, groups=np.asarray(episodes.groups)[sample.groups])

@@ -81,11 +81,18 @@ def _one_vector_each(parts: Sequence[np.ndarray], lengths: Sequence[int]) -> boo
     return len(shape) == 1 and 0 < shape[0] <= _MAX_BARE_VECTOR and not near
 
 
+def as_array(value: Any) -> np.ndarray:
+    """Of a NumPy, JAX or torch array, wherever it lives."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
+    return np.asarray(value)
+
+
 def _plain(entry: Any) -> Any:
     """What NumPy can read faithfully: tensors leave their graph and device, and masked values become None."""
     if hasattr(entry, "detach"):
-        entry = entry.detach().cpu()
-        return (entry.float() if entry.is_floating_point() and entry.element_size() < 4 else entry).numpy()
+        return as_array(entry)
     if np.ma.is_masked(entry):
         return entry.tolist()
     if isinstance(entry, list | tuple) and not set(map(type, entry)) <= {int, float, str}:

@@ -41,6 +41,8 @@ class Policy(Model):
             return fused.policy_head(self.head, states, rate)
         return self.head(nn.functional.dropout(states, rate))
 
+    _logits = read_out  # its name in 0.1, which subclasses may call
+
 
 class GRUPolicy(Policy):
     def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:

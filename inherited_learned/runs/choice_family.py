@@ -21,14 +21,12 @@ from inherited_learned.errors import InputError
 from inherited_learned.models.batch import Batcher
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model
-from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
 from inherited_learned.reports.audit_report import Report
-from inherited_learned.runs.family import Epochs, audit_step
+from inherited_learned.runs.family import Epochs, audit_step, model_for
 from inherited_learned.runs.folder import LATENTS
 from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.load import StoredRun
-from inherited_learned.runs.schema import section
 from inherited_learned.runs.stages import Stage, cached
 from inherited_learned.training.checkpoints import load_checkpoint, save_checkpoint
 from inherited_learned.training.choices import Phase, likelihood, score_choices, train_phase
@@ -52,10 +50,7 @@ class ChoiceFamily:
         return self.run.task
 
     def untrained(self, seed: int) -> Model:
-        params, sizes = self.run.params, (len(self.task.coding.names), len(self.task.coding.responses))
-        model = build_model(params["architecture"], *sizes, seed=seed, **section(params, "architecture"))
-        model.fused = params["train.fused"]
-        return model
+        return model_for(self.run.params, len(self.task.coding.names), len(self.task.coding.responses), seed)
 
     def optimizer(self, model: Model) -> torch.optim.Optimizer:
         return make_optimizer(model)

@@ -9,9 +9,12 @@ import torch
 
 from inherited_learned.analysis.findings import Findings, prefixed
 from inherited_learned.errors import InputError
+from inherited_learned.models.model import Model
+from inherited_learned.models.policies import build_model
 from inherited_learned.reports.audit_report import Report
 from inherited_learned.runs.folder import AUDIT_PAGE
 from inherited_learned.runs.identity import Analysis
+from inherited_learned.runs.schema import Settings, section
 from inherited_learned.runs.stages import Stage
 
 log = logging.getLogger(__name__)
@@ -35,6 +38,12 @@ class Family(Protocol):
     def audit(self, seed: int) -> Report: ...
 
     def figures(self, metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]: ...
+
+
+def model_for(params: Settings, features: int, actions: int, seed: int) -> Model:
+    model = build_model(params["architecture"], features, actions, seed=seed, **section(params, "architecture"))
+    model.fused = params["train.fused"]
+    return model
 
 
 def audit_step(family: Family, analysis: Analysis) -> dict[str, Stage]:

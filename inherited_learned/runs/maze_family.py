@@ -16,9 +16,8 @@ from inherited_learned.auditing.targets import MOST_CLASSES
 from inherited_learned.envs.task import Task
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model
-from inherited_learned.models.policies import build_model
 from inherited_learned.reports.audit_report import Report
-from inherited_learned.runs.family import Epochs, audit_step
+from inherited_learned.runs.family import Epochs, audit_step, model_for
 from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.schema import section
@@ -43,10 +42,7 @@ class MazeFamily:
         return TrainSettings(**{key: values[key] for key in values if key not in ("pseudocount", "fused")})
 
     def untrained(self, seed: int) -> Model:
-        params, sizes = self.run.params, (self.task.encoding.shape[1], self.task.maze.actions)
-        model = build_model(params["architecture"], *sizes, seed=seed, **section(params, "architecture"))
-        model.fused = params["train.fused"]
-        return model
+        return model_for(self.run.params, self.task.encoding.shape[1], self.task.maze.actions, seed)
 
     def optimizer(self, model: Model) -> torch.optim.Optimizer:
         return make_optimizer(model)
@@ -76,8 +72,9 @@ class MazeFamily:
 
         unbound = steps_for(analysis.level, settings, recall)
         steps: dict[str, Stage] = {name: partial(step, study) for name, step in unbound.items()}
+        ends = {0: partial(recall, "node-untrained"), run.epochs: partial(recall, "node-trained")}
         for epoch in run.kept_epochs if analysis.level == "dynamics" else ():
-            steps[f"epoch-{epoch}"] = partial(at_checkpoint, study, epoch, run.model(epoch=epoch))
+            steps[f"epoch-{epoch}"] = partial(at_checkpoint, study, epoch, run.model(epoch=epoch), ends.get(epoch))
         return steps | audit_step(self, analysis)
 
     def audit(self, seed: int) -> Report:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -151,7 +152,7 @@ def lesion_each(study: ChoiceStudy, model: DisRNN) -> Findings:
     mean, metrics = torch.from_numpy(study.intact.states.mean(axis=0, dtype=float)).float(), dict[str, float]()
     inference = _has_inference(held_out)
     for name, chosen in sets.items():
-        lesion = partial(torch.where, torch.from_numpy(np.isin(np.arange(len(order)), chosen)), mean)
+        lesion: Any = partial(torch.where, torch.from_numpy(np.isin(np.arange(len(order)), chosen)), mean)
         predicted = replay(model, held_out, lesion=lesion).probabilities
         metrics[f"lesion/{name}/likelihood"] = likelihood(predicted, held_out)
         for source, correct in _accuracies(study, lesion, predicted).items() if inference else ():

@@ -72,7 +72,8 @@ def update_rules(
 
     The other latents stay at their medians, except that the one that it reads most clearly is set low and high.
     """
-    sigma, order, rules = model.update.bottleneck.sigma.numpy(), model.order[: model.open_latents], {}
+    sigma, order = model.update.bottleneck.sigma.numpy(), model.order[: model.open_latents]
+    rules: dict[str, np.ndarray] = {}
     for number, latent in enumerate(order[:MOST_DRAWN], start=1):
         read = np.flatnonzero(sigma[latent, : len(inputs)] < OPEN_BELOW)
         _, examples, counts = np.unique(observations[:, read], axis=0, return_index=True, return_counts=True)

@@ -6,7 +6,7 @@ longest of those that are nearly as long. The compiled kernels pad nothing, and 
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -81,9 +81,10 @@ class GTrXL(nn.Module):
         stream, codes, kept = embedded, batch.codes, []
         for index, layer in enumerate(self.layers):
             given = stream, codes if index == 0 else None
-            stream, inputs = (
-                layer.compiled(*given, batch) if buckets is None else layer(*given, past[:, index], buckets)
-            )
+            if buckets is None:
+                stream, inputs = cast(_Layer, layer).compiled(*given, batch)
+            else:
+                stream, inputs = layer(*given, past[:, index], buckets)
             kept.append(inputs[codes[latest] if index == 0 else latest])
         older = past[:running, :, max(past.shape[2] + fresh - self.memory, 0) :]
         return stream, torch.cat([older, torch.stack(kept, dim=1)], dim=2)
@@ -110,7 +111,7 @@ class _Layer(nn.Module):
         inputs = gtrxl_fused.norm(self.attention_norm, stream)
         attended = gtrxl_fused.linear(self.attention.out, self.attention.compiled(inputs, codes, batch))
         stream = self.attention_gate.compiled(stream if codes is None else stream.index_select(0, codes), attended)
-        norm, widen, _, narrow = self.feed
+        norm, widen, _, narrow = cast(Any, self.feed)
         fed = gtrxl_fused.linear(narrow, gtrxl_fused.linear(widen, gtrxl_fused.norm(norm, stream)))
         return self.feed_gate.compiled(stream, fed), inputs
 

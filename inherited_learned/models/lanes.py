@@ -225,7 +225,7 @@ def add_dots(typing: Any, tiles: Any, tile: Any, left: Any, i: Any, right: Any, 
         while len(sums) > 1:
             pairs = zip(sums[::2], sums[1::2], strict=True)
             sums = [builder.fadd(*(_shuffled(builder, *pair, range(k, WIDTH, 2)) for k in (0, 1))) for pair in pairs]
-        place = _row(context, builder, tiles, *values[:2], sums[0].type)
+        place = _row(context, builder, tiles, values[0], values[1], sums[0].type)
         builder.store(builder.fadd(builder.load(place, align=4, typ=sums[0].type), sums[0]), place, align=4)
 
     return types.none(tiles, types.intp, left, types.intp, right, types.intp), generate

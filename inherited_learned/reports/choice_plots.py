@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from inherited_learned.reports.plots import COLOURS, image_of, new_figure
 
-Metrics, Arrays = Mapping[str, float], Mapping[str, np.ndarray]
+Metrics = Mapping[str, float]
+Arrays = Mapping[str, np.ndarray]
 
 SOURCES: dict[str, tuple[str, dict[str, Any]]] = {
     "data": ("data", {"marker": "o"}),

@@ -1,5 +1,6 @@
 """Tables of what the paper reports only in its text, and of the comparisons across seeds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -244,7 +245,7 @@ def all_groups(results: Results) -> Table:
 radial_lesions = partial(
     lesion_table, setup=RADIAL, name="radial_lesions", title="Lesions in the radial maze", paper={}
 )
-EXTRA_TABLES = (
+EXTRA_TABLES: tuple[Callable[[Results], Table], ...] = (
     *(comparisons, similarity, previous_action, penalties, radial_lesions),
     *(rollouts, across_setups, spread, all_groups),
 )

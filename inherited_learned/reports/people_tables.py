@@ -1,5 +1,6 @@
 """Models of real people's choices, compared on held-out participants."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -124,4 +125,8 @@ def own_choices(results: Results) -> Table:
     return Table("own_choices", "Your own choice data", ("Runs", *_COLUMNS, "Open latents (n folds)"), rows, notes)
 
 
-PEOPLE_TABLES = (*(partial(people, data=data) for data in DATA_SETS), people_contrasts, own_choices)
+PEOPLE_TABLES: tuple[Callable[[Results], Table], ...] = (
+    *(partial(people, data=data) for data in DATA_SETS),
+    people_contrasts,
+    own_choices,
+)

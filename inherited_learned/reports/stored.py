@@ -55,7 +55,7 @@ def watched(runs: Iterable[Result]) -> list[Result]:
 def write_runs(runs: list[Result], folder: Path) -> None:
     params = sorted({key for run in runs for key in run.params})
     metrics = sorted({key for run in runs for key in run.metrics})
-    lines, arrays = [], {}
+    lines, arrays = [], dict[str, np.ndarray]()
     for run in sorted(runs, key=lambda run: (run.name, _identity(run))):
         facts = run.name, run.source, run.digest, run.analysis, *run.versions, json.dumps(run.changes)
         lines.append([*facts, *map(run.params.get, params), *map(run.metrics.get, metrics)])

@@ -61,8 +61,8 @@ class TaskBuilder:
 
 def task_key(settings: Settings) -> str:
     """Equal for settings that describe one task."""
-    groups = ("env", "encoding", "seed") if settings["encoding"] == "tiles" else ("env", "encoding")
-    groups += ("pretrain",)  # the builder checks its size
+    groups = ["env", "encoding", "pretrain"]  # the builder checks the size of the last
+    groups += ["seed"] if settings["encoding"] == "tiles" else []
     return fingerprint({key: value for key, value in settings.items() if key.partition(".")[0] in groups})
 
 

@@ -12,6 +12,7 @@ from warnings import catch_warnings
 
 import numpy as np
 from scipy import optimize, special, stats
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 
@@ -57,7 +58,9 @@ def probe(states: np.ndarray, nodes: np.ndarray, test_states: np.ndarray, test_n
 
     stock, features = LogisticRegression(C=1 / PENALTY, max_iter=5000, tol=1e-8), rows[:, :-1].copy()
     with (
-        patch.object(optimize, "minimize", partial(optimize.minimize, callback=stop_there)),
+        patch.object(
+            optimize, "minimize", lambda *given, **named: minimize(*given, **named | {"callback": stop_there})
+        ),
         catch_warnings(action="ignore"),
     ):
         theirs = timed(partial(stock.fit, features, labels))[0] - sum(checking)

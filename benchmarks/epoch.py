@@ -38,11 +38,13 @@ class TakingTurns:
     def __init__(self, folder: RunFolder, baselines: dict[str, Iterator[float]]) -> None:
         self.folder, self.baselines, self.epochs, self.started = folder, baselines, 0, 0.0
         self.times: dict[str, list[float]] = {name: [] for name in ("ours", *baselines)}
-        self.first_losses: dict[str, float] = {}
+        self.first_losses, self.reported = dict[str, float](), 0.0
 
     def report(self, progress: float, detail: str) -> None:
         self.epochs += 1
-        self.folder.set_state(State("running", progress, detail))
+        if time.monotonic() - self.reported >= 1:  # as a worker does
+            self.folder.set_state(State("running", progress, detail))
+            self.reported = time.monotonic()
         if self.epochs % EPOCHS_A_ROUND == 1 and detail.startswith("epoch"):
             if self.epochs > 1:  # the first epoch compiles
                 self.times["ours"].append((time.perf_counter() - self.started) / EPOCHS_A_ROUND)

@@ -67,7 +67,7 @@ class Batcher:
         times = np.arange(start, lengths.max() if stop is None else min(stop, lengths.max()))[:, None]
         running = times < lengths[order]
         rows = torch.from_numpy((self.episodes.offsets[chosen[order]] + times)[running]).to(self.table.device)
-        table, codes = self.table, self.codes[rows]
+        table, codes = self.table, self.codes.index_select(0, rows)
         if len(table) > _LARGEST_TABLE:
             table, codes = table[codes], torch.arange(len(rows), device=rows.device)
         return Batch(table, codes, running.sum(axis=1), rows)

@@ -139,21 +139,30 @@ def update(
     clip_norm: float,
 ) -> Losses:
     """One optimiser step on a batch's cross-entropy and penalty, over its number of scored steps."""
-    optimizer.zero_grad()
-    episodes = batcher.episodes
+    episodes, parameters = batcher.episodes, list(model.parameters())
+    for parameter in parameters:
+        parameter.grad = None
     longest, scored = episodes.lengths[chosen].max(), int(batcher.scored[chosen].sum())
     carry, total, charged = None, 0.0, 0.0
     for start in range(0, longest, chunk_length or longest):
         batch = batcher.batch(chosen, start, start + (chunk_length or longest))
         trace, penalty = model.penalised(batch, carry)
         # Actions first: log_softmax is many times slower along a short last axis.
-        loss = -(targets[batch.rows].T * trace.logits.T.contiguous().log_softmax(dim=0)).sum()
-        ((loss if penalty is None else loss + penalty) / max(scored, 1)).backward()
+        wanted = targets.index_select(0, batch.rows).T.contiguous()
+        loss = -(wanted * trace.logits.T.contiguous().log_softmax(dim=0)).sum()
+        (loss if penalty is None else loss + penalty).backward(loss.new_tensor(1 / max(scored, 1)))
         carry, total = trace.carry.detach(), total + loss.item()
         charged += 0 if penalty is None else penalty.item()
-    torch.nn.utils.clip_grad_norm_(model.parameters(), clip_norm)
+    _clip([parameter.grad for parameter in parameters if parameter.grad is not None], clip_norm)
     optimizer.step()
     return Losses(total, charged, scored)
+
+
+def _clip(gradients: list[torch.Tensor], limit: float) -> None:
+    """As `clip_grad_norm_`, whose bookkeeping takes a tenth of a small network's update."""
+    norm = float(torch.cat([gradient.ravel() for gradient in gradients]).norm())
+    for gradient in gradients if not norm <= limit else ():
+        gradient.mul_(limit / (norm + 1e-6))
 
 
 @contextmanager

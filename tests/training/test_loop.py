@@ -6,10 +6,11 @@ import pytest
 import torch
 
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.models.batch import Batcher
 from inherited_learned.models.policies import build_policy
 from inherited_learned.models.replay import replay
 from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
-from inherited_learned.training.loop import Diverged, TrainSettings, make_optimizer, train
+from inherited_learned.training.loop import Diverged, TrainSettings, make_optimizer, train, update
 from inherited_learned.training.targets import score_actions, soft_targets
 from tests.helpers import random_episodes
 
@@ -91,3 +92,16 @@ def test_a_checkpoint_with_damage_or_code_is_refused(tmp_path):
     save_checkpoint(path, {"w": os.getcwd})
     with pytest.raises(DamagedCheckpoint):
         load_checkpoint(path)
+
+
+@pytest.mark.parametrize("limit", [0.01, 100.0])
+def test_an_update_is_that_of_stock_pytorch(limit):
+    episodes = random_episodes(np.random.default_rng(0), [9, 4, 6])
+    ours, stock = (build_policy("gru", 5, 3, seed=0, hidden_size=8, dropout=0) for _ in range(2))
+    batcher, actions = Batcher.of(episodes), torch.from_numpy(episodes.actions)
+    update(ours, torch.optim.SGD(ours.parameters(), 1), batcher, torch.eye(3)[actions], np.arange(3), None, limit)
+    batch = batcher.batch(np.arange(3))
+    torch.nn.functional.cross_entropy(stock(batch).logits, actions[batch.rows]).backward()
+    torch.nn.utils.clip_grad_norm_(stock.parameters(), limit)
+    torch.optim.SGD(stock.parameters(), 1).step()
+    torch.testing.assert_close(ours.state_dict(), stock.state_dict())

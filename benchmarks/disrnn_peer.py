@@ -45,7 +45,8 @@ def main(data: str, sizes: dict, batch: int, steps: int) -> None:
         log_losses_every=1,
         report_progress_by="none",
     )
-    print(np.median(np.diff(stamps[-steps:])), sum(leaf.size for leaf in jax.tree.leaves(parameters)))
+    unused = config.latent_size  # it makes gains for the latent bottleneck, and never applies them
+    print(np.median(np.diff(stamps[-steps:])), sum(leaf.size for leaf in jax.tree.leaves(parameters)) - unused)
 
 
 if __name__ == "__main__":

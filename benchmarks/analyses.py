@@ -26,7 +26,8 @@ from inherited_learned.runs.compose import compose
 from inherited_learned.runs.tasks import TaskBuilder
 from inherited_learned.training.loop import one_thread
 
-PENALTY, SAME_LOSS, PERMUTATIONS = 10.0, 2e-3, 9999  # the loss is in nats a step
+PENALTY, PERMUTATIONS = 10.0, 9999
+NEAR, SAME = 2e-3, 2e-4  # margins on the held-out loss, in nats a step
 
 
 def timed(work: Callable) -> tuple[float, object]:
@@ -35,7 +36,7 @@ def timed(work: Callable) -> tuple[float, object]:
 
 
 def probe(states: np.ndarray, nodes: np.ndarray, test_states: np.ndarray, test_nodes: np.ndarray) -> str:
-    """scikit-learn is stopped as soon as its held-out loss reaches ours, and the checking is not charged to it."""
+    """Ours runs to convergence, and scikit-learn until its held-out loss reaches ours. Checking that is not timed."""
     design, (seen, labels) = Design.of(states, whiten=True), np.unique(nodes, return_inverse=True)
     rows, known = design.rows[design.codes], np.isin(test_nodes, seen)
     test, answers = (
@@ -48,12 +49,14 @@ def probe(states: np.ndarray, nodes: np.ndarray, test_states: np.ndarray, test_n
 
     fit_softmax(rows[:500], labels[:500], len(seen), PENALTY)  # compiles
     ours, fit = timed(partial(fit_softmax, rows, labels, len(seen), PENALTY))
-    loss, checking = held_out(fit.weights), []
+    loss, times, losses = held_out(fit.weights), [], []
 
     def stop_there(weights: np.ndarray) -> None:
-        seconds, reached = timed(partial(held_out, weights.reshape(len(seen), -1, order="F")))
-        checking.append(seconds)
-        if reached <= loss + SAME_LOSS:
+        nonlocal started
+        times.append(time.perf_counter() - started)
+        losses.append(held_out(weights.reshape(len(seen), -1, order="F")))
+        started = time.perf_counter() - times[-1]
+        if losses[-1] <= loss + SAME:
             raise StopIteration
 
     stock, features = LogisticRegression(C=1 / PENALTY, max_iter=5000, tol=1e-8), rows[:, :-1].copy()
@@ -63,13 +66,13 @@ def probe(states: np.ndarray, nodes: np.ndarray, test_states: np.ndarray, test_n
         ),
         catch_warnings(action="ignore"),
     ):
-        theirs = timed(partial(stock.fit, features, labels))[0] - sum(checking)
-    if not checking or abs((reached := held_out(np.c_[stock.coef_, stock.intercept_])) - loss) > 2 * SAME_LOSS:
+        started = time.perf_counter()
+        stock.fit(features, labels)
+    if not times or not -NEAR <= held_out(np.c_[stock.coef_, stock.intercept_]) - loss <= SAME:
         raise SystemExit("scikit-learn did not stop at our held-out loss.")
-    return (
-        f"{len(seen)}-way probe of {len(rows)} steps: scikit-learn {theirs:.1f} s to a loss of {reached:.4f} in "
-        f"{len(checking)} iterations, ours {ours:.2f} s to {loss:.4f} in {fit.iterations}: {theirs / ours:.1f}×"
-    )
+    reached = {margin: times[np.argmax(np.array(losses) <= loss + margin)] for margin in (NEAR, SAME)}
+    theirs = ", ".join(f"{seconds:.1f} s to within {m:g} ({seconds / ours:.1f}×)" for m, seconds in reached.items())
+    return f"{len(seen)}-way probe of {len(rows)} steps: ours {ours:.2f} s to {loss:.4f} nats; scikit-learn {theirs}"
 
 
 def mantel_test(neural: np.ndarray, model: np.ndarray) -> str:

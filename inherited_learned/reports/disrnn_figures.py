@@ -39,7 +39,7 @@ def likelihoods(results: Results, where: str) -> tuple[Figure, str]:
     axes.axhline(agents.values[2].mean(), linestyle="--", color=_AGENTS, label="their ceiling")
     limits = min(people.min(), agents.values.min()) - 0.01, max(people.max(), agents.values.max()) + 0.01
     axes.set(xlabel="normalised likelihood, training", ylabel="held out", xlim=limits, ylim=limits)
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(0, 0.9))
     return figure, ""
 
 

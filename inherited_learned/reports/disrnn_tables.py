@@ -22,6 +22,7 @@ REVERSAL = Setup("reversal", "onehot", "disrnn", sweep="reversal")
 _CORES = {"DisRNN": REVERSAL, "GRU": REVERSAL.made_by("reversal", architecture="gru")}
 PENALTY_SCALES = (0.01, 1.0, 10.0, 100.0)
 AGENT, HELD_OUT, OPEN = "reference/agent/likelihood", "val/likelihood", "disrnn/open_latents"
+_WORTH_COUNTING = 0.05  # of an audit's score
 _FIT_COLUMNS = ("Held-out likelihood", "The agent's", "Gap", "Open latents")
 
 
@@ -38,11 +39,12 @@ def _fit(results: Results, setup: Setup) -> list[Cell]:
     ]
 
 
-def _recovered(results: Results, setup: Setup) -> Cell:
-    found = results.sample((setup, "recovery/passed"))
+def _seeds(results: Results, setup: Setup, metric: str = "recovery/passed", above: float = 0) -> Cell:
+    found = results.sample((setup, metric))
     if isinstance(found, Missing):
         return cell_of(found, PERCENT)
-    return described(found, f"{found.values.sum():.0f} of {found.values.size}", mean=float(found.values.mean()))
+    counted = found.values > above
+    return described(found, f"{counted.sum()} of {counted.size}", mean=float(counted.mean()))
 
 
 def recovery(results: Results) -> Table:
@@ -53,7 +55,7 @@ def recovery(results: Results) -> Table:
     ):
         setup = BANDIT.made_by("recovery", {"env.agent": agent})
         matches = (measured(results, setup, f"recovery/{name}", DECIMAL) for name in variables)
-        rows.append((label, [*_fit(results, setup), *matches, _recovered(results, setup)]))
+        rows.append((label, [*_fit(results, setup), *matches, _seeds(results, setup)]))
     notes = (
         "A seed recovers the agent if exactly two latents are open, each has |r| > 0.95 with a variable of its own, "
         "and the gap is within 0.005. Likelihoods are normalised, so chance is 0.5.",
@@ -64,7 +66,7 @@ def recovery(results: Results) -> Table:
 
 def penalty_sweep(results: Results) -> Table:
     setups = {f"{scale:g}": at_penalty(scale) for scale in PENALTY_SCALES}
-    rows = [(label, [*_fit(results, setup), _recovered(results, setup)]) for label, setup in setups.items()]
+    rows = [(label, [*_fit(results, setup), _seeds(results, setup)]) for label, setup in setups.items()]
     columns = ("Penalties, × the default", *_FIT_COLUMNS, "Seeds that recover it")
     return Table("penalties", "The bottlenecks' penalties, on the Q-learner", columns, rows)
 
@@ -94,7 +96,10 @@ def reversal_learning(results: Results) -> Table:
         )
     ]
     columns = ("Accuracy", "The agents", *(f"{core}, {how}" for core in _CORES for how in ("predicting", "playing")))
-    notes = ("A network predicts from an agent's history, and plays from its own. Rises are least-squares slopes.",)
+    notes = (
+        "A network predicts from an agent's history, and plays from its own. The two nearly agree, since feedback "
+        "reveals the right response whichever was chosen. Rises are least-squares slopes.",
+    )
     return Table("reversal_learning", "The reversal task: Learning at three time scales", columns, rows, notes)
 
 
@@ -145,9 +150,14 @@ def reversal_latents(results: Results) -> Table:
 
 def reversal_audit(results: Results) -> Table:
     shown = {"Input": "input", "Recent inputs": "recent", "Untrained": "untrained", "Trained": "trained"}
-    shown |= {"Learned": "learned", "Learned, lower end": "learned_low"}
+    parts = ("inherited", "learned")
+
+    def cells(setup: Setup, stem: str) -> list[Cell]:
+        scores = [measured(results, setup, f"{stem}/{rung}", DECIMAL) for rung in (*shown.values(), "learned")]
+        return scores + [_seeds(results, setup, f"{stem}/{part}_low", _WORTH_COUNTING) for part in parts]
+
     rows = [
-        (f"{core}: {label}", [measured(results, setup, f"audit/{key}/{rung}", DECIMAL) for rung in shown.values()])
+        (f"{core}: {label}", cells(setup, f"audit/{key}"))
         for core, setup in _CORES.items()
         for key, label in (
             ("context", "context"),
@@ -159,10 +169,12 @@ def reversal_audit(results: Results) -> Table:
     ]
     notes = (
         "Scores are the share of a label's entropy or variance that a linear probe recovers from all the states. "
-        "Learned is the trained network less its untrained twins, with the lower end of its 95% interval over "
-        "episodes.",
+        "Learned is the trained network less its untrained twins. A seed counts if the audit's interval for that "
+        f"part lies above {_WORTH_COUNTING}. A code that changes its sign with the stimuli scores low over all four "
+        "sessions, and high in one.",
     )
-    return Table("reversal_audit", "The reversal task: Inherited or learned?", ("Code", *shown), rows, notes)
+    columns = ("Code", *shown, "Learned", *(f"Seeds with some {part}" for part in parts))
+    return Table("reversal_audit", "The reversal task: Inherited or learned?", columns, rows, notes)
 
 
 DISRNN_TABLES = (recovery, penalty_sweep, reversal_fit, reversal_learning, reversal_latents, reversal_audit)

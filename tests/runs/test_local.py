@@ -104,6 +104,7 @@ def test_sigkill_at_any_point_ends_with_the_uninterrupted_result(out, tmp_path):
     assert not list(out.rglob("*.partial"))
 
 
+@pytest.mark.system
 def test_a_killed_run_and_a_diverging_one_stop_no_other(out):
     with launched(out, *LONG, "-m", "train.lr=0.002,1e30,0.001", "launcher.jobs=1") as launcher:
         wait_until(lambda: training(out))
@@ -126,6 +127,7 @@ def test_gpus_are_shared_out(out):
     assert sorted(log.read_text().partition("GPU: ")[2][0] for log in out.glob("logs/*/*.out")) == ["3", "5"]
 
 
+@pytest.mark.system
 def test_two_commands_that_race_train_once(out, uninterrupted):
     with launched(out, *LONG) as first, launched(out, *LONG) as second:
         texts = [process.communicate()[0] for process in (first, second)]
@@ -149,6 +151,7 @@ def test_one_core_means_one_run_at_a_time(out):
     assert (launcher.returncode, max(seen)) == (0, 1)
 
 
+@pytest.mark.system
 def test_a_write_that_does_not_fit_is_a_clear_error_and_loses_nothing(out, uninterrupted):
     """A limit on file size makes the system refuse a write, as a full disk does. tests/system fills a real one."""
     (earlier,) = run_here(out, *TINY)

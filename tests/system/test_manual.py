@@ -72,12 +72,13 @@ def test_the_snippets_run(tmp_path, monkeypatch):
     class Network(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.rnn = torch.nn.GRU(1, 4, batch_first=True)
+            self.rnn = torch.nn.GRU(1, 16, batch_first=True)
 
         def forward(self, x):
             return self.rnn(x)[0]
 
     monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
     rng = np.random.default_rng(0)
     words = {"cue": rng.choice(["blue", "red"], 1200), "choice": rng.choice(["left", "right"], 1200)}
     table = pd.DataFrame({"bout": np.arange(1200) // 20, "speed": rng.normal(size=1200), **words})

@@ -33,7 +33,8 @@ def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, show: bool, 
             phase = None if settings["force"] else started.get(entry.run.folder)
             verdict = "would run" if phase is None else phase if phase in ("queued", "running") else "would resume"
             print(f"{'done' if is_done else verdict:<13}{entry.run.name}")
-        print(f"\n{len(planned)} runs: {sum(done)} done, {len(done) - sum(done)} to do. Nothing was started.")
+        count = f"{len(planned)} run{'s' * (len(planned) != 1)}"
+        print(f"\n{count}: {sum(done)} done, {len(done) - sum(done)} to do. Nothing was started.")
         return 0
     left_running = settings["launcher"] == "slurm" and not settings["launcher.wait"]
     where = output_option(planned[0].run.folder.output_dir)

@@ -35,10 +35,10 @@ def main(words: Sequence[str]) -> int:
         results = merged(read_runs(path), results)
         print(origin)
     commands = write_paper(results, output_dir / "paper", output_option(output_dir), origin)
+    if commands:
+        print("Some of the papers' cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
     print(f"Built from {len(results)} run{'s' * (len(results) != 1)}: {output_dir / 'paper' / 'README.md'}")
     for env, (what, name) in _OWN.items():
         if any(result.params["env"] == env and result.source != "real" for result in results):
             print(f"Your own {what} are in {output_dir / 'paper' / name}")
-    if commands:
-        print("Some of the papers' cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
     return 0

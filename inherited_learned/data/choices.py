@@ -68,14 +68,14 @@ def read_choices(paths: Paths, layout: Layout) -> Choices:
         text = str(error)
         for argument, key in _AS_KEYS.items():
             text = text.replace(argument, key)
+        for key in ("episode", "inputs", "labels", "keep"):
+            for name in getattr(layout, key):
+                if "," in name and "no column named" in text and name in text:
+                    text = f"There is no column named {name}. Several go in brackets: 'env.{key}=[{name}]'"
         raise InputError(text) from None
 
 
 def _read(paths: Paths, layout: Layout) -> Choices:
-    if leaked := {layout.choice, layout.reward} & {layout.stimulus, *layout.inputs}:
-        raise InputError(f"{leaked.pop()} is not known before the choice, so it cannot be a stimulus or an input.")
-    if layout.choice == layout.reward:
-        raise InputError(f"env.choice and env.reward both name {layout.choice}. Give each its own column.")
     single = [
         layout.choice,
         layout.reward,
@@ -93,6 +93,7 @@ def _read(paths: Paths, layout: Layout) -> Choices:
         kind = _Responses if name in (layout.choice, layout.correct) else _Other
         rows.columns[name] = kind(*(getattr(column, field.name) for field in fields(Column)))
     columns, order = rows.columns, rows.order
+    _refuse_leaks(columns, layout)
     choice, responses = _choices(columns[layout.choice], layout)
     bare = Episodes(np.empty((len(order), 0), dtype=np.float32), rows.offsets, choice[order], groups=rows.groups)
     session = _sessions(rows, layout.session, bare)
@@ -110,11 +111,29 @@ def _read(paths: Paths, layout: Layout) -> Choices:
     for name in layout.inputs:
         _require_small(columns[name], np.ones(len(order), dtype=bool))
     labels |= {INPUT + name: column for name, column in zip(inputs, values.T, strict=True)}
-    labels |= {OWN + name: _filled(columns[name])[order] for name in layout.labels}
+    labels |= {OWN + name: _filled(columns[name], "Name it in env.keep instead.")[order] for name in layout.labels}
     labels |= {KEPT + name: _as_written(columns[name])[order] for name in layout.keep}
     return Choices(
         Episodes(bare.observations, rows.offsets, bare.actions, labels, rows.groups), responses, stimuli, inputs
     )
+
+
+def _refuse_leaks(columns: dict[str, Column], layout: Layout) -> None:
+    """By their cells, since a column answers to several spellings, and may have a copy."""
+
+    def same(first: str, second: str) -> bool:
+        one, other = columns[first], columns[second]
+        return one.words == other.words and np.array_equal(one.codes, other.codes)
+
+    if same(layout.choice, layout.reward):
+        raise InputError(f"env.choice and env.reward both hold {layout.choice}. Give each its own column.")
+    for name in filter(None, (layout.stimulus, *layout.inputs)):
+        for outcome in (layout.choice, layout.reward):
+            if same(name, outcome):
+                raise InputError(
+                    f"{outcome} is not known before the choice, so {name}, which holds it, cannot be a stimulus or "
+                    "an input. The network sees it on the next trial anyway."
+                )
 
 
 def _choices(column: Column, layout: Layout) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -158,11 +177,11 @@ def _require_small(column: Column, counted: np.ndarray) -> None:
         )
 
 
-def _filled(column: Column) -> np.ndarray:
+def _filled(column: Column, fix: str = "Fill it in.") -> np.ndarray:
     values = as_label(column, None)
     gaps = values == "" if values.dtype.kind == "U" else np.isnan(values)
     if gaps.any():
-        raise column.refuse(column.codes[gaps.argmax()], "and it cannot be missing. Fill it in or remove the row.")
+        raise column.refuse(column.codes[gaps.argmax()], f"and it cannot be missing. {fix}")
     return values
 
 

@@ -34,7 +34,7 @@ def latent_table(task: ChoiceTask, states: Mapping[str, np.ndarray], probabiliti
 
 def to_tsv(table: pd.DataFrame) -> bytes:
     def guarded(value: object) -> object:
-        return value if isinstance(value, str) and is_number(value) else as_text(value)
+        return value if isinstance(value, str) and is_number(value) else "n/a" if value == "" else as_text(value)
 
     words = {
         name: table[name].astype("category").map(guarded, na_action="ignore")

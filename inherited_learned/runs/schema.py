@@ -325,8 +325,8 @@ def _check_table(settings: Settings) -> None:
         raise InputError(f"env.fold={settings['env.fold']} is too high: the folds run from 0 to env.folds − 1.")
     if settings["pretrain.agents"] and settings["env.model"] not in ("filter", "sr"):
         raise InputError(
-            "pretrain.agents needs env.model=filter or env.model=sr, and so a task whose feedback shows the better "
-            "response. In any other, what a simulated agent would have earned is unknown."
+            "pretrain.agents needs env.model=filter or env.model=sr, and a task that rewards exactly one response on "
+            "each trial. In any other, what a simulated agent would have earned is unknown."
         )
 
 

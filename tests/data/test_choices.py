@@ -5,11 +5,13 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from inherited_learned import InputError
 from inherited_learned.data.choices import Layout, read_choices
 from inherited_learned.data.people import PRESETS, load_people
+from inherited_learned.reports.latent_table import to_tsv
 from tests.helpers import task_for
 
 TABLE = """\
@@ -64,6 +66,11 @@ def test_responses_numbered_from_one_are_two_responses(tmp_path):
         ("", "", {"trial": "n"}, "row 5.*n is 1 after 3"),
         ("right,0,a", "right,0,b\nann,4,car,left,0,a", {"session": "run"}, "row 5.*run a comes back"),
         ("", "", {"inputs": ["won"]}, "won is not known before the choice"),
+        ("", "", {"inputs": ["WON"]}, "won is not known before the choice"),
+        ("", "", {"stimulus": "Key"}, "key is not known before the choice"),
+        ("", "", {"reward": "Key"}, "both hold key"),
+        ("", "", {"keep": ["n,cue"]}, r"'env\.keep=\[n,cue\]'"),
+        ("ann,2,house", "ann,2,", {"labels": ["cue"]}, r"row 3.*env\.keep instead"),
         ("", "", {"correct": "cue"}, "row 2.*not among its categories"),
         ("", "", {"reward": "reward"}, "reward"),
     ],
@@ -123,3 +130,7 @@ def test_the_real_people_are_as_published_and_each_is_held_out_once(real_data):
     assert paid == pytest.approx([0.85, 0.15], abs=0.015)
     bandit = load_people("dezfouli2019").episodes
     assert (len(np.unique(bandit.groups)), len(bandit), bandit.steps) == (101, 1212, 132_251)
+
+
+def test_the_export_marks_every_gap_alike():
+    assert to_tsv(pd.DataFrame({"rt": ["0.5", ""], "reward": [1, np.nan]})) == b"rt\treward\n0.5\t1\nn/a\tn/a\n"

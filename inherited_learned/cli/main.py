@@ -1,6 +1,8 @@
 """The entry point. It imports a verb's module only once it is needed, so `--help` answers at once."""
 
 import argparse
+import os
+import select
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -54,8 +56,13 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 1 if a run or the system failed, 2 for bad input and 130 after Ctrl-C."""
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv)
+        code = _dispatch(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+        return code
     except (InputError, OSError) as error:
+        if isinstance(error, BrokenPipeError) and _reader_has_left():
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+            return 1
         print(f"error: {describe(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except ModuleNotFoundError as error:
@@ -65,6 +72,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nStopped. Repeat the command to go on from here.", file=sys.stderr)
         return 130
+
+
+def _reader_has_left() -> bool:
+    """As `head` does. Any other broken pipe is a failure to report."""
+    watch = select.poll()
+    watch.register(sys.stdout, select.POLLERR)
+    return bool(watch.poll(0))
 
 
 def _dispatch(argv: Sequence[str]) -> int:

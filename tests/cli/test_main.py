@@ -87,6 +87,16 @@ def test_a_dry_run_and_status_say_what_is_done(out, capsys):
     assert len(tracked(out)[1]) == 1
 
 
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_reader_that_leaves_early_gets_no_error_message(unbuffered):
+    reading, writing = os.pipe()
+    os.close(reading)
+    settings = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    done = subprocess.run([*COMMAND, "--help"], stdout=writing, stderr=subprocess.PIPE, env=settings, check=False)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
 def test_make_refuses_options_outside_args():
     def make(*words):
         return subprocess.run(["make", "-n", "-C", ROOT, "run", *words], capture_output=True, text=True, check=False)

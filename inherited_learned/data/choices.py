@@ -8,6 +8,7 @@ import numpy as np
 
 from inherited_learned.data.columns import Column, as_actions, as_label
 from inherited_learned.data.episodes import UNSCORED, Episodes
+from inherited_learned.data.headers import MissingColumns
 from inherited_learned.data.trials import FILE, Paths, Rows, features_of, read_rows
 from inherited_learned.errors import InputError
 
@@ -65,12 +66,12 @@ def read_choices(paths: Paths, layout: Layout) -> Choices:
     try:
         return _read(paths, layout)
     except InputError as error:
-        text = str(error)
+        text, absent = str(error), error.names if isinstance(error, MissingColumns) else ()
         for argument, key in _AS_KEYS.items():
             text = text.replace(argument, key)
         for key in ("episode", "inputs", "labels", "keep"):
             for name in getattr(layout, key):
-                if "," in name and "no column named" in text and name in text:
+                if "," in name and name in absent:
                     text = f"There is no column named {name}. Several go in brackets: 'env.{key}=[{name}]'"
         raise InputError(text) from None
 

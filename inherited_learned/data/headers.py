@@ -15,6 +15,10 @@ MAX_TITLE_ROWS = 200
 Spellings = Mapping[str, Sequence[str]]  # each column's own name, then its other names
 
 
+class MissingColumns(InputError):
+    names: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Header:
     line: int
@@ -58,7 +62,9 @@ def places_of(path: Path, header: Header, spellings: Spellings) -> dict[str, int
     if header.missing:
         names = [cell for cell in header.cells if cell and cell not in spellings]
         hint = suggest(header.missing[0], [name[:40] for name in names[:30]]) if names else "Add it to the header."
-        raise InputError(f"{path} has no column named {', '.join(header.missing)}. {hint}")
+        error = MissingColumns(f"{path} has no column named {', '.join(header.missing)}. {hint}")
+        error.names = header.missing
+        raise error
     where, keys, places = f"{path}, row {header.line}", [key(cell) for cell in header.cells], {}
     for name, others in spellings.items():
         wanted = {key(name)} if key(name) in keys else {key(other) for other in others}

@@ -8,6 +8,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from inherited_learned.errors import InputError, suggest
+from inherited_learned.reports.audit_records import SMALLEST_EFFECT
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,7 +18,7 @@ class Options:
     mask: Any = None  # the steps to score, or the name of a label that marks them; or one of these for each label
     initial_state: ArrayLike | None = None  # (episodes, ...)
     references: Mapping[str, Any] = field(default_factory=dict)  # further rungs, such as a filter's beliefs
-    smallest_effect: float = 0.05
+    smallest_effect: float = SMALLEST_EFFECT
     alpha: float = 0.05
     readout_noise: float = 0.1
     window: int = 8

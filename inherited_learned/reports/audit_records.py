@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+SMALLEST_EFFECT = 0.05  # the least score that counts, unless an audit is given another
+
 
 @dataclass(frozen=True)
 class Estimate:

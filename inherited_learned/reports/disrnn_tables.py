@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from inherited_learned.reports.audit_records import SMALLEST_EFFECT
 from inherited_learned.reports.cells import (
     DECIMAL,
     FINE,
@@ -22,7 +23,6 @@ REVERSAL = Setup("reversal", "onehot", "disrnn", sweep="reversal")
 _CORES = {"DisRNN": REVERSAL, "GRU": REVERSAL.made_by("reversal", architecture="gru")}
 PENALTY_SCALES = (0.01, 1.0, 10.0, 100.0)
 AGENT, HELD_OUT, OPEN = "reference/agent/likelihood", "val/likelihood", "disrnn/open_latents"
-_WORTH_COUNTING = 0.05  # of an audit's score
 _FIT_COLUMNS = ("Held-out likelihood", "The agent's", "Gap", "Open latents")
 
 
@@ -154,7 +154,7 @@ def reversal_audit(results: Results) -> Table:
 
     def cells(setup: Setup, stem: str) -> list[Cell]:
         scores = [measured(results, setup, f"{stem}/{rung}", DECIMAL) for rung in (*shown.values(), "learned")]
-        return scores + [_seeds(results, setup, f"{stem}/{part}_low", _WORTH_COUNTING) for part in parts]
+        return scores + [_seeds(results, setup, f"{stem}/{part}_low", SMALLEST_EFFECT) for part in parts]
 
     rows = [
         (f"{core}: {label}", cells(setup, f"audit/{key}"))
@@ -170,7 +170,7 @@ def reversal_audit(results: Results) -> Table:
     notes = (
         "Scores are the share of a label's entropy or variance that a linear probe recovers from all the states. "
         "Learned is the trained network less its untrained twins. A seed counts if the audit's interval for that "
-        f"part lies above {_WORTH_COUNTING}. A code that changes its sign with the stimuli scores low over all four "
+        f"part lies above {SMALLEST_EFFECT}. A code that changes its sign with the stimuli scores low over all four "
         "sessions, and high in one.",
     )
     columns = ("Code", *shown, "Learned", *(f"Seeds with some {part}" for part in parts))

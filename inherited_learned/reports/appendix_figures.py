@@ -67,7 +67,7 @@ def _finish(figure: Figure, samples: list[Sample | Missing], text: str, where: s
         return notice(figure.get_suptitle(), samples[0], where)
     command = next((sample.command for sample in samples if isinstance(sample, Missing)), "")
     shown = "; ".join(dict.fromkeys(caption_of(sample, "").removesuffix(". ") for sample in found))
-    gaps = f" Some points are missing: run {command}{where}" if command else ""
+    gaps = f"\nSome points are missing. To add them, run {command}{where}" if command else ""
     set_caption(figure, f"{shown}. Mean ± SD. {text}{gaps}")
     for axes in figure.axes:
         if len(axes.get_legend_handles_labels()[1]) > 1:

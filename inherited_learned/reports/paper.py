@@ -85,7 +85,8 @@ def write_paper(runs: list[Result], folder: Path, where: str = "", origin: str =
             commands += [cell.command for _, cells in table.rows for cell in cells]
         for name, draw in page.figures.items():
             figure, command = draw(results, where)
-            set_caption(figure, f"{figure.get_supxlabel()} {origin}".strip())
+            gap = "\n" if command else " "  # nothing may look like a part of the command
+            set_caption(figure, f"{figure.get_supxlabel()}{gap}{origin}".strip())
             for kind in ("png", "pdf"):
                 write_bytes(folder / f"{name}.{kind}", image_of(figure, kind))
             parts.append(f"![{figure.get_suptitle()}]({name}.png)\n")

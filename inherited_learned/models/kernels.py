@@ -36,9 +36,9 @@ lean_kernel = compiler(
 
 F = np.float32
 BLOCK = 96  # rows that go through several products together, while they are in the cache
-# A tile's sums fill half of the registers. Its height changes no result.
-_TALL = 8 if get_host_cpu_features().get("avx512f") else 2
-_tall_tile, _short_tile = tile_product(_TALL), tile_product(_TALL // 2)
+# A tile's sums stay in the registers, and a taller one reads `right` less often. Its shape changes no result.
+_TALL, _STRIP, _SHORT = (8, WIDTH, 4) if get_host_cpu_features().get("avx512f") else (6, WIDTH // 2, 2)
+_tall_tile, _short_tile = tile_product(_TALL, _STRIP), tile_product(_SHORT, WIDTH)
 
 
 @inlined
@@ -80,9 +80,10 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, add: bool) ->
     """
     tall = len(left) // _TALL * _TALL
     for j in range(0, right.shape[1], WIDTH):
-        for i in range(0, tall, _TALL):
-            _tall_tile(left, right, out, i, j, add)
-        for i in range(tall, len(left), _TALL // 2):
+        for strip in range(j, j + WIDTH, _STRIP):
+            for i in range(0, tall, _TALL):
+                _tall_tile(left, right, out, i, strip, add)
+        for i in range(tall, len(left), _SHORT):
             _short_tile(left, right, out, i, j, add)
 
 

@@ -39,11 +39,11 @@ def _shuffled(builder: Any, first: Any, second: Any, places: range | list[int]) 
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(places)), list(places)))
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    if value.type == _VECTOR:
+def _spread(builder: Any, value: Any, vector: Any = _VECTOR) -> Any:
+    if value.type == vector:
         return value
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return _shuffled(builder, first, first, [0] * WIDTH)
+    first = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
+    return _shuffled(builder, first, first, [0] * vector.count)
 
 
 def _row(context: Any, builder: Any, kind: Any, array: Any, row: Any, vector: Any = _VECTOR) -> Any:
@@ -72,12 +72,12 @@ def _place(context: Any, builder: Any, kind: Any, array: Any, *indices: Any) -> 
     return cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), indices)
 
 
-def _read(builder: Any, place: Any) -> Any:
-    return builder.load(builder.bitcast(place, _VECTOR.as_pointer()), align=4, typ=_VECTOR)
+def _read(builder: Any, place: Any, vector: Any = _VECTOR) -> Any:
+    return builder.load(builder.bitcast(place, vector.as_pointer()), align=4, typ=vector)
 
 
 def _write(builder: Any, place: Any, value: Any) -> None:
-    builder.store(value, builder.bitcast(place, _VECTOR.as_pointer()), align=4)
+    builder.store(value, builder.bitcast(place, value.type.as_pointer()), align=4)
 
 
 @intrinsic
@@ -98,11 +98,12 @@ def put(typing: Any, matrix: Any, i: Any, j: Any, value: Any) -> _Typed:
     return types.none(matrix, types.intp, types.intp, LANES), generate
 
 
-def tile_product(height: int) -> Callable:
-    """Makes `out[i : i + height, j : j + WIDTH] (+)= left[i : i + height] @ right[:, j : j + WIDTH]`.
+def tile_product(height: int, width: int) -> Callable:
+    """Makes `out[i : i + height, j : j + width] (+)= left[i : i + height] @ right[:, j : j + width]`.
 
     Rows beyond the end of `left` repeat its last.
     """
+    strip = ir.VectorType(ir.FloatType(), width)
 
     @intrinsic
     def tile(typing: Any, left: Any, right: Any, out: Any, i: Any, j: Any, add: Any) -> _Typed:
@@ -113,16 +114,16 @@ def tile_product(height: int) -> Callable:
                 following = builder.add(rows[-1], cgutils.intp_t(1))
                 rows.append(builder.select(builder.icmp_signed("<", following, count), following, rows[-1]))
             places = [_place(context, builder, out, values[2], row, values[4]) for row in rows]
-            sums = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in rows]
+            sums = [cgutils.alloca_once_value(builder, strip(None)) for _ in rows]
             with cgutils.for_range(builder, depth) as loop:
-                vector = _read(builder, _place(context, builder, right, values[1], loop.index, values[4]))
+                vector = _read(builder, _place(context, builder, right, values[1], loop.index, values[4]), strip)
                 for row, so_far in zip(rows, sums, strict=True):
                     factor = builder.load(_place(context, builder, left, values[0], row, loop.index))
-                    term = builder.fmul(_spread(builder, factor), vector, flags=["contract"])
+                    term = builder.fmul(_spread(builder, factor, strip), vector, flags=["contract"])
                     builder.store(builder.fadd(builder.load(so_far), term, flags=["contract"]), so_far)
             with builder.if_then(values[5]):
                 for place, so_far in zip(places, sums, strict=True):
-                    builder.store(builder.fadd(builder.load(so_far), _read(builder, place)), so_far)
+                    builder.store(builder.fadd(builder.load(so_far), _read(builder, place, strip)), so_far)
             for place, so_far in zip(places, sums, strict=True):
                 _write(builder, place, builder.load(so_far))
 

@@ -17,7 +17,8 @@ _COLUMNS = {
 }
 _NOTE = (
     "Grid-like is the share of units that score above 0.37, in the mean form unless stated. Beyond the null is the "
-    "share above the 95th percentile of the scores with tiles permuted, which is 5% where the tiles have no order."
+    "share above the 95th percentile of the scores with tiles permuted, which is 5% where the tiles have no order. "
+    "The seeds share one draw of the paths, so the SD leaves out what another would change; env.data_seed redraws them."
 )
 
 

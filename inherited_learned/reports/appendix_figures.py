@@ -187,7 +187,9 @@ _T_MAZE = FigureSpec(
     "Appendix E: Hidden states in the T-maze",
     TMAZE,
     [*(f"pc1_rho/{stage}" for stage in STAGES), "rsa/nodes"],
-    partial(states_figure, method="pca", colour_by={"cue": "cue", "depth": "position"}, paper="PC1 is the cue"),
+    partial(
+        states_figure, method="pca", colour_by={"cue": "cue", "depth": "position"}, paper="no gradient", axis="position"
+    ),
 )
 APPENDIX_FIGURES: dict[str, Callable[[Results, str], tuple[Figure, str]]] = {
     "figure_7": figure_7,

@@ -27,13 +27,21 @@ class FigureSpec(NamedTuple):
 
 
 def states_figure(
-    title: str, found: Sample, values: dict[str, np.ndarray], *, method: str, colour_by: dict[str, str], paper: str
+    title: str,
+    found: Sample,
+    values: dict[str, np.ndarray],
+    *,
+    method: str,
+    colour_by: dict[str, str],
+    paper: str,
+    axis: str = "depth",
 ) -> Figure | None:
     arrays = found.runs[0].load_arrays()
     if any(f"{method}/{stage}" not in arrays for stage in STAGES):
         return None
     ours = " and ".join(f"{values[f'pc1_rho/{stage}'][0]:.2f}" for stage in STAGES)
-    text = f"{len(arrays['sample/class'])} validation steps. PC1 ρ, untrained and trained: {ours} (the paper: {paper})."
+    steps = len(arrays["sample/class"])
+    text = f"{steps} validation steps. PC1–{axis} ρ, untrained and trained: {ours} (the paper: {paper})."
     figure = new_figure(title, caption_of(found, text, one_seed=True), (8.5, 0.8 + 3.3 * len(colour_by)))
     draw_states(figure, arrays, method, colour_by)
     return figure
@@ -125,7 +133,9 @@ FIGURES = {
         "Figure 5: Hidden states in the radial maze, before and after training",
         RADIAL,
         _PICTURED,
-        partial(states_figure, method="tsne", colour_by={"class": "observation class"}, paper="0.82 and 0.86"),
+        partial(
+            states_figure, method="tsne", colour_by={"class": "observation class"}, paper="0.82 and 0.86", axis="radius"
+        ),
     ),
     "figure_6": FigureSpec(
         "Figure 6: Inherited and learned structure in the radial maze",

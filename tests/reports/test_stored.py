@@ -1,4 +1,5 @@
 import csv
+import re
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -47,6 +48,18 @@ def test_a_run_in_both_counts_once():
     stored = [result(0, -1), result(1, -2, metrics={"probe/node/trained": 1}), result(2, -3)]
     found = merged(stored, [result(0, -4), result(1, -5), result(0, -6, {"train.lr": 1})])
     assert sorted(run.metrics["val/ll_bits"] for run in found) == [-6, -4, -3, -2]
+
+
+def test_the_readme_quotes_the_published_gains():
+    runs = [run for run in read_runs(PUBLISHED / "runs.csv") if re.fullmatch(r"tree-structural-gru-seed\d", run.name)]
+    paper, default = (
+        100 * np.mean([run.metrics[f"{probe}/node/trained"] - run.metrics[f"{probe}/node/untrained"] for run in runs])
+        for probe in ("paper_probe", "probe")
+    )
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    assert (
+        f"adds {paper:.1f} points of node accuracy by our reconstruction of its probe, and {default:.1f} by" in readme
+    )
 
 
 @pytest.mark.system

@@ -37,6 +37,8 @@ def main(words: Sequence[str]) -> int:
     commands = write_paper(results, output_dir / "paper", output_option(output_dir), origin)
     if commands:
         print("Some of the papers' cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
+        if not given:
+            print("These tables hold your runs alone. For the project's own results, add runs=published.")
     print(f"Built from {len(results)} run{'s' * (len(results) != 1)}: {output_dir / 'paper' / 'README.md'}")
     for env, (what, name) in _OWN.items():
         if any(result.params["env"] == env and result.source != "real" for result in results):

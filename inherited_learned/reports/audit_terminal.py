@@ -43,9 +43,8 @@ def terminal_text(
                 lines.append(f"    {_printable(RUNGS.get(name, name)):<24}{bar}  {with_interval(rung.score)}")
     if lesions:
         intact, lost = number(lesions[0].intact, 3), number(lesions[0].without_states, 3, signed=True)
-        scale = (
-            f"Intact{' (network 0)' * (setup.trained > 1)} it is {intact}; holding the states at their mean: {lost}."
-        )
+        which = " (network 0)" * (setup.trained > 1)
+        scale = f"Intact{which} it is {intact}; holding the states at their mean changes it by {lost}."
         lines += ["", *wrapped(f"Lesions: the change in {setup.measure}. {scale}")]
     for lesion in lesions:
         name = lesion_name(lesion, setup)

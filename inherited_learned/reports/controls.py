@@ -27,6 +27,7 @@ from inherited_learned.reports.results import Missing, Results
 _ON_ACTIONS = TREE.made_by("actions", {"target": "actions"})
 _CODES = (  # the label, the runs, the metric around its rung, and the paper's gain over the untrained network
     ("Tree: node", TREE, "node/{}", "9.7%"),
+    ("Tree: previous action", TREE, "previous_action/{}", "7.3%"),
     ("Tree, random encoding: node, balanced", TREE_RANDOM, "node/{}/balanced", "67.6%"),
     ("Radial: visit bits", RADIAL, "visit_bits/{}", "11.1%"),
     ("Radial: N visited", RADIAL, "n_visited/{}", "28.4%"),
@@ -121,12 +122,30 @@ def matched_lesions(results: Results) -> Table:
     return Table("controls_lesions", "Lesions against matched controls", columns, rows, notes)
 
 
+def matched_rollouts(results: Results) -> Table:
+    rows = []
+    for outcome, setup, metric in (
+        ("Tree, finds water", TREE, "success"),
+        ("Radial, visits all tips", RADIAL, "success"),
+        ("Radial, revisits", RADIAL, "revisit_rate"),
+    ):
+        for key, label in (("pc1", "PC1"), ("pcs2_4", "PCs 2–4")):
+            intact, own, control = (
+                (setup, f"rollout/{name}/trained/{metric}") for name in ("none", key, f"matched_{key}")
+            )
+            pairs = ([own, intact], [control, intact], [own, control])
+            rows.append((f"{outcome}: {label}", [derived(results, pair, np.subtract, PERCENT) for pair in pairs]))
+    notes = ("The change in each rate from the intact network's, when it chooses its own moves.",)
+    columns = ("Outcome and lesion", "Change", "Matched control", "Beyond the control")
+    return Table("controls_rollouts", "Behaviour under lesions, against matched controls", columns, rows, notes)
+
+
 def headline(results: Results, where: str) -> tuple[Figure, str]:
     title = "A GRU that imitates mice in a maze, before and after training"
     panels = {
         "Depth on the first component": ("pc1_rho", "correlation", ["0.865", "0.890"]),
         "Node, by the paper's probe\n(our reconstruction)": ("paper_probe/node", "accuracy", ["15.8%", "25.5%"]),
-        "Node, by a probe\nthat ignores scale": ("probe/node", "accuracy", ["", ""]),
+        "Node, by our\nscale-free probe": ("probe/node", "accuracy", ["", ""]),
     }
     found = results.sample(*((TREE, f"{stem}/{stage}") for stem, _, _ in panels.values() for stage in STAGES))
     if isinstance(found, Missing):
@@ -140,4 +159,4 @@ def headline(results: Results, where: str) -> tuple[Figure, str]:
     return figure, ""
 
 
-CONTROL_TABLES = (probe_gains, probe_baselines, matched_lesions, targets)
+CONTROL_TABLES = (probe_gains, probe_baselines, matched_lesions, matched_rollouts, targets)

@@ -88,7 +88,8 @@ def comparisons(results: Results) -> Table:
         rows.append((label, cells))
     columns = ("Comparison", "Difference", "95% BCa interval", "Hedges' g", "p", "Note")
     notes = (
-        "Runs are paired by seed. g is the mean difference over its SD, and p is from all sign flips, two-sided. "
+        "Runs are paired by seed. g is the mean difference over its SD, corrected for the bias of few seeds, and p is "
+        "from all sign flips, two-sided. "
         "Seeds share one split, so none of this includes the spread between splits, which is often larger. "
         "A bootstrap over five seeds gives intervals that are too narrow.",
     )

@@ -27,7 +27,7 @@ from inherited_learned.reports.scorecard import Claim
 _LL, _NODE, _RHO = "val/ll_bits", "paper_probe/node/trained", "pc1_rho/trained"
 _INPUT, _RHO_BEFORE = "paper_probe/node/input", "pc1_rho/untrained"
 _GRID_LIKE = "gridness/mean/untrained/share"
-_SIMULATED = {"radial": "our agent", "tmaze": "our agent", "arena": "our paths"}
+_SIMULATED = {"radial": "our agent; training on its actions", "tmaze": "our agent", "arena": "our paths"}
 
 
 def _claim(
@@ -159,8 +159,8 @@ _RADIAL = (
            combine=lambda a, b, c: a - np.maximum(b, c), style=PERCENT),
 )
 _ARENA = (
-    _claim("4.2", "On velocity, grid-like units are not there before training", "Their share", _GRID_LIKE, of=VELOCITY,
-           paper=0, bound=0.23, above=False, style=PERCENT),
+    _claim("4.2", "On velocity, an untrained network has fewer grid-like units than a trained one", "Their share",
+           _GRID_LIKE, of=VELOCITY, paper=0, bound=0.23, above=False, style=PERCENT),
     Claim("4.2", "Training makes them", "Their share", paper=0.23, style=PERCENT,
           caveat="needs 50 times the training that `make paper` gives it"),
     _claim("4.2", "On tiles, an untrained network has more than that", "Their share", _GRID_LIKE, of=TILED,

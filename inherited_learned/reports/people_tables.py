@@ -89,7 +89,7 @@ def people(results: Results, data: str) -> Table:
         rows.append((label, _row(setups[source], folds, [*cells, _open_latents(None if prefix else folds)])))
     notes = [_NOTE, "The cognitive model has one set of parameters for all of a fold's training participants."]
     if any(run.metrics.get("cognitive/at_limits") for folds in found.values() if folds for run in folds.runs):
-        notes.append("In some folds a parameter of it ended at a limit of its range, so do not interpret their values.")
+        notes.append("Do not interpret its parameters: in one or more folds, some ended at a limit of their range.")
     return Table(data, f"Real people: {title}", ("Model", *_COLUMNS, "Open latents (n folds)"), rows, notes)
 
 

@@ -28,6 +28,8 @@ RULE = (
     "verdict.",
     "The scorecard is not preregistered: the claims, their bounds and the rule were written down after single-seed "
     "results were known.",
+    "A verdict says whether the paper's measure comes out the same, and not whether its reading is right. Several "
+    "claims that hold here do not survive [the stricter controls](controls.md).",
 )
 
 

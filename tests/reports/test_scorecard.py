@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from inherited_learned.reports.controls import probe_gains
+from inherited_learned.reports.controls import matched_rollouts, probe_gains
 from inherited_learned.reports.disrnn_claims import DISRNN_CLAIMS
 from inherited_learned.reports.maze_claims import MAZE_CLAIMS
 from inherited_learned.reports.results import Results
@@ -62,3 +62,10 @@ def test_the_surviving_share_is_of_the_paper_probes_gain():
     metrics = {name.format(s): pair[i] for name, pair in scores.items() for i, s in enumerate(["untrained", "trained"])}
     cells = probe_gains(Results([result(0, -1, metrics=metrics)])).rows[0][1]
     assert [cell.mean for cell in cells] == pytest.approx([0.2, 0.05, 0.25, 0.1, 0.5])
+
+
+def test_a_lesions_behaviour_is_set_against_the_intact_network_and_its_own_control():
+    rates = {"none": 0.5, "pc1": 0.3, "matched_pc1": 0.2, "pcs2_4": 0.1, "matched_pcs2_4": 0.45}
+    metrics = {f"rollout/{name}/trained/success": rate for name, rate in rates.items()}
+    rows = matched_rollouts(Results([result(0, -1, metrics=metrics)])).rows[:2]
+    assert [cell.mean for _, cells in rows for cell in cells] == pytest.approx([-0.2, -0.3, 0.1, -0.4, -0.05, -0.35])

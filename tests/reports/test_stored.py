@@ -62,6 +62,12 @@ def test_the_readme_quotes_the_published_gains():
     )
 
 
+def test_the_readme_quotes_the_published_verdicts():
+    tallies = re.findall(r"^Of \d+ claims.*", (PUBLISHED / "scorecard.md").read_text(encoding="utf-8"), re.MULTILINE)
+    quoted = (ROOT / "README.md").read_text(encoding="utf-8").split("Of the first paper's")[1].split("\n\n")[0]
+    assert re.findall(r"\d+", quoted) == re.findall(r"\d+", " ".join(tallies))
+
+
 @pytest.mark.system
 def test_the_published_pages_are_what_their_runs_give(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -70,6 +76,7 @@ def test_the_published_pages_are_what_their_runs_give(tmp_path, monkeypatch):
     made = tmp_path / "outputs" / "paper"
     pages = {path.name: path.read_text(encoding="utf-8") for path in made.glob("*.md")}
     assert pages == {path.name: path.read_text(encoding="utf-8") for path in PUBLISHED.glob("*.md")}
+    assert not [name for name, text in pages.items() if "To fill it, run" in text]
     assert all("Built from the published docs/results/runs.csv." in text for text in pages.values())
     with (made / "recovery.csv").open(encoding="utf-8") as file:
         assert {row["origin"] for row in csv.DictReader(file)} == {"Built from the published docs/results/runs.csv."}

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from benchmarks.stock import BASELINES, stock_epochs
-from inherited_learned.models.kernels import multiply
+from inherited_learned.kernels.arithmetic import multiply
 from inherited_learned.runs.compose import compose
 from inherited_learned.runs.execute import execute
 from inherited_learned.runs.folder import RunFolder, State

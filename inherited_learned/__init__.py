@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inherited_learned.auditing.networks import audit
+    from inherited_learned.auditing.report.report import Report
     from inherited_learned.auditing.states import audit_states
     from inherited_learned.data.episodes import Episodes
     from inherited_learned.data.trials import read_episodes
     from inherited_learned.errors import InputError
-    from inherited_learned.reports.audit_report import Report
     from inherited_learned.runs.load import load_run
 
 __version__ = "0.1.0"
@@ -19,7 +19,7 @@ __all__ = ["Episodes", "InputError", "Report", "audit", "audit_states", "load_ru
 _HOMES = {
     "Episodes": "data.episodes",
     "InputError": "errors",
-    "Report": "reports.audit_report",
+    "Report": "auditing.report.report",
     "audit": "auditing.networks",
     "audit_states": "auditing.states",
     "load_run": "runs.load",

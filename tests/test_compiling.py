@@ -9,7 +9,7 @@ from tests.helpers import ROOT
 KERNEL = """
 import sys
 import factor
-from inherited_learned.compiling import compiler
+from inherited_learned.kernels.compiling import compiler
 
 FACTOR = factor.FACTOR
 

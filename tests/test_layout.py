@@ -7,7 +7,8 @@ import pytest
 from inherited_learned.runs.compose import compose
 from tests.helpers import ROOT
 
-LAYERS = ["errors", "compiling", "data", "envs", "models", "training", "analysis", "reports", "auditing", "runs", "cli"]
+LAYERS = ["errors", "data", "kernels", "envs", "models", "training", "analysis", "auditing", "studies", "reports"]
+LAYERS += ["runs", "cli"]
 
 
 def test_imports_run_one_way():

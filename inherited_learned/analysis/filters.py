@@ -8,7 +8,7 @@ import numpy as np
 
 from inherited_learned.data.episodes import UNSCORED, Episodes
 from inherited_learned.envs.maze import Maze
-from inherited_learned.models.kernels import kernel
+from inherited_learned.kernels.arithmetic import kernel
 from inherited_learned.training.targets import empirical_policy
 
 

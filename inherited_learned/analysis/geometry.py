@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, squareform
 from scipy.stats import rankdata
 
 from inherited_learned.envs.maze import Maze
-from inherited_learned.models.kernels import kernel
+from inherited_learned.kernels.arithmetic import kernel
 
 _PERMUTATIONS_AT_ONCE = 2000
 

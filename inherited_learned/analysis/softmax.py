@@ -13,7 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from inherited_learned.analysis.softmax_kernels import (
+from inherited_learned.kernels.arithmetic import BLOCK
+from inherited_learned.kernels.softmax import (
     chances_by_class,
     cross_entropy,
     divide_along,
@@ -21,7 +22,6 @@ from inherited_learned.analysis.softmax_kernels import (
     sampled_rows,
 )
 from inherited_learned.models.fused import as_array, widened
-from inherited_learned.models.kernels import BLOCK
 
 _ROWS_AT_ONCE = 64 * BLOCK  # are summed in float32
 _MAX_ITERATIONS = 500

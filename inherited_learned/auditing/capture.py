@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from inherited_learned.auditing.arrays import as_array
+from inherited_learned.auditing.hooks import copy_of, first_tensor, locate, seeded, tap
 from inherited_learned.auditing.subjects import Played
-from inherited_learned.auditing.taps import copy_of, first_tensor, locate, seeded, tap
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.errors import InputError, describe
 from inherited_learned.models.model import StateEdit
@@ -31,7 +31,7 @@ def call_plainly(model: nn.Module, inputs: Tensor, *initial: Tensor) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Rig:
+class Replayer:
     """How to run this architecture. `examined` fills in the fields that have defaults."""
 
     episodes: Episodes
@@ -60,7 +60,7 @@ class Rig:
                 whole[(starts[batch, None] + times)[running]] = part[running]
         return Played(flat[0], flat[1] if len(flat) > 1 else None)
 
-    def examined(self, model: nn.Module, *, scored: bool) -> "Rig":
+    def examined(self, model: nn.Module, *, scored: bool) -> "Replayer":
         """Try the model on copies of the longest episode. `scored` says that the user has a score function."""
         longest = int(self.episodes.lengths.argmax())
         one = self.episodes.select([longest]).observations
@@ -77,9 +77,9 @@ class Rig:
                 f"{describe(error)}. For another signature, pass forward=lambda model, x: ..."
             ) from error
         layouts = self._states_layout(heard, inputs), "" if output is None else _layout(output, inputs)
-        rig = replace(self, states_layout=layouts[0], outputs_layout=layouts[1])
-        intact = rig._run(model, inputs, which)
-        if _differ(intact[0], rig._run(model, inputs, which)[0]):
+        replayer = replace(self, states_layout=layouts[0], outputs_layout=layouts[1])
+        intact = replayer._run(model, inputs, which)
+        if _differ(intact[0], replayer._run(model, inputs, which)[0]):
             raise InputError(
                 "The model gives different states each time, though the global generators of torch, NumPy and Python "
                 "were seeded. Draw its noise from one of those, so that lesions can be paired."
@@ -87,17 +87,19 @@ class Rig:
         low, high = self.episodes.observations.min(axis=0), self.episodes.observations.max(axis=0)
         other, late, neighbour = np.where(one == high, low, high), inputs.copy(), inputs.copy()
         late[:, cut:], neighbour[1] = other[cut:], other
-        if _differ(intact[0][::2], rig._run(model, neighbour, which)[0][::2]):
+        if _differ(intact[0][::2], replayer._run(model, neighbour, which)[0][::2]):
             raise InputError(f"One episode's states depend on the others in its batch. {_TIME_FIRST}")
-        ahead = [_differ(a[:, :cut], b[:, :cut]) for a, b in zip(intact, rig._run(model, late, which), strict=True)]
+        ahead = [
+            _differ(a[:, :cut], b[:, :cut]) for a, b in zip(intact, replayer._run(model, late, which), strict=True)
+        ]
         future = "This layer sees the future: its states depend on later inputs, which no input baseline has."
-        rig = replace(rig, padded=not any(ahead) and layouts[1] != "episode", notes=(future,) * ahead[0])
-        return rig._tried_with_lesion(model, inputs, which, intact, scored)
+        replayer = replace(replayer, padded=not any(ahead) and layouts[1] != "episode", notes=(future,) * ahead[0])
+        return replayer._tried_with_lesion(model, inputs, which, intact, scored)
 
     def _tried_with_lesion(
         self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, intact: list[np.ndarray], scored: bool
-    ) -> "Rig":
-        def without(cause: str) -> "Rig":
+    ) -> "Replayer":
+        def without(cause: str) -> "Replayer":
             return replace(self, outputs_layout="", notes=(*self.notes, f"There are no lesions, since {cause}."))
 
         if not self.outputs_layout:

@@ -7,11 +7,11 @@ from scipy.stats import entropy
 
 from inherited_learned.auditing.ladder import GIVEN, GIVEN_TRAINED, GIVEN_UNTRAINED, Readings
 from inherited_learned.auditing.options import Options
+from inherited_learned.auditing.report.records import Effects, Finding, Rung, Scatter
 from inherited_learned.auditing.scoring import Split
 from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.auditing.targets import Target
 from inherited_learned.auditing.verdicts import Evidence, baseline, judge
-from inherited_learned.reports.audit_records import Effects, Finding, Rung, Scatter
 
 _MOST_UNSEEN = 0.1  # of the held-out steps, in classes that the probe never met
 _CLASSES_NAMED = 5

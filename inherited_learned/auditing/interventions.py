@@ -13,19 +13,19 @@ from inherited_learned.analysis.subspaces import Subspace, principal_components
 from inherited_learned.auditing.behaviour import Measure, measure_for
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.progress import Tick
+from inherited_learned.auditing.report.records import Estimate, LesionEffect
 from inherited_learned.auditing.scoring import Split, decode
 from inherited_learned.auditing.subjects import Player, Score
 from inherited_learned.auditing.targets import Target, shared_mask
 from inherited_learned.auditing.verdicts import FEWEST_UNITS, Evidence, between, resampled_sums, t_interval
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.reports.audit_records import Estimate, LesionEffect
 
 COMPONENT_LESIONS = {"PC1": 1, "PC1–3": 3}
 _MOST_AMPLIFICATION = 2.0  # of an erasure's mean squared size, from the intact states to the lesioned replay
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
+class LesionTest:
     """One network ready for lesions, which are fitted outside the first fold and tested on it."""
 
     play: Player

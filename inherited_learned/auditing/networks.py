@@ -9,15 +9,15 @@ import torch
 from torch import nn
 
 from inherited_learned.auditing.arrays import checked_states, initial_states
-from inherited_learned.auditing.capture import Forward, Rig, call_plainly
-from inherited_learned.auditing.conduct import Plan, conduct
+from inherited_learned.auditing.capture import Forward, Replayer, call_plainly
+from inherited_learned.auditing.engine import Plan, run_audit
+from inherited_learned.auditing.hooks import choose_layer, locate
 from inherited_learned.auditing.options import require_whole
+from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.subjects import Score, States, Subjects
-from inherited_learned.auditing.taps import choose_layer, locate
 from inherited_learned.auditing.twins import require_alike, twins_of, with_gain
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
-from inherited_learned.reports.audit_report import Report
 from inherited_learned.training.loop import one_thread
 
 OPEN_LOOP = (
@@ -64,12 +64,14 @@ def audit(
             raise InputError(f"{name} must be a function, not a {type(function).__name__}.")
     layer, seed = choose_layer(models[0], layer), plan.options.seed
     with one_thread():
-        rig = Rig(episodes, layer, forward or call_plainly, initial_states(plan.options.initial_state, episodes), seed)
-        rig = rig.examined(models[0], scored=score is not None)
+        replayer = Replayer(
+            episodes, layer, forward or call_plainly, initial_states(plan.options.initial_state, episodes), seed
+        )
+        replayer = replayer.examined(models[0], scored=score is not None)
         fresh = twins_of(models, untrained, frozen, twins, seed)
 
         def states_of(network: nn.Module, name: str) -> States:
-            return lambda: checked_states(rig.play(network, np.arange(len(episodes))).states, episodes, name)
+            return lambda: checked_states(replayer.play(network, np.arange(len(episodes))).states, episodes, name)
 
         tuned = {f"gain ×{gain:g}": with_gain(fresh.models[0], gain, recurrent) for gain in gains}
         subjects = Subjects(
@@ -80,12 +82,12 @@ def audit(
             step_zero=fresh.step_zero,
             provisional=fresh.provisional,
             tuned={rung: states_of(each, f"The states of the twin with {rung}") for rung, each in tuned.items()},
-            players=[partial(rig.play, each) for each in models] if rig.outputs_layout else [],
+            players=[partial(replayer.play, each) for each in models] if replayer.outputs_layout else [],
             score=score,
-            propagates=rig.propagates,
-            notes=[*rig.notes, *fresh.notes, OPEN_LOOP],
+            propagates=replayer.propagates,
+            notes=[*replayer.notes, *fresh.notes, OPEN_LOOP],
         )
-        return conduct(plan, subjects)
+        return run_audit(plan, subjects)
 
 
 def _uncompiled(model: Any) -> Any:

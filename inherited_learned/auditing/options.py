@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from inherited_learned.auditing.report.records import SMALLEST_EFFECT
 from inherited_learned.errors import InputError, suggest
-from inherited_learned.reports.audit_records import SMALLEST_EFFECT
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

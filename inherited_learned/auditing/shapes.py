@@ -9,8 +9,8 @@ from scipy.stats import rankdata
 
 from inherited_learned.analysis.geometry import spearman
 from inherited_learned.analysis.subspaces import principal_components
+from inherited_learned.auditing.report.records import Shape
 from inherited_learned.auditing.targets import Target
-from inherited_learned.reports.audit_records import Shape
 
 COMPONENTS = 3
 PCA_STEPS, RSA_STEPS, SCATTER_STEPS = 10_000, 300, 1200

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from inherited_learned.auditing.arrays import checked_states, flat, misfit
-from inherited_learned.auditing.conduct import Plan, conduct
+from inherited_learned.auditing.engine import Plan, run_audit
+from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
-from inherited_learned.reports.audit_report import Report
 from inherited_learned.training.loop import one_thread
 
 _ONE_TWIN = "There is one untrained network, so the spread between initialisations is unknown. Pass several."
@@ -41,7 +41,7 @@ def audit_states(trained: Any, untrained: Any, episodes: Episodes, **options: An
         notes=notes,
     )
     with one_thread():
-        return conduct(plan, subjects)
+        return run_audit(plan, subjects)
 
 
 def _networks(value: Any, episodes: Episodes, stage: str) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from inherited_learned.auditing.taps import copy_of, seeded
+from inherited_learned.auditing.hooks import copy_of, seeded
 from inherited_learned.errors import InputError, suggest
 
 _ENOUGH_GIVEN = 3  # with this many sets of step-0 weights, their own spread is used

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from inherited_learned.reports.audit_records import Effects, Estimate
+from inherited_learned.auditing.report.records import Effects, Estimate
 
 RESAMPLES = 1000
 FEWEST_UNITS = 8

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+from inherited_learned.auditing.report.report import Report, checked_path
 from inherited_learned.cli.common import read_options
 from inherited_learned.errors import InputError
-from inherited_learned.reports.audit_report import Report, checked_path
 
 _NUMBERS = {"smallest_effect": float, "alpha": float, "readout_noise": float, "window": int, "folds": int, "seed": int}
 _FOR_FILES = ("trained", "untrained", "labels", "kinds", "time_first", "split_by", "title", *_NUMBERS)

@@ -24,8 +24,8 @@ def main(words: Sequence[str]) -> int:
         if not (results := collect(output_dir)):
             raise no_runs(output_dir)
 
-    from inherited_learned.reports.paper import write_paper
-    from inherited_learned.reports.stored import merged, read_runs
+    from inherited_learned.reports.papers.pages import write_paper
+    from inherited_learned.reports.papers.stored import merged, read_runs
     from inherited_learned.runs.compose import ROOT
 
     if given:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inherited_learned.compiling import compiler
 from inherited_learned.envs.choice_task import Trials
+from inherited_learned.kernels.compiling import compiler
 
 _kernel = compiler()
 _lean = compiler(_nrt=False)  # cannot allocate, and so need not count references to each view of an array

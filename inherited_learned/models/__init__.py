@@ -1,1 +1,1 @@
-"""Policies and the compiled kernels that run them on a CPU."""
+"""Policies, their cores, the DisRNN and the arena's network."""

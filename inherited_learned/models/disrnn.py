@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from inherited_learned.kernels.disrnn import CAP, LEAK
 from inherited_learned.models import disrnn_fused
 from inherited_learned.models.batch import Batch
-from inherited_learned.models.disrnn_kernels import CAP, LEAK
 from inherited_learned.models.model import Model, Trace
 
 OPEN_BELOW = 0.5  # a channel whose sigma is lower counts as open

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from inherited_learned.models import disrnn_kernels as kernels
+from inherited_learned.kernels import disrnn as kernels
+from inherited_learned.kernels.arithmetic import fill_normal
+from inherited_learned.kernels.lanes import TILE, WIDTH
 from inherited_learned.models.batch import Batch
 from inherited_learned.models.fused import as_array, draw_seed
-from inherited_learned.models.kernels import fill_normal
-from inherited_learned.models.lanes import TILE, WIDTH
 
 
 def update_scan(batch: Batch, initial: Tensor, jitter: Tensor, network: Sequence[Tensor], *, noisy: bool) -> Tensor:

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from inherited_learned.models import kernels, scans
+from inherited_learned.kernels import arithmetic as kernels
+from inherited_learned.kernels import scans
+from inherited_learned.kernels.lanes import WIDTH
 from inherited_learned.models.batch import Batch
-from inherited_learned.models.lanes import WIDTH
 
 
 def gru_scan(gru: nn.GRU, embedded: Tensor, batch: Batch, initial: Tensor) -> tuple[Tensor, ...]:

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from inherited_learned.kernels.lanes import WIDTH
 from inherited_learned.models import gtrxl_fused
 from inherited_learned.models.batch import Batch
-from inherited_learned.models.lanes import WIDTH
 
 _GATE_BIAS = 2.0  # starts each gate near the identity, as in their paper
 _ALIKE = 0.8  # a bucket's shortest sequence over its longest

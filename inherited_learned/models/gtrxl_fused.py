@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from inherited_learned.models import attention_kernels, dense_kernels
+from inherited_learned.kernels import attention as attention_kernels
+from inherited_learned.kernels import dense as dense_kernels
+from inherited_learned.kernels.arithmetic import BLOCK
+from inherited_learned.kernels.lanes import WIDTH
 from inherited_learned.models.batch import Batch
 from inherited_learned.models.fused import as_array
-from inherited_learned.models.kernels import BLOCK
-from inherited_learned.models.lanes import WIDTH
 
 _ORDER = np.arange(WIDTH, dtype=np.float32)[None]
 

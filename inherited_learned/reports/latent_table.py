@@ -7,8 +7,8 @@ import pandas as pd
 
 from inherited_learned.data.cells import is_number
 from inherited_learned.data.choices import KEPT
+from inherited_learned.data.spreadsheets import as_text
 from inherited_learned.envs.choice_task import ChoiceTask
-from inherited_learned.reports.render import as_text
 
 
 def latent_table(task: ChoiceTask, states: Mapping[str, np.ndarray], probabilities: np.ndarray) -> pd.DataFrame:

@@ -1,13 +1,11 @@
 """Write a table as Markdown, LaTeX and CSV. Users' text, such as a mouse's name, stays text in all three."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from inherited_learned.data.spreadsheets import csv_text
 from inherited_learned.reports.cells import Cell, Table
 
-_FORMULA = tuple("=+-@\t\r")
 _LATEX = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     **{sign: "{" + sign + "}" for sign in "[]"},
@@ -103,18 +101,3 @@ def to_csv(table: Table, where: str = "") -> str:
     if table.origin:
         lines = [(*lines[0], "origin"), *((*line, table.origin) for line in lines[1:])]
     return csv_text(lines)
-
-
-def as_text(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA) else value
-
-
-def from_text(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell
-
-
-def csv_text(lines: Iterable[Sequence]) -> str:
-    out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(as_text, line) for line in lines)
-    return out.getvalue()

@@ -8,16 +8,16 @@ import numpy as np
 import torch
 
 from inherited_learned.analysis.findings import STAGES, prefixed
-from inherited_learned.analysis.grid_study import GridSettings, GridStudy, grid_steps
-from inherited_learned.auditing.integrators import audit_integrator
+from inherited_learned.auditing.report.report import Report
 from inherited_learned.errors import InputError
 from inherited_learned.models.banino import BaninoNetwork, build_banino
-from inherited_learned.reports.audit_report import Report
 from inherited_learned.runs.family import Epochs, audit_step
 from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.schema import section
 from inherited_learned.runs.stages import Stage
+from inherited_learned.studies.arena.audit import audit_integrator
+from inherited_learned.studies.arena.study import GridSettings, GridStudy, grid_steps
 from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths, validate
 
 
@@ -56,6 +56,6 @@ class ArenaFamily:
         )
 
     def figures(self, metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
-        from inherited_learned.reports.grid_plots import arena_figures
+        from inherited_learned.reports.figures.arena import arena_figures
 
         return arena_figures(self.run.name, self.run.folder.curves(), metrics, arrays)

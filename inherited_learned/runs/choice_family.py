@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from inherited_learned.analysis.choice_study import ChoiceStudy, choice_steps, own_labels
 from inherited_learned.analysis.findings import Findings, prefixed, stream
-from inherited_learned.auditing.policies import audit_policy
+from inherited_learned.auditing.report.report import Report
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.splits import hold_out_fraction
 from inherited_learned.envs.agents import AGENTS
@@ -22,12 +21,13 @@ from inherited_learned.models.batch import Batcher
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model
 from inherited_learned.models.replay import replay
-from inherited_learned.reports.audit_report import Report
 from inherited_learned.runs.family import Epochs, audit_step, model_for
 from inherited_learned.runs.folder import LATENTS
 from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.stages import Stage, cached
+from inherited_learned.studies.choices.study import ChoiceStudy, choice_steps, own_labels
+from inherited_learned.studies.policy_audit import audit_policy
 from inherited_learned.training.checkpoints import load_checkpoint, save_checkpoint
 from inherited_learned.training.choices import Phase, likelihood, score_choices, train_phase
 from inherited_learned.training.cognitive import fit_agent
@@ -126,7 +126,7 @@ class ChoiceFamily:
         )
 
     def figures(self, metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
-        from inherited_learned.reports.choice_plots import choice_figures
+        from inherited_learned.reports.figures.choices import choice_figures
 
         return choice_figures(self.run.name, self.run.folder.curves(), metrics, arrays)
 

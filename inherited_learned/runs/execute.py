@@ -9,7 +9,6 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from inherited_learned.analysis.decomposition.steps import is_large
 from inherited_learned.data.files import pack_arrays, write_bytes
 from inherited_learned.errors import InputError
 from inherited_learned.runs.folder import ANALYSIS_FILES, Results, RunFolder
@@ -19,6 +18,7 @@ from inherited_learned.runs.plan import Run
 from inherited_learned.runs.provenance import provenance
 from inherited_learned.runs.resources import Threads
 from inherited_learned.runs.stages import cached
+from inherited_learned.studies.maze.steps import is_large
 from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
 from inherited_learned.training.loop import one_thread
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from inherited_learned.analysis.findings import Findings, prefixed
+from inherited_learned.auditing.report.report import Report
 from inherited_learned.errors import InputError
 from inherited_learned.models.model import Model
 from inherited_learned.models.policies import build_model
-from inherited_learned.reports.audit_report import Report
 from inherited_learned.runs.folder import AUDIT_PAGE
 from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.schema import Settings, section

@@ -19,7 +19,7 @@ from inherited_learned.runs.schema import Settings, nest
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from inherited_learned.reports.audit_report import Report
+    from inherited_learned.auditing.report.report import Report
     from inherited_learned.runs.family import Family
 
 _KEPT_EPOCHS = (0, 1, 2, 5, 10, 20, 50, 100, 150, 200)

@@ -7,22 +7,22 @@ from functools import cached_property, partial
 import numpy as np
 import torch
 
-from inherited_learned.analysis.decomposition.dynamics import at_checkpoint
-from inherited_learned.analysis.decomposition.steps import steps_for
-from inherited_learned.analysis.decomposition.study import AnalysisSettings, Study
 from inherited_learned.analysis.findings import LABELS, STAGES, Findings, prefixed
-from inherited_learned.auditing.policies import audit_policy
+from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.targets import MOST_CLASSES
 from inherited_learned.envs.task import Task
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model
-from inherited_learned.reports.audit_report import Report
 from inherited_learned.runs.family import Epochs, audit_step, model_for
 from inherited_learned.runs.identity import Analysis
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.schema import section
 from inherited_learned.runs.stages import Stage, cached
 from inherited_learned.runs.tasks import random_split
+from inherited_learned.studies.maze.dynamics import at_checkpoint
+from inherited_learned.studies.maze.steps import steps_for
+from inherited_learned.studies.maze.study import AnalysisSettings, Study
+from inherited_learned.studies.policy_audit import audit_policy
 from inherited_learned.training.irl import IRLSettings, fit_reward
 from inherited_learned.training.loop import TrainSettings, make_optimizer, train
 from inherited_learned.training.targets import score_policy, soft_targets
@@ -95,7 +95,7 @@ class MazeFamily:
         )
 
     def figures(self, metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
-        from inherited_learned.reports.run_figures import run_figures
+        from inherited_learned.reports.figures.maze import run_figures
 
         return run_figures(self.run.name, self.task.maze.axis, self.run.folder.curves(), metrics, arrays)
 

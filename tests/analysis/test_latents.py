@@ -4,13 +4,13 @@ import torch
 from scipy import stats
 
 from inherited_learned.analysis import latents
-from inherited_learned.analysis.choice_study import ChoiceStudy, lesion_each, play
 from inherited_learned.analysis.learning_curves import curves, places_of
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.splits import hold_out_fold
 from inherited_learned.envs.choice_task import with_choices
 from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
+from inherited_learned.studies.choices.study import ChoiceStudy, lesion_each, play
 from tests.helpers import task_for
 
 

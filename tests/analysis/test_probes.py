@@ -7,10 +7,10 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 from inherited_learned.analysis.baselines import clock_features, histories, lookup_probabilities, marginal, tuned_lookup
-from inherited_learned.analysis.decomposition.decoding import Target, score
 from inherited_learned.analysis.nonlinear import fit_nonlinear_probe
 from inherited_learned.analysis.probes import Design, fit_probe, probe_path
 from inherited_learned.analysis.subspaces import fit_eraser, held_out_r2, principal_components
+from inherited_learned.studies.maze.decoding import Target, score
 
 
 def problem(seed, classes, steps=1500, features=8, distinct=None):

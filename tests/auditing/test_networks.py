@@ -13,10 +13,10 @@ import inherited_learned as il
 from benchmarks import planted
 from benchmarks.planted import VERDICT_ONLY, built
 from inherited_learned.auditing.behaviour import measure_for
-from inherited_learned.auditing.capture import Rig, call_plainly
+from inherited_learned.auditing.capture import Replayer, call_plainly
+from inherited_learned.auditing.report.records import Estimate
+from inherited_learned.auditing.report.text import caveats, lesion_reading
 from inherited_learned.auditing.twins import twins_of
-from inherited_learned.reports.audit_records import Estimate
-from inherited_learned.reports.audit_text import caveats, lesion_reading
 from tests.auditing.cases import Attention, Leaky, Looped, Stock, sequences
 
 EPISODES = sequences()
@@ -37,7 +37,7 @@ OTHERS = {
 
 
 def rig_of(model, layer="rnn", forward=call_plainly, initial=None):
-    return Rig(EPISODES, layer, forward, initial, 0).examined(model, scored=False)
+    return Replayer(EPISODES, layer, forward, initial, 0).examined(model, scored=False)
 
 
 def one_by_one(function):
@@ -54,13 +54,13 @@ def quick(model, episodes=EPISODES, **options):
 @pytest.mark.parametrize("name", [*RECURRENT, *OTHERS])
 def test_states_are_those_of_each_episode_alone_and_the_report_says_what_the_layer_can_do(name):
     model = built((RECURRENT | OTHERS)[name], 0).eval()
-    rig = rig_of(model)
+    replayer = rig_of(model)
     for lesion in (None, lambda states: states):
-        played = rig.play(model, ALL, lesion)
+        played = replayer.play(model, ALL, lesion)
         np.testing.assert_allclose(played.states, one_by_one(model.states), atol=1e-5)
         np.testing.assert_allclose(played.outputs, one_by_one(model), atol=1e-5)
-    notes = " ".join(rig.notes)
-    assert rig.propagates == (name in RECURRENT) == ("do not propagate" not in notes)
+    notes = " ".join(replayer.notes)
+    assert replayer.propagates == (name in RECURRENT) == ("do not propagate" not in notes)
     assert ("sees the future" in notes) == (name in ("acausal", "bidirectional"))
     assert ("cell state" in notes) == ("LSTM" in name)
 
@@ -101,10 +101,10 @@ def test_the_model_and_the_generators_come_back_as_they_were():
 
 def test_a_models_own_noise_is_kept_and_paired():
     model, quiet = (built(partial(Looped, Leaky, noise=noise), 0) for noise in (0.5, 0.0))
-    rig = rig_of(model)
-    intact = rig.play(model, ALL).states
-    assert (intact == rig.play(model, ALL, lambda states: states).states).all()
-    assert (intact - rig.play(quiet, ALL).states).std() > 0.3
+    replayer = rig_of(model)
+    intact = replayer.play(model, ALL).states
+    assert (intact == replayer.play(model, ALL, lambda states: states).states).all()
+    assert (intact - replayer.play(quiet, ALL).states).std() > 0.3
 
 
 def test_bare_modules_initial_states_and_other_outputs():

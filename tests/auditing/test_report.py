@@ -10,10 +10,11 @@ import pandas as pd
 import pytest
 import torch
 
-from inherited_learned.auditing import policies, progress
+from inherited_learned.auditing import progress
+from inherited_learned.auditing.report.text import sentence
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.models.policies import build_policy
-from inherited_learned.reports.audit_text import sentence
+from inherited_learned.studies import policy_audit as policies
 from tests.auditing.cases import HOSTILE, arrays, audit_of
 
 
@@ -81,8 +82,10 @@ def test_a_policy_is_audited_on_a_sample_of_chunks_with_episodes_kept_whole(monk
     side = np.where(np.arange(10) % 5 == 0, -1, x[..., 0] > 0)
     episodes = Episodes.from_arrays(x, labels={"side": side, "id": np.arange(60), "still": 0 * side})
     ready, state = {}, torch.get_rng_state()
-    conduct = policies.conduct
-    monkeypatch.setattr(policies, "conduct", lambda plan, subjects: conduct(ready.setdefault("plan", plan), subjects))
+    run_audit = policies.run_audit
+    monkeypatch.setattr(
+        policies, "run_audit", lambda plan, subjects: run_audit(ready.setdefault("plan", plan), subjects)
+    )
     arguments = policy(0), policy(1), policy, replace(episodes, groups=np.zeros(60)), np.arange(60) >= 40
     report = policies.audit_policy(
         *arguments, labels={"side": "class", "still": "class"}, chunk_length=5, title="T", steps=(300, 300)

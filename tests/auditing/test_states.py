@@ -7,7 +7,7 @@ from scipy.stats import ortho_group
 
 import inherited_learned as il
 from benchmarks.planted import VERDICT_ONLY, autocorrelated, planted_gain
-from inherited_learned.reports.audit_text import caveats
+from inherited_learned.auditing.report.text import caveats
 from tests.auditing.cases import arrays, audit_of
 
 

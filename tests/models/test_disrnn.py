@@ -6,10 +6,10 @@ import pytest
 import torch
 from scipy import stats
 
+from inherited_learned.kernels.arithmetic import fill_normal
+from inherited_learned.kernels.lanes import TILE, WIDTH
 from inherited_learned.models import disrnn_fused
 from inherited_learned.models.batch import Batch, Batcher
-from inherited_learned.models.kernels import fill_normal
-from inherited_learned.models.lanes import TILE, WIDTH
 from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
 from tests.helpers import random_episodes

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from inherited_learned.models.kernels import multiply
-from inherited_learned.models.lanes import WIDTH
+from inherited_learned.kernels.arithmetic import multiply
+from inherited_learned.kernels.lanes import WIDTH
 
 
 @pytest.mark.parametrize("add", [False, True])

@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch import nn
 
-from inherited_learned.models import kernels
+from inherited_learned.kernels import arithmetic as kernels
 from inherited_learned.models.batch import Batcher, single_step
 from inherited_learned.models.policies import POLICIES, build_policy
 from inherited_learned.models.replay import replay

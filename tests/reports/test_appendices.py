@@ -3,11 +3,11 @@ import shlex
 import numpy as np
 import pytest
 
-from inherited_learned.reports.appendix_figures import APPENDIX_FIGURES
-from inherited_learned.reports.appendix_tables import APPENDIX_TABLES, table_11, table_12, transfer
-from inherited_learned.reports.beyond_tables import BEYOND_TABLES, graded
-from inherited_learned.reports.grid_tables import GRID_TABLES, grid_cells
-from inherited_learned.reports.paper import write_paper
+from inherited_learned.reports.papers.mazes.appendix_figures import APPENDIX_FIGURES
+from inherited_learned.reports.papers.mazes.appendix_tables import APPENDIX_TABLES, table_11, table_12, transfer
+from inherited_learned.reports.papers.mazes.beyond_tables import BEYOND_TABLES, graded
+from inherited_learned.reports.papers.mazes.grid_tables import GRID_TABLES, grid_cells
+from inherited_learned.reports.papers.pages import write_paper
 from inherited_learned.reports.results import Results
 from inherited_learned.runs.collect import collect
 from inherited_learned.runs.compose import compose

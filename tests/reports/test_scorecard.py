@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from inherited_learned.reports.controls import matched_rollouts, probe_gains
-from inherited_learned.reports.disrnn_claims import DISRNN_CLAIMS
-from inherited_learned.reports.maze_claims import MAZE_CLAIMS
+from inherited_learned.reports.papers.disrnn.claims import DISRNN_CLAIMS
+from inherited_learned.reports.papers.mazes.claims import MAZE_CLAIMS
+from inherited_learned.reports.papers.mazes.controls import matched_rollouts, probe_gains
+from inherited_learned.reports.papers.scorecard import Claim, scorecard, t_interval, verdict
 from inherited_learned.reports.results import Results
-from inherited_learned.reports.scorecard import Claim, scorecard, t_interval, verdict
 from tests.helpers import result
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from inherited_learned.cli.main import main
 from inherited_learned.errors import InputError
-from inherited_learned.reports.stored import merged, read_runs, watched, write_runs
+from inherited_learned.reports.papers.stored import merged, read_runs, watched, write_runs
 from tests.helpers import ROOT, result
 
 PUBLISHED = ROOT / "docs" / "results"

@@ -1,0 +1,1 @@
+"""What an audit found, and its forms: text, a page, a table."""

@@ -1,0 +1,1 @@
+"""All compiled code, and its cache. Nothing here is public."""

@@ -1,0 +1,1 @@
+"""The tables, figures and scorecard of the two papers."""

@@ -1,0 +1,1 @@
+"""The tables and figures of Zhu and Kimmel's paper on the disentangled RNN."""

@@ -1,0 +1,1 @@
+"""The tables and figures of 'Not All Structure Is Learned'."""

@@ -1,0 +1,113 @@
+"""`runs.csv` and `arrays.npz`: all that the tables and figures are made from, without the runs themselves."""
+
+import csv
+import hashlib
+import io
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from inherited_learned.data.files import DamagedArrays, pack_arrays, read_arrays, write_bytes
+from inherited_learned.data.spreadsheets import csv_text, from_text
+from inherited_learned.data.tables import read_limited
+from inherited_learned.data.text import decoded
+from inherited_learned.errors import InputError
+from inherited_learned.reports.results import SOURCES, Result
+
+RUNS, ARRAYS = "runs.csv", "arrays.npz"
+_FACTS = ("run", "data.source", "data.digest", "analysis.identity", "training.version", "analysis.version", "changes")
+_NEEDED = (*_FACTS, "env", "encoding", "architecture", "seed", "train.epochs")
+_FIX = f"Use a {RUNS} as `inherited-learned tables` wrote it."
+
+Arrays = Mapping[str, np.ndarray]
+
+
+class _Watched(Arrays):
+    """A run's arrays, which remember which of them were read."""
+
+    def __init__(self, load: Callable[[], Arrays]) -> None:
+        self.load, self.read = load, dict[str, np.ndarray]()
+
+    @cached_property
+    def all(self) -> Arrays:
+        return self.load()
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.read.setdefault(name, self.all[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.all)
+
+    def __len__(self) -> int:
+        return len(self.all)
+
+
+def watched(runs: Iterable[Result]) -> list[Result]:
+    """Copies, of whose arrays `write_runs` keeps those that have been read by then."""
+    return [replace(run, load_arrays=cache(partial(_Watched, run.load_arrays))) for run in runs]
+
+
+def write_runs(runs: list[Result], folder: Path) -> None:
+    params = sorted({key for run in runs for key in run.params})
+    metrics = sorted({key for run in runs for key in run.metrics})
+    lines, arrays = [], dict[str, np.ndarray]()
+    for run in sorted(runs, key=lambda run: (run.name, _identity(run))):
+        facts = run.name, run.source, run.digest, run.analysis, *run.versions, json.dumps(run.changes)
+        lines.append([*facts, *map(run.params.get, params), *map(run.metrics.get, metrics)])
+        if isinstance(own := run.load_arrays(), _Watched):
+            arrays |= {f"{_identity(run)}/{name}": values for name, values in own.read.items()}
+    write_bytes(folder / RUNS, csv_text([[*_FACTS, *params, *metrics], *lines]).encode())
+    write_bytes(folder / ARRAYS, pack_arrays(arrays))
+
+
+def read_runs(path: Path) -> list[Result]:
+    """A metric's name has a slash, and a config key has none. Figures need the `arrays.npz` beside the file."""
+    try:
+        rows = [row for row in csv.reader(io.StringIO(decoded(path, read_limited(path))), strict=True) if any(row)]
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read ({error}). {_FIX}") from error
+    header = rows[0] if rows else []
+    if absent := [name for name in _NEEDED if header.count(name) != 1]:
+        raise InputError(f"{path} has no column {absent[0]!r}, or has it twice. {_FIX}")
+    if len(rows) < 2:
+        raise InputError(f"{path} holds no runs. {_FIX}")
+    try:
+        arrays = read_arrays(path.with_name(ARRAYS))[0]
+    except DamagedArrays:
+        arrays = {}  # the figures that need them say so
+    runs = []
+    for number, row in enumerate(rows[1:], start=2):
+        try:
+            run = _run({name: from_text(cell) for name, cell in zip(header, row, strict=True) if cell})
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path}, row {number}, is cut short or has been altered. {_FIX}") from error
+        prefix = f"{_identity(run)}/"
+        own = {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}
+        runs.append(replace(run, load_arrays=own.copy))
+    return runs
+
+
+def merged(stored: list[Result], local: list[Result]) -> list[Result]:
+    """A run that is in both counts once: the one that was analysed further, or else the local one."""
+    return [*{_identity(run): run for run in sorted([*stored, *local], key=lambda run: len(run.metrics))}.values()]
+
+
+def _run(cells: dict[str, str]) -> Result:
+    name, source, digest, analysis, trained, analysed, changes = (cells.pop(fact) for fact in _FACTS)
+    metrics = {key: float(text) for key, text in cells.items() if "/" in key}
+    params = {key: text for key, text in cells.items() if "/" not in key}
+    sound = source in SOURCES and params.keys() >= {*_NEEDED} - {*_FACTS} and all(map(math.isfinite, metrics.values()))
+    if not (sound and params["seed"].isdecimal() and params["train.epochs"].isdecimal()):
+        raise ValueError
+    return Result(
+        name, params, metrics, source, digest, analysis, (int(trained), int(analysed)), {**json.loads(changes)}
+    )
+
+
+def _identity(run: Result) -> str:
+    return hashlib.sha256(f"{run.key()} {run.seed}".encode()).hexdigest()[:12]

@@ -1,0 +1,55 @@
+"""The audit of the arena's network, which every full run that trains it carries."""
+
+from collections.abc import Callable
+from itertools import count
+
+import numpy as np
+import torch
+
+from inherited_learned.auditing.networks import audit
+from inherited_learned.auditing.report.report import Report
+from inherited_learned.data.episodes import Episodes
+from inherited_learned.envs.arena import PLACE_CELLS, PLACE_CENTRES, ArenaTask, cell_codes
+from inherited_learned.models.banino import BaninoNetwork
+
+_PATHS = 200
+
+
+def audit_integrator(
+    trained: BaninoNetwork,
+    untrained: BaninoNetwork,
+    make_twin: Callable[[int], BaninoNetwork],
+    task: ArenaTask,
+    *,
+    title: str,
+    seed: int = 0,
+) -> Report:
+    """Position and heading in the LSTM's output. The input baselines are told where each path starts, as it is."""
+    chosen, seeds = np.arange(min(task.count, _PATHS)), count(2**20 + seed)  # far from the seeds of runs
+    heading = task.paths.heading[chosen, 0]
+    return audit(
+        trained,
+        task.episodes.select(chosen),
+        layer="core",
+        forward=_forward,
+        untrained=[untrained, lambda: make_twin(next(seeds))],
+        twins=3,
+        score=_nearness,
+        kinds={"position": "vector", "heading": "angle"},
+        initial_state=np.column_stack([task.paths.position[chosen, 0], np.cos(heading), np.sin(heading)]),
+        lesion_controls=3,
+        conditional=False,
+        title=title,
+        seed=seed,
+        progress=False,
+    )
+
+
+def _forward(model: BaninoNetwork, inputs: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
+    first = start.double().numpy()
+    return model(inputs, torch.from_numpy(cell_codes(first[:, :2], np.arctan2(first[:, 3], first[:, 2]))))
+
+
+def _nearness(outputs: np.ndarray, episodes: Episodes) -> np.ndarray:
+    """Minus the position error, in metres."""
+    return -np.linalg.norm(np.exp(outputs[:, :PLACE_CELLS]) @ PLACE_CENTRES - episodes.labels["position"], axis=1)

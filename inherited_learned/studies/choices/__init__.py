@@ -1,0 +1,1 @@
+"""The study of a network that was trained on choices."""

@@ -27,6 +27,7 @@ class Subjects:
     trained: Sequence[States]
     twins: Sequence[States]
     twin_origin: str
+    starts: Sequence[States] = ()  # each trained network's own step-0 states, in the same order; or none
     step_zero: int = 0  # how many twins, from the first, have the user's own weights while the rest are generic
     provisional: str = ""  # why credit for learning is not safe with these twins
     tuned: Mapping[str, States] = field(default_factory=dict)  # twins with another recurrent gain, by rung

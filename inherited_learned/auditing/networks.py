@@ -15,7 +15,7 @@ from inherited_learned.auditing.hooks import choose_layer, locate
 from inherited_learned.auditing.options import require_whole
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.subjects import Score, States, Subjects
-from inherited_learned.auditing.twins import require_alike, twins_of, with_gain
+from inherited_learned.auditing.twins import require_alike, starts_of, twins_of, with_gain
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
 from inherited_learned.training.loop import one_thread
@@ -33,6 +33,7 @@ def audit(
     layer: str | None = None,
     forward: Forward | None = None,
     untrained: Any = None,
+    start: Any = None,
     frozen: Sequence[str] = (),
     twins: int = 8,
     score: Score | None = None,
@@ -46,6 +47,7 @@ def audit(
     layer: the submodule, or method of one, whose result is the states. By default, the only recurrent layer.
     forward: `forward(model, inputs)` if the model is not called with just `(batch, time, features)`.
     untrained: the step-0 state dict or module, a function that builds a new network, or a list of these.
+    start: the network's own step-0 state dict or module, or one for each model. The comparison with it is paired.
     frozen: the names of parts that were never trained, which the twins keep.
     twins: how many fresh initialisations to make.
     score: `score(outputs, episodes)` measures behaviour under lesions: one value a step, and more is better.
@@ -68,7 +70,8 @@ def audit(
             episodes, layer, forward or call_plainly, initial_states(plan.options.initial_state, episodes), seed
         )
         replayer = replayer.examined(models[0], scored=score is not None)
-        fresh = twins_of(models, untrained, frozen, twins, seed)
+        starts = starts_of(models, start)
+        fresh = twins_of(models, untrained, frozen, twins, seed, starts)
 
         def states_of(network: nn.Module, name: str) -> States:
             return lambda: checked_states(replayer.play(network, np.arange(len(episodes))).states, episodes, name)
@@ -78,6 +81,7 @@ def audit(
             description=_described(models[0], layer),
             trained=[states_of(each, f"The states of trained network {i}") for i, each in enumerate(models)],
             twins=[states_of(each, f"The states of untrained twin {i}") for i, each in enumerate(fresh.models)],
+            starts=[states_of(each, f"The step-0 states of network {i}") for i, each in enumerate(starts)],
             twin_origin=fresh.origin,
             step_zero=fresh.step_zero,
             provisional=fresh.provisional,

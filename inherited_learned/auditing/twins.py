@@ -30,11 +30,36 @@ class Twins:
     notes: list[str]
 
 
-def twins_of(trained: Sequence[nn.Module], untrained: Any, frozen: Sequence[str], count: int, seed: int) -> Twins:
+def starts_of(trained: Sequence[nn.Module], start: Any) -> list[nn.Module]:
+    """Each trained network with its own step-0 weights; or none, if `start` is None."""
+    if start is None:
+        return []
+    entries = list(start) if isinstance(start, list | tuple) else [start]
+    if len(entries) != len(trained):
+        raise InputError(f"start= takes one set of step-0 weights for each model: {len(trained)}, not {len(entries)}.")
+    for entry in entries:
+        if not isinstance(entry, nn.Module | Mapping):
+            raise InputError(
+                f"start= takes a state dict or a module, not a {type(entry).__name__}. A factory goes in untrained=."
+            )
+    return [_at_step_zero(entry, model, trained) for entry, model in zip(entries, trained, strict=True)]
+
+
+def twins_of(
+    trained: Sequence[nn.Module],
+    untrained: Any,
+    frozen: Sequence[str],
+    count: int,
+    seed: int,
+    starts: Sequence[nn.Module] = (),
+) -> Twins:
+    """The twins that `untrained` describes. Without it, the `starts` serve as its step-0 weights."""
     model = trained[0]
     entries = [] if untrained is None else list(untrained) if isinstance(untrained, list | tuple) else [untrained]
     factories = [entry for entry in entries if callable(entry) and not isinstance(entry, nn.Module)]
-    given = [_at_step_zero(entry, trained) for entry in entries if not any(entry is each for each in factories)]
+    given = [_at_step_zero(entry, model, trained) for entry in entries if not any(entry is each for each in factories)]
+    if not entries:  # several networks may have been trained from one start
+        given = [each for index, each in enumerate(starts) if not any(_same(each, other) for other in starts[:index])]
     if len(factories) > 1:
         raise InputError("untrained= takes one factory, alone or in a list with step-0 weights.")
     kept, notes = _matching(model, frozen), []
@@ -63,10 +88,11 @@ def twins_of(trained: Sequence[nn.Module], untrained: Any, frozen: Sequence[str]
     if fresh and _same(fresh[0], fresh[1]):
         fix = "The factory must not fix its own seed; it may take one as its argument." if factories else f"{_FIX}."
         raise InputError(f"The fresh twins all have the same weights. {fix}")
-    if any(_same(twin, network) for twin in given for network in trained):
+    if any(_same(twin, network) for twin in (*given, *starts) for network in trained):
         notes.append("The step-0 weights are the trained weights: was it trained, and were they saved before that?")
     generic = not factories and bool(fresh)
-    return Twins(given + fresh, " and ".join(origins), len(given) * generic, "" if entries else _GENERIC, notes)
+    provisional = "" if entries or starts else _GENERIC
+    return Twins(given + fresh, " and ".join(origins), len(given) * generic, provisional, notes)
 
 
 def with_gain(twin: nn.Module, gain: float, recurrent: str) -> nn.Module:
@@ -113,20 +139,20 @@ def _matching(model: nn.Module, frozen: Sequence[str]) -> set[str]:
     return kept
 
 
-def _at_step_zero(entry: Any, trained: Sequence[nn.Module]) -> nn.Module:
+def _at_step_zero(entry: Any, model: nn.Module, trained: Sequence[nn.Module]) -> nn.Module:
     if not isinstance(entry, nn.Module | Mapping):
         raise InputError(f"untrained= takes a state dict, a module or a factory, not a {type(entry).__name__}.")
     weights = entry.state_dict() if isinstance(entry, nn.Module) else entry
-    live = {p.data_ptr() for model in trained for p in model.parameters() if p.requires_grad and p.numel()}
+    live = {p.data_ptr() for each in trained for p in each.parameters() if p.requires_grad and p.numel()}
     if any(isinstance(tensor, Tensor) and tensor.data_ptr() in live for tensor in weights.values()):
         raise InputError(
             "The step-0 weights share their memory with the trained model, so training changed them too. "
             "Save them with copy.deepcopy(model.state_dict())."
         )
     if isinstance(entry, nn.Module):
-        require_alike(entry, trained[0], "The untrained network")
-        return _placed_like(copy_of(entry), trained[0])
-    twin = copy_of(trained[0])
+        require_alike(entry, model, "The untrained network")
+        return _placed_like(copy_of(entry), model)
+    twin = copy_of(model)
     try:
         twin.load_state_dict(entry)
     except RuntimeError as error:

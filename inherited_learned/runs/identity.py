@@ -9,7 +9,7 @@ from inherited_learned.runs.schema import FILE_KEYS, LEVELS, Settings
 
 # Raise these when a change to the code changes results. Runs made before it are then neither reused nor pooled.
 TRAINING_VERSION = 1
-ANALYSIS_VERSION = 2
+ANALYSIS_VERSION = 3
 
 _TRAINING_GROUPS = ("env", "encoding", "architecture", "target", "seed", "train", "irl", "pretrain")
 

@@ -22,8 +22,8 @@ from inherited_learned.analysis.softmax import fit_softmax
 from inherited_learned.analysis.subspaces import affine
 from inherited_learned.models.policies import build_policy
 from inherited_learned.models.replay import replay
-from inherited_learned.runs.compose import compose
-from inherited_learned.runs.tasks import TaskBuilder
+from inherited_learned.runs.config.compose import compose
+from inherited_learned.runs.config.tasks import TaskBuilder
 from inherited_learned.training.loop import one_thread
 
 PENALTY, PERMUTATIONS = 10.0, 9999

@@ -18,12 +18,12 @@ import torch
 
 from benchmarks.stock import BASELINES, stock_epochs
 from inherited_learned.kernels.arithmetic import multiply
-from inherited_learned.runs.compose import compose
-from inherited_learned.runs.execute import execute
-from inherited_learned.runs.folder import RunFolder, State
+from inherited_learned.runs.config.compose import compose
+from inherited_learned.runs.launch.execute import execute
+from inherited_learned.runs.launch.plan import plan
+from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.load import StoredRun
-from inherited_learned.runs.plan import plan
-from inherited_learned.runs.resources import Threads
+from inherited_learned.runs.storage.folder import RunFolder, State
 from inherited_learned.training.loop import one_thread
 from inherited_learned.training.targets import soft_targets
 

@@ -28,11 +28,11 @@ class _Timer:
 
 def measure(episodes: int) -> tuple[float, ...]:
     """Decisions, seconds to train, seconds to analyse, and the process's peak GB."""
-    from inherited_learned.runs.compose import compose
-    from inherited_learned.runs.execute import execute
+    from inherited_learned.runs.config.compose import compose
+    from inherited_learned.runs.launch.execute import execute
+    from inherited_learned.runs.launch.plan import plan
+    from inherited_learned.runs.launch.resources import Threads
     from inherited_learned.runs.load import StoredRun
-    from inherited_learned.runs.plan import plan
-    from inherited_learned.runs.resources import Threads
 
     with tempfile.TemporaryDirectory() as scratch:
         for count in (10, episodes):  # the first only warms up

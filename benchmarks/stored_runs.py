@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from inherited_learned.runs.compose import compose
-from inherited_learned.runs.folder import Results, State
-from inherited_learned.runs.plan import plan
-from inherited_learned.runs.provenance import provenance
+from inherited_learned.runs.config.compose import compose
+from inherited_learned.runs.launch.plan import plan
+from inherited_learned.runs.storage.folder import Results, State
+from inherited_learned.runs.storage.provenance import provenance
 
 
 def make_stored_runs(output_dir: Path, count: int, metrics: int = 20) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from inherited_learned.runs.store import ENVIRONMENT
+from inherited_learned.runs.tracking.store import ENVIRONMENT
 
 # The real mice are used only by tests that ask for them, and no test may reach past this machine.
 REAL_DATA = os.environ.get("INHERITED_LEARNED_DATA")
@@ -41,7 +41,7 @@ def real_data(monkeypatch):
 
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
-    from inherited_learned.runs.store import open_store
+    from inherited_learned.runs.tracking.store import open_store
 
     folder = tmp_path_factory.mktemp("store")
     with open_store(folder):

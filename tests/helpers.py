@@ -13,12 +13,12 @@ import requests
 
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.reports.results import Result
-from inherited_learned.runs.compose import compose
-from inherited_learned.runs.folder import State, run_folders
-from inherited_learned.runs.plan import plan
-from inherited_learned.runs.resources import Threads
-from inherited_learned.runs.store import EXPERIMENT, tracking_uri
-from inherited_learned.runs.tasks import TaskBuilder
+from inherited_learned.runs.config.compose import compose
+from inherited_learned.runs.config.tasks import TaskBuilder
+from inherited_learned.runs.launch.plan import plan
+from inherited_learned.runs.launch.resources import Threads
+from inherited_learned.runs.storage.folder import State, run_folders
+from inherited_learned.runs.tracking.store import EXPERIMENT, tracking_uri
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "inherited_learned"]
@@ -74,7 +74,7 @@ class StopsAt(Quiet):
 
 def run_here(out, *overrides, monitor=None, threads=1):
     """Do the runs in this process, which saves starting one for each. Returns their folders."""
-    from inherited_learned.runs.execute import execute
+    from inherited_learned.runs.launch.execute import execute
 
     requests = compose([*overrides, f"output_dir={out}"], multirun=True)
     planned = plan(requests)

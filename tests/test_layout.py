@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from inherited_learned.runs.compose import compose
+from inherited_learned.runs.config.compose import compose
 from tests.helpers import ROOT
 
 LAYERS = ["errors", "data", "kernels", "envs", "models", "training", "analysis", "auditing", "studies", "reports"]

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inherited_learned.errors import InputError, suggest
-from inherited_learned.runs.folder import output_dir_of
-from inherited_learned.runs.status import PHASES, Status
+from inherited_learned.runs.storage.folder import output_dir_of
+from inherited_learned.runs.storage.status import PHASES, Status
 
 _SUMMARY = {  # each heading takes two lines
     "val/ll_bits": ("LL, bits", "trained"),

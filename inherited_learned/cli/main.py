@@ -92,7 +92,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     parser.add_argument("-cd", "--config-dir", type=Path)
     args = parser.parse_intermixed_args(argv)
     if args.help:
-        from inherited_learned.runs.compose import GROUP_NAMES, options
+        from inherited_learned.runs.config.compose import GROUP_NAMES, options
 
         groups = "\n".join(f"  {group}={'|'.join(options(group, args.config_dir))}" for group in GROUP_NAMES)
         print(HELP.format(groups=groups))

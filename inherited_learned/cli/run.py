@@ -7,8 +7,8 @@ from pathlib import Path
 import yaml
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.compose import Request, compose
-from inherited_learned.runs.schema import nest
+from inherited_learned.runs.config.compose import Request, compose
+from inherited_learned.runs.config.schema import nest
 
 
 def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, show: bool, config_dir: Path | None) -> int:
@@ -19,9 +19,9 @@ def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, show: bool, 
     _check_shared(requests)
 
     from inherited_learned.cli.common import output_option, print_statuses
-    from inherited_learned.runs.launch import launch
-    from inherited_learned.runs.plan import plan
-    from inherited_learned.runs.status import statuses
+    from inherited_learned.runs.launch.plan import plan
+    from inherited_learned.runs.launch.sweep import launch
+    from inherited_learned.runs.storage.status import statuses
 
     planned, settings = plan(requests), requests[0].settings
     if any(entry.manifest.data_source == "custom" and entry.manifest.params["env"] == "tree" for entry in planned):

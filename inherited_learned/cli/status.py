@@ -4,9 +4,9 @@ import sys
 from collections.abc import Sequence
 
 from inherited_learned.cli.common import no_runs, print_statuses, read_options
-from inherited_learned.runs.folder import output_dir_of, run_folders
-from inherited_learned.runs.publish import publish
-from inherited_learned.runs.status import statuses
+from inherited_learned.runs.storage.folder import output_dir_of, run_folders
+from inherited_learned.runs.storage.status import statuses
+from inherited_learned.runs.tracking.publish import publish
 
 
 def main(words: Sequence[str]) -> int:

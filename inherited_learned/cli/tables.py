@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inherited_learned.cli.common import existing_output_dir, has_runs, no_runs, output_option, read_options
-from inherited_learned.runs.folder import output_dir_of
-from inherited_learned.runs.publish import publish
+from inherited_learned.runs.storage.folder import output_dir_of
+from inherited_learned.runs.tracking.publish import publish
 
 _PUBLISHED = Path("docs", "results", "runs.csv")
 _OWN = {"graph": ("mazes", "own_mazes.md"), "choices": ("choices", "own_choices.md")}
@@ -18,7 +18,7 @@ def main(words: Sequence[str]) -> int:
         given = "published"
     results, origin = [], ""
     if not given or options["runs"].endswith("+local"):
-        from inherited_learned.runs.collect import collect
+        from inherited_learned.runs.tracking.collect import collect
 
         publish(existing_output_dir(options["output_dir"]))
         if not (results := collect(output_dir)):
@@ -26,7 +26,7 @@ def main(words: Sequence[str]) -> int:
 
     from inherited_learned.reports.papers.pages import write_paper
     from inherited_learned.reports.papers.stored import merged, read_runs
-    from inherited_learned.runs.compose import ROOT
+    from inherited_learned.runs.config.compose import ROOT
 
     if given:
         path = ROOT / _PUBLISHED if given == "published" else Path(given).expanduser()

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from inherited_learned.cli.common import existing_output_dir, read_options
 from inherited_learned.errors import InputError
-from inherited_learned.runs.publish import publish
-from inherited_learned.runs.store import open_store, tracking_uri
+from inherited_learned.runs.tracking.publish import publish
+from inherited_learned.runs.tracking.store import open_store, tracking_uri
 
 HOST = "127.0.0.1"
 

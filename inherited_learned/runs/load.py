@@ -13,14 +13,14 @@ from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import read_arrays
 from inherited_learned.envs.task import read_task
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import Results, RunFolder, run_folders
-from inherited_learned.runs.schema import Settings, nest
+from inherited_learned.runs.config.schema import Settings, nest
+from inherited_learned.runs.storage.folder import Results, RunFolder, run_folders
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
     from inherited_learned.auditing.report.report import Report
-    from inherited_learned.runs.family import Family
+    from inherited_learned.runs.families.family import Family
 
 _KEPT_EPOCHS = (0, 1, 2, 5, 10, 20, 50, 100, 150, 200)
 
@@ -71,7 +71,7 @@ class StoredRun:
 
     @cached_property
     def family(self) -> "Family":
-        from inherited_learned.runs.families import family_of
+        from inherited_learned.runs.families.lookup import family_of
 
         return family_of(self)
 
@@ -93,7 +93,7 @@ class StoredRun:
 
     def latents(self) -> "DataFrame":
         """For a choice task: each trial with the network's states and predictions, as `latents.tsv` has them."""
-        from inherited_learned.runs.choice_family import ChoiceFamily
+        from inherited_learned.runs.families.choices import ChoiceFamily
 
         if not isinstance(self.family, ChoiceFamily):
             raise InputError(f"{self.name} is not a choice task. For its states, see `replay` in docs/reference.md.")

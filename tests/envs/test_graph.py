@@ -3,8 +3,8 @@ import pytest
 
 from inherited_learned import InputError
 from inherited_learned.envs.graph import read_graph
-from inherited_learned.runs.compose import compose
-from inherited_learned.runs.plan import plan
+from inherited_learned.runs.config.compose import compose
+from inherited_learned.runs.launch.plan import plan
 
 RING = "source,target\nnest,n2\nn2,n10\nn10,l'été\nl'été,nest\n"
 WALKS = "episode,node\n1,nest\n1,n2\n1,n2\n1,n10\n2,nest\n2,l'été\n2,nest\n3,n2\n"

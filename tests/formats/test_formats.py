@@ -8,8 +8,8 @@ import pytest
 from inherited_learned import load_run
 from inherited_learned.cli.main import main
 from inherited_learned.models.replay import replay
-from inherited_learned.runs.collect import collect
-from inherited_learned.runs.publish import publish
+from inherited_learned.runs.tracking.collect import collect
+from inherited_learned.runs.tracking.publish import publish
 from inherited_learned.training.targets import score_actions
 
 

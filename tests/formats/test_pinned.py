@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from inherited_learned import load_run
-from inherited_learned.runs.compose import compose
-from inherited_learned.runs.plan import plan
+from inherited_learned.runs.config.compose import compose
+from inherited_learned.runs.launch.plan import plan
 from tests.formats.pinned import RUNS
 from tests.helpers import run_here
 

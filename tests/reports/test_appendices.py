@@ -9,9 +9,9 @@ from inherited_learned.reports.papers.mazes.beyond_tables import BEYOND_TABLES, 
 from inherited_learned.reports.papers.mazes.grid_tables import GRID_TABLES, grid_cells
 from inherited_learned.reports.papers.pages import write_paper
 from inherited_learned.reports.results import Results
-from inherited_learned.runs.collect import collect
-from inherited_learned.runs.compose import compose
-from inherited_learned.runs.publish import publish
+from inherited_learned.runs.config.compose import compose
+from inherited_learned.runs.tracking.collect import collect
+from inherited_learned.runs.tracking.publish import publish
 from tests.helpers import LIGHT, ROOT, result, run_here
 
 

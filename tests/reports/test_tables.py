@@ -10,8 +10,8 @@ from inherited_learned.reports.papers.mazes.tables import PAPER_TABLES, table_3
 from inherited_learned.reports.papers.pages import write_paper
 from inherited_learned.reports.render import to_csv, to_latex, to_markdown
 from inherited_learned.reports.results import Results
-from inherited_learned.runs.collect import collect
-from inherited_learned.runs.publish import publish
+from inherited_learned.runs.tracking.collect import collect
+from inherited_learned.runs.tracking.publish import publish
 from tests.helpers import LIGHT, TINY, result, run_here
 
 

@@ -8,9 +8,9 @@ import torch
 from inherited_learned import load_run
 from inherited_learned.cli.main import main
 from inherited_learned.models.replay import replay
-from inherited_learned.runs.collect import collect
-from inherited_learned.runs.folder import run_folders
-from inherited_learned.runs.publish import publish
+from inherited_learned.runs.storage.folder import run_folders
+from inherited_learned.runs.tracking.collect import collect
+from inherited_learned.runs.tracking.publish import publish
 from tests.helpers import LIGHT, TINY, StopsAt, assert_same_run, run_here, task_for
 
 SHORT = ["train.epochs=3", "train.epoch_steps=2", "train.batch_size=4", "architecture.hidden_size=2", "analysis=none"]
@@ -102,7 +102,7 @@ def test_a_users_table_gives_likelihoods_figures_and_regressors(out, tmp_path, c
 
 def test_the_default_sizes_follow_the_task():
     assert task_for("env=bandit", "env.episodes=4").episodes.observations.shape == (800, 2)
-    from inherited_learned.runs.compose import compose
+    from inherited_learned.runs.config.compose import compose
 
     sizes = [compose([f"env={env}", "architecture=disrnn"])[0].settings for env in ("reversal", "bandit", "tree")]
     assert [(s["architecture.hidden_size"], s["architecture.update_width"]) for s in sizes] == [

@@ -1,9 +1,9 @@
 import pytest
 
 from inherited_learned import InputError
-from inherited_learned.runs.compose import compose, options
-from inherited_learned.runs.plan import plan
-from inherited_learned.runs.resources import Threads, memory_gb, share_out
+from inherited_learned.runs.config.compose import compose, options
+from inherited_learned.runs.launch.plan import plan
+from inherited_learned.runs.launch.resources import Threads, memory_gb, share_out
 from tests.helpers import TINY
 
 

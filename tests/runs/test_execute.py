@@ -7,7 +7,7 @@ import torch
 from inherited_learned import InputError, load_run
 from inherited_learned.models.policies import build_policy
 from inherited_learned.models.replay import replay
-from inherited_learned.runs.folder import run_folders
+from inherited_learned.runs.storage.folder import run_folders
 from inherited_learned.training.targets import score_actions
 from tests.helpers import LIGHT, TINY, StopsAt, assert_same_run, run_here
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from inherited_learned import InputError, load_run
-from inherited_learned.runs.collect import collect
-from inherited_learned.runs.folder import run_folders
-from inherited_learned.runs.publish import publish
+from inherited_learned.runs.storage.folder import run_folders
+from inherited_learned.runs.tracking.collect import collect
+from inherited_learned.runs.tracking.publish import publish
 from tests.helpers import LIGHT, TINY, StopsAt, assert_same_run, run_here
 
 ARENA = ["env=arena", "env.episodes=30", "architecture.hidden_size=8", "architecture.units=12", "analysis.null_draws=1"]

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from inherited_learned.runs.folder import run_folders
-from inherited_learned.runs.status import statuses
+from inherited_learned.runs.storage.folder import run_folders
+from inherited_learned.runs.storage.status import statuses
 from tests.helpers import (
     LIGHT,
     TINY,

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from inherited_learned import load_run
-from inherited_learned.runs.collect import collect
-from inherited_learned.runs.folder import State
-from inherited_learned.runs.publish import publish, try_publish
+from inherited_learned.runs.storage.folder import State
+from inherited_learned.runs.tracking.collect import collect
+from inherited_learned.runs.tracking.publish import publish, try_publish
 from tests.helpers import LIGHT, TINY, cli, run_here, tracked
 
 

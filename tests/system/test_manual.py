@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from inherited_learned.cli.main import VERBS, main
-from inherited_learned.runs.compose import compose
+from inherited_learned.runs.config.compose import compose
 from tests.helpers import COMMAND, LIGHT, ROOT, run_here
 
 pytestmark = pytest.mark.system

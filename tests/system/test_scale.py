@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.stored_runs import make_stored_runs
-from inherited_learned.runs.folder import run_folders
+from inherited_learned.runs.storage.folder import run_folders
 from tests.helpers import TINY, assert_same_run, cli, epochs_saved, launched, run_here, tracked, wait_until
 
 pytestmark = pytest.mark.system

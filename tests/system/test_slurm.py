@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from inherited_learned.runs.folder import run_folders
-from inherited_learned.runs.status import Ticket, slurm_queue, statuses
+from inherited_learned.runs.storage.folder import run_folders
+from inherited_learned.runs.storage.status import Ticket, slurm_queue, statuses
 from tests.helpers import (
     TINY,
     assert_same_run,

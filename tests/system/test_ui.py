@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from inherited_learned.runs.publish import publish
+from inherited_learned.runs.tracking.publish import publish
 from tests.helpers import COMMAND, TINY, answers, free_port, run_here, started, tracked, wait_until
 
 pytestmark = pytest.mark.system

@@ -26,7 +26,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from inherited_learned.errors import InputError, suggest
-from inherited_learned.runs.schema import FILE_KEYS, TABLE_KEYS, Settings, checked, flatten, unknown_key
+from inherited_learned.runs.config.schema import FILE_KEYS, TABLE_KEYS, Settings, checked, flatten, unknown_key
 
 MAX_RUNS = 10_000
 GROUP_NAMES = ("env", "encoding", "architecture", "analysis", "launcher", "sweeps")
@@ -38,7 +38,7 @@ _FREE_TEXT = {
     **dict.fromkeys(("env.holdout", "env.start", "env.goal"), r"null|[^,]+(,[^,]+)+|(range|choice)\(.*"),
 }
 _DEFAULT_OPTIONS = {"env": "radial", "encoding": "structural", "architecture": "gru", "launcher": "local"}
-_PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parents[2]
 ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
 
 

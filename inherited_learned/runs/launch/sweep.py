@@ -10,14 +10,14 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs import local, slurm
-from inherited_learned.runs.compose import Request
-from inherited_learned.runs.folder import RunFolder
-from inherited_learned.runs.plan import PlannedRun
-from inherited_learned.runs.progress import Display
-from inherited_learned.runs.publish import try_publish
-from inherited_learned.runs.schema import section
-from inherited_learned.runs.status import Status, statuses
+from inherited_learned.runs.config.compose import Request
+from inherited_learned.runs.config.schema import section
+from inherited_learned.runs.launch import local, slurm
+from inherited_learned.runs.launch.plan import PlannedRun
+from inherited_learned.runs.launch.progress import Display
+from inherited_learned.runs.storage.folder import RunFolder
+from inherited_learned.runs.storage.status import Status, statuses
+from inherited_learned.runs.tracking.publish import try_publish
 
 _PUBLISH_SECONDS = 15
 

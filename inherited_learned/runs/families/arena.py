@@ -11,11 +11,11 @@ from inherited_learned.analysis.findings import STAGES, prefixed
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.errors import InputError
 from inherited_learned.models.banino import BaninoNetwork, build_banino
-from inherited_learned.runs.family import Epochs, audit_step
-from inherited_learned.runs.identity import Analysis
+from inherited_learned.runs.config.identity import Analysis
+from inherited_learned.runs.config.schema import section
+from inherited_learned.runs.families.family import Epochs, audit_step
 from inherited_learned.runs.load import StoredRun
-from inherited_learned.runs.schema import section
-from inherited_learned.runs.stages import Stage
+from inherited_learned.runs.storage.stages import Stage
 from inherited_learned.studies.arena.audit import audit_integrator
 from inherited_learned.studies.arena.study import GridSettings, GridStudy, grid_steps
 from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths, validate

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import ANALYSIS_FILES, Manifest, Results, RunFolder, run_folders
-from inherited_learned.runs.identity import fingerprint
-from inherited_learned.runs.status import Status, statuses
-from inherited_learned.runs.store import Store, open_store
+from inherited_learned.runs.config.identity import fingerprint
+from inherited_learned.runs.storage.folder import ANALYSIS_FILES, Manifest, Results, RunFolder, run_folders
+from inherited_learned.runs.storage.status import Status, statuses
+from inherited_learned.runs.tracking.store import Store, open_store
 
 if TYPE_CHECKING:
     from mlflow.entities import Run

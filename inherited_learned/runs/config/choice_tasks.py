@@ -9,7 +9,7 @@ from inherited_learned.data.splits import hold_out_fold, hold_out_fraction
 from inherited_learned.envs import schedules
 from inherited_learned.envs.choice_task import MAX_TRIALS, MAX_VALUES, ChoiceTask, Coding
 from inherited_learned.errors import InputError
-from inherited_learned.runs.schema import TABLE_KEYS, Settings, section
+from inherited_learned.runs.config.schema import TABLE_KEYS, Settings, section
 
 _LONGEST_EPISODE = 10_000  # backpropagation runs through the whole of it
 _NOT_OF_THE_DATA = ("validation_fraction", "split_seed", "folds", "fold", "model")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from inherited_learned import __version__
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parents[2]
 
 
 @cache

@@ -12,10 +12,10 @@ from inherited_learned.auditing.report.report import Report
 from inherited_learned.errors import InputError
 from inherited_learned.models.model import Model
 from inherited_learned.models.policies import build_model
-from inherited_learned.runs.folder import AUDIT_PAGE
-from inherited_learned.runs.identity import Analysis
-from inherited_learned.runs.schema import Settings, section
-from inherited_learned.runs.stages import Stage
+from inherited_learned.runs.config.identity import Analysis
+from inherited_learned.runs.config.schema import Settings, section
+from inherited_learned.runs.storage.folder import AUDIT_PAGE
+from inherited_learned.runs.storage.stages import Stage
 
 log = logging.getLogger(__name__)
 

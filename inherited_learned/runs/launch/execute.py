@@ -11,13 +11,13 @@ import torch
 
 from inherited_learned.data.files import pack_arrays, write_bytes
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import ANALYSIS_FILES, Results, RunFolder
-from inherited_learned.runs.identity import Analysis
+from inherited_learned.runs.config.identity import Analysis
+from inherited_learned.runs.launch.plan import Run
+from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.load import StoredRun
-from inherited_learned.runs.plan import Run
-from inherited_learned.runs.provenance import provenance
-from inherited_learned.runs.resources import Threads
-from inherited_learned.runs.stages import cached
+from inherited_learned.runs.storage.folder import ANALYSIS_FILES, Results, RunFolder
+from inherited_learned.runs.storage.provenance import provenance
+from inherited_learned.runs.storage.stages import cached
 from inherited_learned.studies.maze.steps import is_large
 from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
 from inherited_learned.training.loop import one_thread

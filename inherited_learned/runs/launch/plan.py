@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.compose import Request
-from inherited_learned.runs.folder import Manifest, RunFolder, State, output_dir_of
-from inherited_learned.runs.identity import Analysis, training_identity, training_settings
-from inherited_learned.runs.schema import FILE_KEYS, Settings, section
-from inherited_learned.runs.tasks import TaskBuilder, packed, task_key
+from inherited_learned.runs.config.compose import Request
+from inherited_learned.runs.config.identity import Analysis, training_identity, training_settings
+from inherited_learned.runs.config.schema import FILE_KEYS, Settings, section
+from inherited_learned.runs.config.tasks import TaskBuilder, packed, task_key
+from inherited_learned.runs.storage.folder import Manifest, RunFolder, State, output_dir_of
 
 _IN_EVERY_NAME = ("seed", *FILE_KEYS)
 

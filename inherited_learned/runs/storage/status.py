@@ -12,8 +12,8 @@ from typing import Self
 import psutil
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import Manifest, Results, RunFolder
-from inherited_learned.runs.identity import Analysis
+from inherited_learned.runs.config.identity import Analysis
+from inherited_learned.runs.storage.folder import Manifest, Results, RunFolder
 
 PHASES = ("done", "running", "queued", "interrupted", "failed")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from inherited_learned.data.files import DamagedArrays, read_arrays
 from inherited_learned.reports.results import Result
-from inherited_learned.runs.store import Store, open_store
+from inherited_learned.runs.tracking.store import Store, open_store
 
 
 def collect(output_dir: Path) -> list[Result]:

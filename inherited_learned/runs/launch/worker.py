@@ -19,9 +19,9 @@ import submitit
 from filelock import Timeout
 
 from inherited_learned.errors import InputError, describe
-from inherited_learned.runs.folder import RunFolder, State
-from inherited_learned.runs.plan import Run
-from inherited_learned.runs.resources import Threads
+from inherited_learned.runs.launch.plan import Run
+from inherited_learned.runs.launch.resources import Threads
+from inherited_learned.runs.storage.folder import RunFolder, State
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ class Worker:
             if not run.is_done():
                 monitor.report(0.0, "starting")
                 run.folder.remove_partial_files()
-                from inherited_learned.runs.execute import execute
+                from inherited_learned.runs.launch.execute import execute
 
                 execute(run, monitor, self.threads)
             ending = replace(monitor.state, phase="done", progress=1.0, detail="")
@@ -116,10 +116,10 @@ def record_death(run: Run, log_file: Path) -> dict[Path, str]:
 
 def _publish_to_server(folder: RunFolder) -> None:
     """A compute node never writes an SQLite file, whose locks fail on network file systems."""
-    from inherited_learned.runs.store import is_server, tracking_uri
+    from inherited_learned.runs.tracking.store import is_server, tracking_uri
 
     if is_server(tracking_uri(folder.output_dir)):
-        from inherited_learned.runs.publish import try_publish
+        from inherited_learned.runs.tracking.publish import try_publish
 
         if problem := try_publish(folder.output_dir, [folder]):
             log.warning("%s", problem)

@@ -14,12 +14,12 @@ from inherited_learned.envs.choice_task import ChoiceTask
 from inherited_learned.envs.maze import Maze, Walk
 from inherited_learned.envs.task import Source, Task, episodes_of, pack_task
 from inherited_learned.errors import InputError
-from inherited_learned.runs.compose import ROOT
-from inherited_learned.runs.identity import fingerprint
-from inherited_learned.runs.schema import CHOICE_ENVS, Settings, section
+from inherited_learned.runs.config.compose import ROOT
+from inherited_learned.runs.config.identity import fingerprint
+from inherited_learned.runs.config.schema import CHOICE_ENVS, Settings, section
 
 if TYPE_CHECKING:
-    from inherited_learned.runs.choice_tasks import ChoiceBuilder
+    from inherited_learned.runs.config.choice_tasks import ChoiceBuilder
 
 MAX_STEPS = 2_000_000
 _SIMULATED_BOUTS = 400
@@ -36,7 +36,7 @@ class TaskBuilder:
 
     @cached_property
     def _choices(self) -> "ChoiceBuilder":
-        from inherited_learned.runs.choice_tasks import ChoiceBuilder  # it loads Numba
+        from inherited_learned.runs.config.choice_tasks import ChoiceBuilder  # it loads Numba
 
         return ChoiceBuilder()
 

@@ -11,11 +11,11 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs import resources
-from inherited_learned.runs.folder import named_lock
-from inherited_learned.runs.plan import Run
-from inherited_learned.runs.status import Ticket, slurm_queue
-from inherited_learned.runs.worker import Worker, record_death
+from inherited_learned.runs.launch import resources
+from inherited_learned.runs.launch.plan import Run
+from inherited_learned.runs.launch.worker import Worker, record_death
+from inherited_learned.runs.storage.folder import named_lock
+from inherited_learned.runs.storage.status import Ticket, slurm_queue
 
 _LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize allows no more
 _POLL_SECONDS = (2, 30)  # squeue is asked often at first, and then seldom

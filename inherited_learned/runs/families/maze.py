@@ -13,12 +13,12 @@ from inherited_learned.auditing.targets import MOST_CLASSES
 from inherited_learned.envs.task import Task
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model
-from inherited_learned.runs.family import Epochs, audit_step, model_for
-from inherited_learned.runs.identity import Analysis
+from inherited_learned.runs.config.identity import Analysis
+from inherited_learned.runs.config.schema import section
+from inherited_learned.runs.config.tasks import random_split
+from inherited_learned.runs.families.family import Epochs, audit_step, model_for
 from inherited_learned.runs.load import StoredRun
-from inherited_learned.runs.schema import section
-from inherited_learned.runs.stages import Stage, cached
-from inherited_learned.runs.tasks import random_split
+from inherited_learned.runs.storage.stages import Stage, cached
 from inherited_learned.studies.maze.dynamics import at_checkpoint
 from inherited_learned.studies.maze.steps import steps_for
 from inherited_learned.studies.maze.study import AnalysisSettings, Study

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Column
 
-from inherited_learned.runs.folder import State
-from inherited_learned.runs.plan import Run
+from inherited_learned.runs.launch.plan import Run
+from inherited_learned.runs.storage.folder import State
 
 _MOST_BARS = 12
 _LINES_A_RUN = 10

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.folder import named_lock
+from inherited_learned.runs.storage.folder import named_lock
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from inherited_learned.runs.schema import FILE_KEYS, LEVELS, Settings
+from inherited_learned.runs.config.schema import FILE_KEYS, LEVELS, Settings
 
 # Raise these when a change to the code changes results. Runs made before it are then neither reused nor pooled.
 TRAINING_VERSION = 1

@@ -17,8 +17,8 @@ from filelock import FileLock, Timeout
 
 from inherited_learned.data.files import PARTIAL_SUFFIX, write_bytes, write_json
 from inherited_learned.errors import InputError
-from inherited_learned.runs.identity import TRAINING_VERSION, Analysis
-from inherited_learned.runs.schema import Settings, nest
+from inherited_learned.runs.config.identity import TRAINING_VERSION, Analysis
+from inherited_learned.runs.config.schema import Settings, nest
 
 FORMAT = 1
 AUDIT_PAGE, LATENTS = ANALYSIS_FILES = "audit.html", "latents.tsv"  # a step returns each as an array of bytes

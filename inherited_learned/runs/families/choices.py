@@ -21,11 +21,11 @@ from inherited_learned.models.batch import Batcher
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model
 from inherited_learned.models.replay import replay
-from inherited_learned.runs.family import Epochs, audit_step, model_for
-from inherited_learned.runs.folder import LATENTS
-from inherited_learned.runs.identity import Analysis
+from inherited_learned.runs.config.identity import Analysis
+from inherited_learned.runs.families.family import Epochs, audit_step, model_for
 from inherited_learned.runs.load import StoredRun
-from inherited_learned.runs.stages import Stage, cached
+from inherited_learned.runs.storage.folder import LATENTS
+from inherited_learned.runs.storage.stages import Stage, cached
 from inherited_learned.studies.choices.study import ChoiceStudy, choice_steps, own_labels
 from inherited_learned.studies.policy_audit import audit_policy
 from inherited_learned.training.checkpoints import load_checkpoint, save_checkpoint

@@ -1,0 +1,1 @@
+"""What differs between kinds of task: the network, its training and its figures."""

@@ -1,0 +1,1 @@
+"""Plan runs and see them through, on this machine or on Slurm."""

@@ -1,0 +1,1 @@
+"""Run folders, and what they say of each run."""

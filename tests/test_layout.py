@@ -1,6 +1,7 @@
 import ast
 import importlib
 import re
+from graphlib import CycleError, TopologicalSorter
 
 import pytest
 
@@ -11,20 +12,58 @@ LAYERS = ["errors", "data", "kernels", "envs", "models", "training", "analysis",
 LAYERS += ["runs", "cli"]
 
 
+def imports_in(package):
+    """Each module's name, with the dotted names that it imports anywhere: at the top, in a function, or for types."""
+    found = {}
+    for path in package.rglob("*.py"):
+        names = set()
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), f"{path} has a relative import"
+                names |= {".".join(filter(None, [getattr(node, "module", ""), alias.name])) for alias in node.names}
+        found[".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")] = names
+    return found
+
+
+def circle_in(package):
+    """The modules along one circle of imports, or none. The package's own `__init__` loads its names lazily."""
+    imports = imports_in(package)
+    del imports[package.name]
+    graph = {
+        module: {name if name in imports else name.rpartition(".")[0] for name in names} & imports.keys()
+        for module, names in imports.items()
+    }
+    # The page names the report's class for its annotations alone.
+    graph.get("inherited_learned.auditing.report.page", set()).discard("inherited_learned.auditing.report.report")
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return []
+
+
 def test_imports_run_one_way():
-    checked, package = 0, ROOT / "inherited_learned"
+    package = ROOT / "inherited_learned"
     assert {path.stem for path in package.glob("[a-z]*")} == {*LAYERS, "py"}  # py.typed
+    imports = {module: names for module, names in imports_in(package).items() if module.count(".")}
+    assert sum(map(len, imports.values())) > 100
     for index, layer in enumerate(LAYERS):
-        forbidden = {f"inherited_learned.{above}" for above in LAYERS[index + 1 :]}
-        forbidden |= set() if layer in ("runs", "cli") else {"hydra", "omegaconf", "submitit", "mlflow"}
-        for path in [*(package / layer).rglob("*.py"), *package.glob(f"{layer}.py")]:
-            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-                if isinstance(node, ast.Import | ast.ImportFrom):
-                    assert not getattr(node, "level", 0), f"{path} has a relative import"
-                    names = [".".join(filter(None, [getattr(node, "module", ""), alias.name])) for alias in node.names]
-                    assert not [n for n in names for bad in forbidden if f"{n}.".startswith(f"{bad}.")], path
-                    checked += 1
-    assert checked > 100
+        forbidden = [f"inherited_learned.{above}." for above in LAYERS[index + 1 :]]
+        forbidden += [] if layer in ("runs", "cli") else ["hydra.", "omegaconf.", "submitit.", "mlflow."]
+        for module in (module for module in imports if module.split(".")[1] == layer):
+            assert not [name for name in imports[module] if f"{name}.".startswith(tuple(forbidden))], module
+
+
+def test_no_files_import_each_other_in_a_circle():
+    assert circle_in(ROOT / "inherited_learned") == []
+
+
+def test_a_circle_through_a_function_is_found(tmp_path):
+    (package := tmp_path / "lab").mkdir()
+    files = {"__init__": "", "a": "from lab import b", "b": "import lab.c", "c": "def f():\n    from lab.a import x"}
+    for name, text in files.items():
+        (package / f"{name}.py").write_text(text)
+    assert set(circle_in(package)) == {"lab.a", "lab.b", "lab.c"}
 
 
 def test_the_reference_lists_every_key():

@@ -11,6 +11,7 @@ import numpy as np
 from inherited_learned.data.choices import INPUT
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import pack_arrays
+from inherited_learned.envs.episode_task import Source, SplitEpisodes, labels_in
 
 MAX_TRIALS, MAX_VALUES = 4_000_000, 100_000_000  # the second is trials × inputs
 
@@ -56,7 +57,7 @@ def _one_hot(codes: np.ndarray, values: tuple[str, ...]) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class ChoiceTask:
+class ChoiceTask(SplitEpisodes):
     """Every trial has the labels `reward`, `session`, `stimulus` (within its session) and `shown` (in `stimuli`).
 
     Where they are known it has `context`, the `correct` response, the stimulus's `pair` and each response's `payoffs`.
@@ -65,16 +66,8 @@ class ChoiceTask:
     coding: Coding
     episodes: Episodes
     held_out: np.ndarray  # (episodes,) mask of the validation episodes
-    source: Any  # real, custom or simulated
+    source: Source
     agent: str | None = None  # the one that made the choices, with its default parameters
-
-    @cached_property
-    def train(self) -> Episodes:
-        return self.episodes.select(~self.held_out)
-
-    @cached_property
-    def validation(self) -> Episodes:
-        return self.episodes.select(self.held_out)
 
     @cached_property
     def digest(self) -> str:
@@ -94,10 +87,8 @@ class ChoiceTask:
     @classmethod
     def unpack(cls, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> Self:
         listed: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in header["choices"].items()}
-        labels = {name.removeprefix("label/"): values for name, values in arrays.items() if name.startswith("label/")}
-        bare = Episodes(
-            np.empty((0, 0)), arrays["offsets"], arrays["actions"].astype(np.int64), labels, arrays.get("groups")
-        )
+        actions = arrays["actions"].astype(np.int64)
+        bare = Episodes(np.empty((0, 0)), arrays["offsets"], actions, labels_in(arrays), arrays.get("groups"))
         coding = Coding(**listed)
         return cls(coding, coding.observed(bare), arrays["held_out"], header["source"], header["agent"])
 

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -12,14 +11,14 @@ from inherited_learned.data.episodes import UNSCORED, Episodes, distinct_rows, o
 from inherited_learned.data.files import pack_arrays, read_arrays
 from inherited_learned.envs.arena import ArenaTask
 from inherited_learned.envs.choice_task import ChoiceTask
+from inherited_learned.envs.episode_task import EpisodeTask, Source, SplitEpisodes, arrays_of, labels_in
 from inherited_learned.envs.maze import Maze, Walk
-
-# "real" is the published data, checked by hash; "custom" is any other file.
-Source = Literal["real", "custom", "simulated"]
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Task(SplitEpisodes):
+    """A network sees the encoding of each node that was visited."""
+
     maze: Maze
     encoding: np.ndarray  # (nodes, features)
     episodes: Episodes  # labelled with `node`, `previous_action`, the maze's axis and whatever the walks carry
@@ -31,13 +30,10 @@ class Task:
         """(nodes,): nodes that look alike share a number."""
         return distinct_rows(self.encoding)[1]
 
-    @cached_property
-    def train(self) -> Episodes:
-        return self.episodes.select(~self.held_out)
-
-    @cached_property
-    def validation(self) -> Episodes:
-        return self.episodes.select(self.held_out)
+    @property
+    def actions(self) -> int:
+        """How many there are to choose from."""
+        return self.maze.actions
 
     @cached_property
     def digest(self) -> str:
@@ -50,8 +46,17 @@ class Task:
             digest.update(self.maze.transitions.astype("<i8").tobytes() + self.source.encode())
         return digest.hexdigest()[:16]
 
+    def pack(self) -> bytes:
+        """The bytes of `task.npz`."""
+        maze = {field.name: getattr(self.maze, field.name) for field in fields(Maze)}
+        arrays = {"transitions": maze.pop("transitions"), "encoding": self.encoding, "held_out": self.held_out}
+        arrays |= arrays_of(self.episodes)
+        del arrays["observations"]  # the encoding and the nodes give them
+        return pack_arrays(arrays, {"maze": maze, "source": self.source})
+
 
 def episodes_of(walks: list[Walk], maze: Maze, encoding: np.ndarray) -> Episodes:
+    """The walks as a network sees them, with the labels that the analysis decodes."""
     nodes = np.concatenate([walk.nodes for walk in walks])
     labels = {
         "node": nodes,
@@ -68,27 +73,18 @@ def episodes_of(walks: list[Walk], maze: Maze, encoding: np.ndarray) -> Episodes
     )
 
 
-def pack_task(task: Task) -> bytes:
-    maze = {field.name: getattr(task.maze, field.name) for field in fields(Maze)}
-    arrays = {
-        "transitions": maze.pop("transitions"),
-        "encoding": task.encoding,
-        "held_out": task.held_out,
-        "offsets": task.episodes.offsets,
-        "actions": task.episodes.actions,
-        "groups": task.episodes.groups,
-        **{f"label/{name}": values for name, values in task.episodes.labels.items()},
-    }
-    return pack_arrays(arrays, {"maze": maze, "source": task.source})
+AnyTask = Task | ArenaTask | ChoiceTask | EpisodeTask
 
 
-def read_task(path: Path) -> Task | ArenaTask | ChoiceTask:
+def read_task(path: Path) -> AnyTask:
+    """The task that `pack` stored, of whichever kind."""
     arrays, header = read_arrays(path)
     if "arena" in header:
         return ArenaTask(**header["arena"])
     if "choices" in header:
         return ChoiceTask.unpack(arrays, header)
-    labels = {name.removeprefix("label/"): values for name, values in arrays.items() if name.startswith("label/")}
-    encoding = arrays["encoding"]
+    if "episodes" in header:
+        return EpisodeTask.unpack(arrays, header)
+    labels, encoding = labels_in(arrays), arrays["encoding"]
     episodes = Episodes(encoding[labels["node"]], arrays["offsets"], arrays["actions"], labels, arrays["groups"])
     return Task(Maze(arrays["transitions"], **header["maze"]), encoding, episodes, arrays["held_out"], header["source"])

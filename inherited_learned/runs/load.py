@@ -11,7 +11,10 @@ from omegaconf import DictConfig, OmegaConf
 
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import read_arrays
-from inherited_learned.envs.task import read_task
+from inherited_learned.envs.arena import ArenaTask
+from inherited_learned.envs.choice_task import ChoiceTask
+from inherited_learned.envs.episode_task import EpisodeTask
+from inherited_learned.envs.task import Task, read_task
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.schema import Settings, nest
 from inherited_learned.runs.storage.folder import Results, RunFolder, run_folders
@@ -21,8 +24,6 @@ if TYPE_CHECKING:
 
     from inherited_learned.auditing.report.report import Report
     from inherited_learned.runs.families.family import Family
-
-_KEPT_EPOCHS = (0, 1, 2, 5, 10, 20, 50, 100, 150, 200)
 
 
 @dataclass(frozen=True)
@@ -71,25 +72,25 @@ class StoredRun:
 
     @cached_property
     def family(self) -> "Family":
-        from inherited_learned.runs.families.lookup import family_of
+        """What builds and trains the network for this kind of task."""
+        from inherited_learned.runs.families.arena import ArenaFamily
+        from inherited_learned.runs.families.choices import ChoiceFamily
+        from inherited_learned.runs.families.episodes import EpisodeFamily
+        from inherited_learned.runs.families.maze import MazeFamily
 
-        return family_of(self)
+        families = {Task: MazeFamily, ChoiceTask: ChoiceFamily, ArenaTask: ArenaFamily, EpisodeTask: EpisodeFamily}
+        return families[type(self.task)](self.folder, self.params, self.task)
 
     def model(self, *, trained: bool = True, epoch: int | None = None) -> Any:
         """The network after training, at step 0, or after one of `kept_epochs`; on the CPU and in evaluation mode."""
-        from inherited_learned.training.checkpoints import load_checkpoint
-
-        if trained and self.folder.read("training.json") is None:
-            raise InputError(f"{self.name} has not finished training. Repeat its command to resume it.")
-        name = self._checkpoint_after(epoch) if epoch is not None else "trained" if trained else "untrained"
-        model = self.family.untrained(self.params["seed"])
-        model.load_state_dict(load_checkpoint(self.folder.checkpoint(name)))
-        return model.eval()
+        return self.family.model(trained=trained, epoch=epoch)
 
     def audit(self) -> "Report":
         """Work out the report that a full analysis keeps as `audit.html`."""
+        from inherited_learned.runs import analyses
+
         results = self.folder.results()
-        return self.family.audit(results.analysis.settings["seed"] if results else 0)
+        return analyses.audit(self.family, results.analysis if results else None)
 
     def latents(self) -> "DataFrame":
         """For a choice task: each trial with the network's states and predictions, as `latents.tsv` has them."""
@@ -102,22 +103,12 @@ class StoredRun:
     @property
     def epochs(self) -> int:
         """In all, with any fine-tuning."""
-        return self.params["train.epochs"] + (self.params.get("pretrain.finetune_epochs") or 0)
+        return self.family.epochs
 
     @property
     def kept_epochs(self) -> list[int]:
-        """Those of the paper's ten checkpoints that come before the end, the end of pre-training, and the last."""
-        return sorted(
-            {*(epoch for epoch in _KEPT_EPOCHS if epoch < self.epochs), self.params["train.epochs"], self.epochs}
-        )
-
-    def _checkpoint_after(self, epoch: int) -> str:
-        if epoch not in self.kept_epochs:
-            raise InputError(f"{self.name} has no weights from epoch {epoch}. Choose from {self.kept_epochs}.")
-        name = "untrained" if epoch == 0 else "trained" if epoch == self.kept_epochs[-1] else f"epoch-{epoch}"
-        if not self.folder.checkpoint(name).exists():
-            raise InputError(f"{self.name} did not keep its weights from epoch {epoch}. Train again with force=true.")
-        return name
+        """The epochs after which the weights were kept."""
+        return self.family.kept_epochs
 
     def _results(self) -> Results:
         results = self.folder.results()

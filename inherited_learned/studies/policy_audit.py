@@ -29,7 +29,7 @@ def audit_policy(
     episodes: Episodes,
     held_out: np.ndarray,
     *,
-    labels: Mapping[str, str],
+    labels: Mapping[str, str | None],
     chunk_length: int | None,
     title: str,
     seed: int = 0,
@@ -38,6 +38,7 @@ def audit_policy(
 ) -> Report:
     """`labels` gives each label's kind, and a negative class is not scored. `held_out` is an `(episodes,)` mask.
 
+    A label of kind None is read as `audit()` reads it.
     About so many `steps` are sampled from each side. With `by_group`, intervals are over groups and not episodes.
     It prints nothing and sets no global state, so it can run in a thread.
     """
@@ -71,6 +72,7 @@ def audit_policy(
     for name, kind in labels.items():
         values = sample.labels[name]
         scored = values >= 0 if kind == "class" and values.dtype.kind in "iuf" else np.ones(len(values), dtype=bool)
+        scored &= (values != "" if values.dtype.kind == "U" else values == values).reshape(len(values), -1).all(axis=1)
         on_each_side = len(np.unique(held[sample.episode_index[scored]])) == 2
         if on_each_side and (values[scored] != values[scored][0]).any():
             masks[name] = scored

@@ -4,7 +4,7 @@ import pytest
 from inherited_learned.data.episodes import distinct_rows
 from inherited_learned.envs import encodings
 from inherited_learned.envs.radial import radial_maze
-from inherited_learned.envs.task import pack_task, read_task
+from inherited_learned.envs.task import read_task
 from inherited_learned.envs.tree import REVERSE, binary_tree
 from tests.helpers import task_for
 
@@ -44,7 +44,7 @@ def test_the_random_encoding_follows_its_own_seed_only():
 @pytest.mark.parametrize("env", ["tree", "radial"])
 def test_simulated_walks_follow_the_table_and_survive_storage(env, tmp_path):
     task = task_for(f"env={env}", "env.data=simulated", "env.episodes=30")
-    (tmp_path / "task.npz").write_bytes(pack_task(task))
+    (tmp_path / "task.npz").write_bytes(task.pack())
     stored = read_task(tmp_path / "task.npz")
     nodes, actions, later = stored.episodes.labels["node"], stored.episodes.actions, stored.episodes.clock[1:] > 0
     assert np.array_equal(stored.maze.transitions[nodes, actions][:-1][later], nodes[1:][later])

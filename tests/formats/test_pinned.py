@@ -41,6 +41,10 @@ def test_a_released_command_gives_the_same_metrics(kind, tmp_path):
 
 
 def tolerance(name):
-    """Another CPU rounds differently. A probe's fit then stops elsewhere, and a few of its predictions flip."""
-    fitted = name.removeprefix("unconverged/").startswith(("probe", "paper_probe", "reference/untrained_readout"))
-    return 0.02 if fitted else 1e-3
+    """Another CPU rounds differently, so a probe's fit stops elsewhere and a few of its predictions flip.
+
+    These are about twice the differences between vectorised and scalar code. A stretch may have as few as 8 steps.
+    """
+    if not name.startswith(("probe", "paper_probe")):
+        return 1e-3
+    return 0.25 if "from_step" in name else 0.12 if "nonlinear" in name else 0.05

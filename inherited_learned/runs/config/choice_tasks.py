@@ -8,6 +8,7 @@ from inherited_learned.data.people import PRESETS, load_people
 from inherited_learned.data.splits import hold_out_fold, hold_out_fraction
 from inherited_learned.envs import schedules
 from inherited_learned.envs.choice_task import MAX_TRIALS, MAX_VALUES, ChoiceTask, Coding
+from inherited_learned.envs.episode_task import Source
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.schema import TABLE_KEYS, Settings, section
 
@@ -34,7 +35,7 @@ class ChoiceBuilder:
         if agents := settings["pretrain.agents"]:
             _require_size(agents * int(episodes.lengths.mean()), len(coding.names), "Lower pretrain.agents.")
         held_out = hold_out_fold(np.asarray(episodes.groups), env["folds"], env["fold"], env["split_seed"])
-        source = "real" if env["data"] in PRESETS else "simulated" if env["simulated"] else "custom"
+        source: Source = "real" if env["data"] in PRESETS else "simulated" if env["simulated"] else "custom"
         return ChoiceTask(coding, episodes, held_out, source)
 
 

@@ -11,8 +11,9 @@ from inherited_learned.data.splits import hold_out_fraction, hold_out_group
 from inherited_learned.envs import encodings, graph, radial, tmaze, tree
 from inherited_learned.envs.arena import ArenaTask
 from inherited_learned.envs.choice_task import ChoiceTask
+from inherited_learned.envs.episode_task import Source
 from inherited_learned.envs.maze import Maze, Walk
-from inherited_learned.envs.task import Source, Task, episodes_of, pack_task
+from inherited_learned.envs.task import Task, episodes_of
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.compose import ROOT
 from inherited_learned.runs.config.identity import fingerprint
@@ -64,10 +65,6 @@ def task_key(settings: Settings) -> str:
     groups = ["env", "encoding", "pretrain"]  # the builder checks the size of the last
     groups += ["seed"] if settings["encoding"] == "tiles" else []
     return fingerprint({key: value for key, value in settings.items() if key.partition(".")[0] in groups})
-
-
-def packed(task: Task | ArenaTask | ChoiceTask) -> bytes:
-    return pack_task(task) if isinstance(task, Task) else task.pack()
 
 
 def random_split(settings: Settings, episodes: int) -> np.ndarray:

@@ -1,59 +1,89 @@
-"""What differs between kinds of task: the network, its training, the analysis and the figures."""
+"""What all kinds of run share: a folder, settings, a task, and the networks that were kept."""
 
-import logging
 from collections.abc import Iterator, Mapping
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 
-from inherited_learned.analysis.findings import Findings, prefixed
-from inherited_learned.auditing.report.report import Report
 from inherited_learned.errors import InputError
 from inherited_learned.models.model import Model
 from inherited_learned.models.policies import build_model
-from inherited_learned.runs.config.identity import Analysis
 from inherited_learned.runs.config.schema import Settings, section
-from inherited_learned.runs.storage.folder import AUDIT_PAGE
-from inherited_learned.runs.storage.stages import Stage
-
-log = logging.getLogger(__name__)
+from inherited_learned.runs.storage.folder import RunFolder
+from inherited_learned.training.checkpoints import load_checkpoint
+from inherited_learned.training.loop import make_optimizer
 
 Epochs = Iterator[dict[str, float]]
+TaskT = TypeVar("TaskT")
+
+_KEPT_EPOCHS = (0, 1, 2, 5, 10, 20, 50, 100, 150, 200)
 
 
-class Family(Protocol):
+@dataclass(frozen=True)
+class Family(Generic[TaskT]):
+    """One run. A subclass says how the network for its kind of task is built, trained and drawn."""
+
+    folder: RunFolder
+    params: Settings  # the training settings
+    task: TaskT
+
     def untrained(self, seed: int) -> Any:
         """The run's network at step 0, or with another seed a twin of it."""
+        raise NotImplementedError
 
-    def optimizer(self, model: Any) -> torch.optim.Optimizer: ...
+    def optimizer(self, model: Any) -> torch.optim.Optimizer:
+        """A fresh one, whose state a checkpoint can replace."""
+        return make_optimizer(model)
 
-    def train(self, model: Any, optimizer: torch.optim.Optimizer, epochs_done: int) -> Epochs: ...
+    def train(self, model: Any, optimizer: torch.optim.Optimizer, epochs_done: int) -> Epochs:
+        """Train in place, and yield the metrics of each remaining epoch."""
+        raise NotImplementedError
 
     def summary(self, model: Any) -> dict[str, float]:
         """The metrics of a finished training that its last epoch may not have."""
+        raise NotImplementedError
 
-    def steps(self, analysis: Analysis) -> dict[str, Stage]: ...
+    def figures(self, metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
+        """PNG images by name."""
+        raise NotImplementedError
 
-    def audit(self, seed: int) -> Report: ...
+    @property
+    def name(self) -> str:
+        """As `status` shows it."""
+        return self.folder.manifest().name
 
-    def figures(self, metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]: ...
+    @property
+    def epochs(self) -> int:
+        """In all, with any fine-tuning."""
+        return self.params["train.epochs"] + (self.params.get("pretrain.finetune_epochs") or 0)
 
+    @property
+    def kept_epochs(self) -> list[int]:
+        """Those of the paper's ten checkpoints that come before the end, the end of pre-training, and the last."""
+        early = (epoch for epoch in _KEPT_EPOCHS if epoch < self.epochs)
+        return sorted({*early, self.params["train.epochs"], self.epochs})
 
-def model_for(params: Settings, features: int, actions: int, seed: int) -> Model:
-    model = build_model(params["architecture"], features, actions, seed=seed, **section(params, "architecture"))
-    model.fused = params["train.fused"]
-    return model
+    def model(self, *, trained: bool = True, epoch: int | None = None) -> Any:
+        """The network after training, at step 0, or after one of `kept_epochs`; on the CPU and in evaluation mode."""
+        if trained and self.folder.read("training.json") is None:
+            raise InputError(f"{self.name} has not finished training. Repeat its command to resume it.")
+        name = self._checkpoint_after(epoch) if epoch is not None else "trained" if trained else "untrained"
+        model = self.untrained(self.params["seed"])
+        model.load_state_dict(load_checkpoint(self.folder.checkpoint(name)))
+        return model.eval()
 
+    def _policy(self, features: int, actions: int, seed: int) -> Model:
+        params = self.params
+        model = build_model(params["architecture"], features, actions, seed=seed, **section(params, "architecture"))
+        model.fused = params["train.fused"]
+        return model
 
-def audit_step(family: Family, analysis: Analysis) -> dict[str, Stage]:
-    def step() -> Findings:
-        try:
-            report = family.audit(analysis.settings["seed"])
-        except InputError as error:  # too little data for an audit must not cost the rest of the analysis
-            log.warning("there is no audit: %s", error)
-            return Findings({})
-        page = np.frombuffer(report.to_html().encode(), dtype=np.uint8)
-        return Findings(prefixed("audit", report.metrics()), {AUDIT_PAGE: page})
-
-    return {"audit": step} if analysis.reaches("full") else {}
+    def _checkpoint_after(self, epoch: int) -> str:
+        if epoch not in self.kept_epochs:
+            raise InputError(f"{self.name} has no weights from epoch {epoch}. Choose from {self.kept_epochs}.")
+        name = "untrained" if epoch == 0 else "trained" if epoch == self.kept_epochs[-1] else f"epoch-{epoch}"
+        if not self.folder.checkpoint(name).exists():
+            raise InputError(f"{self.name} did not keep its weights from epoch {epoch}. Train again with force=true.")
+        return name

@@ -11,6 +11,7 @@ import torch
 
 from inherited_learned.data.files import pack_arrays, write_bytes
 from inherited_learned.errors import InputError
+from inherited_learned.runs import analyses
 from inherited_learned.runs.config.identity import Analysis
 from inherited_learned.runs.launch.plan import Run
 from inherited_learned.runs.launch.resources import Threads
@@ -18,7 +19,6 @@ from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.storage.folder import ANALYSIS_FILES, Results, RunFolder
 from inherited_learned.runs.storage.provenance import provenance
 from inherited_learned.runs.storage.stages import cached
-from inherited_learned.studies.maze.steps import is_large
 from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
 from inherited_learned.training.loop import one_thread
 
@@ -111,13 +111,17 @@ def _last_checkpoint(folder: RunFolder) -> dict | None:
 
 
 def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Callable[[float, str], None]) -> None:
-    folder, steps, home = stored.folder, stored.family.steps(analysis), stored.folder.analysis_folder(analysis)
+    folder, steps, home = (
+        stored.folder,
+        analyses.steps(stored.family, analysis),
+        stored.folder.analysis_folder(analysis),
+    )
     # Each step computes on one thread, so running several at once changes no result.
     large = ThreadPoolExecutor(threads.large)
     small = ThreadPoolExecutor(threads.total - threads.large) if threads.total > threads.large else large
     try:
         futures = [
-            (large if is_large(name) else small).submit(cached, step, folder.step_file(analysis, name))
+            (large if analyses.is_large(name) else small).submit(cached, step, folder.step_file(analysis, name))
             for name, step in steps.items()
         ]
         pending = set(futures)

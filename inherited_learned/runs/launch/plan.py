@@ -6,7 +6,7 @@ from inherited_learned.errors import InputError
 from inherited_learned.runs.config.compose import Request
 from inherited_learned.runs.config.identity import Analysis, training_identity, training_settings
 from inherited_learned.runs.config.schema import FILE_KEYS, Settings, section
-from inherited_learned.runs.config.tasks import TaskBuilder, packed, task_key
+from inherited_learned.runs.config.tasks import TaskBuilder, task_key
 from inherited_learned.runs.storage.folder import Manifest, RunFolder, State, output_dir_of
 
 _IN_EVERY_NAME = ("seed", *FILE_KEYS)
@@ -63,7 +63,7 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
         key = task_key(params)
         if key not in tasks:
             task = builder.build(settings)
-            tasks[key] = packed(task), task.source, task.digest
+            tasks[key] = task.pack(), task.source, task.digest
         content, source, digest = tasks[key]
         identity = training_identity(params, digest)
         if identity not in planned:

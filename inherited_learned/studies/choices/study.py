@@ -13,7 +13,7 @@ from inherited_learned.analysis.findings import Findings, metric_word, prefixed,
 from inherited_learned.analysis.learning_curves import MOST_SESSIONS, curves, places_of
 from inherited_learned.data.choices import OWN
 from inherited_learned.data.episodes import Episodes, distinct_rows
-from inherited_learned.envs.agents import AGENTS
+from inherited_learned.envs.agents import Agent
 from inherited_learned.envs.choice_task import ChoiceTask, Coding, trials_of
 from inherited_learned.models.batch import single_step
 from inherited_learned.models.disrnn import DisRNN
@@ -30,7 +30,7 @@ _RULE_STEPS, _TRIALS_DRAWN = 20_000, 512
 class ChoiceStudy:
     task: ChoiceTask
     model: Model
-    agent: str | None  # the one that made the choices, or else the one that was fitted to the training participants
+    agent: Agent | None  # the one that made the choices, or else the one that was fitted to the training participants
     parameters: Mapping[str, float]  # of a fitted agent
     seed: int = 0
 
@@ -44,13 +44,13 @@ class ChoiceStudy:
         if self.agent is None:
             return {}
         trials, responses = trials_of(self.task.validation), self.model.actions
-        predicted = AGENTS[self.agent].replay(trials, responses, **self.parameters).probabilities
+        predicted = self.agent.replay(trials, responses, **self.parameters).probabilities
         return {"agent" if self.task.agent else "cognitive": predicted}
 
     def agent_variables(self, episodes: Episodes) -> dict[str, np.ndarray]:
         if self.agent is None:
             return {}
-        agent, responses = AGENTS[self.agent], self.model.actions
+        agent, responses = self.agent, self.model.actions
         values = agent.replay(trials_of(episodes), responses, **self.parameters).variables
         return dict(zip(agent.variable_names(responses), values.T, strict=True))
 

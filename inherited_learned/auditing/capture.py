@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from inherited_learned.auditing.arrays import as_array
-from inherited_learned.auditing.hooks import copy_of, first_tensor, locate, seeded, tap
+from inherited_learned.auditing.copying import copy_of
+from inherited_learned.auditing.hooks import eagerly, first_tensor, gives_its_recurrent_state, locate, seeded, tap
+from inherited_learned.auditing.precision import first_weight, input_type
 from inherited_learned.auditing.subjects import Played
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.errors import InputError, describe
@@ -39,7 +42,9 @@ class Replayer:
     forward: Forward
     initial: np.ndarray | None
     seed: int
-    states_layout: str = ""  # see _layout
+    dtype: torch.dtype = torch.float32  # of the inputs
+    stepwise: bool = False  # whether lesions are made inside a stock recurrence
+    states_layout: str = ""  # as _layout gives it; or "loop", for a call a step; or "flat", for a row a step
     outputs_layout: str = ""  # empty if the outputs cannot be scored
     padded: bool = False  # whether episodes of different lengths may share a batch
     propagates: bool = False
@@ -52,7 +57,7 @@ class Replayer:
         for number, batch in enumerate(self._batches(lengths)):
             times = np.arange(lengths[batch].max())
             running = times < lengths[batch, None]
-            inputs = np.zeros((*running.shape, self.episodes.observations.shape[1]), dtype=np.float32)
+            inputs = np.zeros((*running.shape, self.episodes.observations.shape[1]), self.episodes.observations.dtype)
             inputs[running] = self.episodes.observations[self.episodes.rows_of(chosen[batch])]
             parts = self._run(model, inputs, chosen[batch], lesion, number)
             flat = flat or [np.empty((starts[-1], part.shape[2]), dtype=part.dtype) for part in parts]
@@ -60,14 +65,29 @@ class Replayer:
                 whole[(starts[batch, None] + times)[running]] = part[running]
         return Played(flat[0], flat[1] if len(flat) > 1 else None)
 
+    def trial(self, model: nn.Module) -> np.ndarray:
+        """The states of this very module, and not of a copy, on a few episodes. The module is left tapped."""
+        heard = tap(model, self.layer, None)
+        self._forward(model, *self._examples())
+        return np.concatenate([np.zeros(0), *(as_array(states).ravel() for states in heard)])
+
+    def materialise(self, model: nn.Module, number: int) -> None:
+        """Call this very module once if it has lazy layers, so that they draw their weights."""
+        if any(map(is_lazy, (*model.parameters(), *model.buffers()))):
+            self._forward(model, *self._examples(), key=(3, number))
+
     def examined(self, model: nn.Module, *, scored: bool) -> "Replayer":
         """Try the model on copies of the longest episode. `scored` says that the user has a score function."""
-        longest = int(self.episodes.lengths.argmax())
-        one = self.episodes.select([longest]).observations
-        which = np.full(4 if len(one) == 3 else 3, longest)  # unlike the length, so that the axes can be told apart
-        inputs, cut = np.stack([one] * len(which)), len(one) // 2
+        inputs, which = self._examples()
+        one, cut = inputs[0], inputs.shape[1] // 2
         try:
-            heard, output = self._call(model, inputs, which, None, 0)
+            dtype, notes = input_type(
+                self.episodes.observations,
+                model,
+                lambda dtype: replace(self, dtype=dtype)._forward(copy_of(model), inputs, which),
+            )
+            replayer = replace(self, dtype=dtype)
+            heard, output = replayer._call(model, inputs, which, None, 0)
         except InputError:
             raise
         except Exception as error:
@@ -77,9 +97,14 @@ class Replayer:
                 f"{describe(error)}. For another signature, pass forward=lambda model, x: ..."
             ) from error
         layouts = self._states_layout(heard, inputs), "" if output is None else _layout(output, inputs)
-        replayer = replace(self, states_layout=layouts[0], outputs_layout=layouts[1])
+        if layouts[0] == "flat" and output is not None and _is_flat(output, inputs):
+            layouts = "flat", "flat"
+        stepwise = gives_its_recurrent_state(
+            copy_of(model), self.layer, lambda tapped: replayer._forward(tapped, inputs, which)
+        )
+        replayer = replace(replayer, stepwise=stepwise, states_layout=layouts[0], outputs_layout=layouts[1])
         intact = replayer._run(model, inputs, which)
-        if _differ(intact[0], replayer._run(model, inputs, which)[0]):
+        if differ(intact[0], replayer._run(model, inputs, which)[0]):
             raise InputError(
                 "The model gives different states each time, though the global generators of torch, NumPy and Python "
                 "were seeded. Draw its noise from one of those, so that lesions can be paired."
@@ -87,14 +112,20 @@ class Replayer:
         low, high = self.episodes.observations.min(axis=0), self.episodes.observations.max(axis=0)
         other, late, neighbour = np.where(one == high, low, high), inputs.copy(), inputs.copy()
         late[:, cut:], neighbour[1] = other[cut:], other
-        if _differ(intact[0][::2], replayer._run(model, neighbour, which)[0][::2]):
+        if differ(intact[0][::2], replayer._run(model, neighbour, which)[0][::2]):
             raise InputError(f"One episode's states depend on the others in its batch. {_TIME_FIRST}")
-        ahead = [
-            _differ(a[:, :cut], b[:, :cut]) for a, b in zip(intact, replayer._run(model, late, which), strict=True)
-        ]
-        future = "This layer sees the future: its states depend on later inputs, which no input baseline has."
-        replayer = replace(replayer, padded=not any(ahead) and layouts[1] != "episode", notes=(future,) * ahead[0])
+        ahead = [differ(a[:, :cut], b[:, :cut]) for a, b in zip(intact, replayer._run(model, late, which), strict=True)]
+        if ahead[0]:
+            notes.append("This layer sees the future: its states depend on later inputs, which no input baseline has.")
+        replayer = replace(replayer, padded=not any(ahead) and layouts[1] != "episode", notes=tuple(notes))
         return replayer._tried_with_lesion(model, inputs, which, intact, scored)
+
+    def _examples(self) -> tuple[np.ndarray, np.ndarray]:
+        """A few copies of the longest episode, and its index for each."""
+        longest = int(self.episodes.lengths.argmax())
+        one = self.episodes.select([longest]).observations
+        which = np.full(4 if len(one) == 3 else 3, longest)  # unlike the length, so that the axes can be told apart
+        return np.stack([one] * len(which)), which
 
     def _tried_with_lesion(
         self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, intact: list[np.ndarray], scored: bool
@@ -104,7 +135,7 @@ class Replayer:
 
         if not self.outputs_layout:
             return without("the model's first output is not one row a step or an episode; forward= can return one")
-        if not scored and intact[0].shape == intact[1].shape and not _differ(*intact):
+        if not scored and intact[0].shape == intact[1].shape and not differ(*intact):
             return without("the model's first output is the states themselves; forward= can return its behaviour")
         results = []
         for size in (0.0, float(np.nan_to_num(intact[0], posinf=0, neginf=0).std()) or 1.0):
@@ -115,11 +146,16 @@ class Replayer:
                 return states + size * torch.arange(1, states.shape[-1] + 1).sin().to(states)
 
             results.append((self._run(model, inputs, which, push)[1], np.concatenate(arriving)))
-        reaches, propagates = (_differ(before, after) for before, after in zip(*results, strict=True))
+        reaches, propagates = (differ(before, after) for before, after in zip(*results, strict=True))
         if not reaches:
             return without("changing this layer's result does not change the model's output")
         module, notes = locate(model, self.layer)[0], list(self.notes)
-        if not propagates:
+        if not propagates and isinstance(module, nn.RNNBase):
+            notes.append(
+                "Lesions do not propagate: this layer is bidirectional or packed, or its own forward returns something "
+                "other than the state that it carries on, so they change only what later layers read."
+            )
+        elif not propagates:
             notes.append(
                 "Lesions do not propagate: this layer's result is not carried to its next step, so they change only "
                 "what later layers read. If a cell or a method takes each step, name it as the layer."
@@ -140,12 +176,17 @@ class Replayer:
         self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, lesion: StateEdit | None, number: int
     ) -> tuple[list[Tensor | None], Tensor | None]:
         model = copy_of(model)  # for each batch, since a module may keep its state from one call to the next
-        like = next((t for t in (*model.parameters(), *model.buffers()) if t.is_floating_point()), torch.zeros(1))
-        given = [torch.tensor(inputs), *([] if self.initial is None else [torch.tensor(self.initial[which])])]
-        heard = tap(model, self.layer, lesion)
-        with seeded(self.seed, 0, number), torch.no_grad():
-            output = self.forward(model, *(t.to(like if t.is_floating_point() else like.device) for t in given))
-        return heard, first_tensor(output)
+        heard = tap(model, self.layer, lesion, stepwise=self.stepwise)
+        return heard, first_tensor(self._forward(model, inputs, which, key=(0, number)))
+
+    def _forward(self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, key: tuple[int, int] = (0, 0)) -> Any:
+        like = first_weight(model)
+        given = [torch.tensor(inputs).to(like.device, self.dtype)]
+        if self.initial is not None:
+            initial = torch.tensor(self.initial[which])
+            given.append(initial.to(like if initial.is_floating_point() else like.device))
+        with seeded(self.seed, *key), eagerly(), torch.no_grad():
+            return self.forward(model, *given)
 
     def _run(
         self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, lesion: StateEdit | None = None, number: int = 0
@@ -172,10 +213,12 @@ class Replayer:
             return "loop"
         if len(heard) == 1 and len(shape) == 3 and (layout := _layout(heard[0], inputs)):
             return layout
+        if len(heard) == 1 and len(shape) == 2 and _is_flat(heard[0], inputs):
+            return "flat"  # if time came first, the test of the batch finds that out
         raise InputError(
             f"{name} ran {len(heard)} times and gave shape {shape}, for {batch} episodes of {time} steps. It must run "
-            f"once and give (batch, time, units) or (time, batch, units), or once a step and give (batch, units). "
-            + _TIME_FIRST
+            "once and give (batch, time, units), (time, batch, units) or (batch × time, units), or once a step and "
+            f"give (batch, units). {_TIME_FIRST}"
         )
 
 
@@ -187,15 +230,23 @@ def _layout(result: Tensor, inputs: np.ndarray) -> str:
     return "episode" if result.ndim in (1, 2) and len(result) == batch else ""
 
 
+def _is_flat(result: Tensor, inputs: np.ndarray) -> bool:
+    return result.ndim in (1, 2) and len(result) == inputs.shape[0] * inputs.shape[1]
+
+
 def _batch_first(result: np.ndarray, layout: str, inputs: np.ndarray) -> np.ndarray:
+    if layout == "flat":
+        return result.reshape(*inputs.shape[:2], -1)
     if layout == "episode":
         return result.reshape(len(inputs), 1, -1).repeat(inputs.shape[1], axis=1)
     result = result.reshape(*result.shape[:2], -1)
     return result if layout == "batch" else result.swapaxes(0, 1)
 
 
-def _differ(first: np.ndarray, second: np.ndarray) -> bool:
-    """By more than rounding. NaNs are left for the check that names their episode."""
+def differ(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two results differ by more than rounding. NaNs are left for the check that names their episode."""
+    if first.shape != second.shape:
+        return True
     first, second = first.astype(np.float64), second.astype(np.float64)
     known = np.isfinite(first) & np.isfinite(second)
     return bool(np.abs(first[known] - second[known]).max(initial=0) > 1e-6 * np.abs(first[known]).max(initial=0))

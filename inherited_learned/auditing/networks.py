@@ -10,12 +10,16 @@ from torch import nn
 
 from inherited_learned.auditing.arrays import checked_states, initial_states
 from inherited_learned.auditing.capture import Forward, Replayer, call_plainly
+from inherited_learned.auditing.contents import unwrapped
+from inherited_learned.auditing.copying import copy_of, restored
 from inherited_learned.auditing.engine import Plan, run_audit
-from inherited_learned.auditing.hooks import choose_layer, locate
+from inherited_learned.auditing.hooks import choose_layer, hook_notes, locate
 from inherited_learned.auditing.options import require_whole
 from inherited_learned.auditing.report.report import Report
+from inherited_learned.auditing.step_zero import require_alike
 from inherited_learned.auditing.subjects import Score, States, Subjects
-from inherited_learned.auditing.twins import require_alike, starts_of, twins_of, with_gain
+from inherited_learned.auditing.twins import twins_of, with_gain
+from inherited_learned.auditing.weights import TrainedWeights
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
 from inherited_learned.training.loop import one_thread
@@ -56,22 +60,21 @@ def audit(
     """
     plan = Plan.of(episodes, options)
     require_whole("twins", twins, 2)
-    models = [_uncompiled(each) for each in (model if isinstance(model, list | tuple) and model else [model])]
-    for index, each in enumerate(models):
-        require_alike(each, models[0], f"Model {index}" if index else "The model")
-        if isinstance(each, torch.jit.ScriptModule):
-            raise InputError("A TorchScript module's layers cannot be tapped. Pass the module that it was made from.")
+    originals: list[Any] = list(model) if isinstance(model, list | tuple) and model else [model]
+    models = _copies(originals)
     for name, function in (("forward", forward), ("score", score)):
         if function is not None and not callable(function):
             raise InputError(f"{name} must be a function, not a {type(function).__name__}.")
     layer, seed = choose_layer(models[0], layer), plan.options.seed
-    with one_thread():
+    with one_thread(), restored(originals):
         replayer = Replayer(
             episodes, layer, forward or call_plainly, initial_states(plan.options.initial_state, episodes), seed
         )
         replayer = replayer.examined(models[0], scored=score is not None)
-        starts = starts_of(models, start)
-        fresh = twins_of(models, untrained, frozen, twins, seed, starts)
+        for index, each in enumerate(models):
+            replayer.materialise(each, twins + index)
+        weights = TrainedWeights.of(originals, frozen, replayer.trial)
+        fresh = twins_of(models, weights, replayer, untrained, start, twins)
 
         def states_of(network: nn.Module, name: str) -> States:
             return lambda: checked_states(replayer.play(network, np.arange(len(episodes))).states, episodes, name)
@@ -81,7 +84,7 @@ def audit(
             description=_described(models[0], layer),
             trained=[states_of(each, f"The states of trained network {i}") for i, each in enumerate(models)],
             twins=[states_of(each, f"The states of untrained twin {i}") for i, each in enumerate(fresh.models)],
-            starts=[states_of(each, f"The step-0 states of network {i}") for i, each in enumerate(starts)],
+            starts=[states_of(each, f"The step-0 states of network {i}") for i, each in enumerate(fresh.starts)],
             twin_origin=fresh.origin,
             step_zero=fresh.step_zero,
             provisional=fresh.provisional,
@@ -89,13 +92,26 @@ def audit(
             players=[partial(replayer.play, each) for each in models] if replayer.outputs_layout else [],
             score=score,
             propagates=replayer.propagates,
-            notes=[*replayer.notes, *fresh.notes, OPEN_LOOP],
+            notes=[*replayer.notes, *fresh.notes, *hook_notes(models[0], fresh.models), OPEN_LOOP],
         )
         return run_audit(plan, subjects)
 
 
-def _uncompiled(model: Any) -> Any:
-    return getattr(model, "_orig_mod", model)
+def _copies(originals: Sequence[Any]) -> list[nn.Module]:
+    """Of the trained networks, which must all have one architecture."""
+    models: list[nn.Module] = []
+    for index, each in enumerate(originals):
+        what = f"Model {index}" if index else "The model"
+        if not isinstance(each, nn.Module):
+            raise InputError(f"{what} is a {type(each).__name__}, not a torch.nn.Module. For arrays, use audit_states.")
+        if isinstance(unwrapped(each), torch.jit.ScriptModule):
+            raise InputError(
+                f"{what} is a TorchScript module, whose inner calls cannot be seen. Pass the module that it was made "
+                "from, or a new one after new.load_state_dict(scripted.state_dict())."
+            )
+        models.append(copy_of(each))
+        require_alike(models[-1], models[0], what)
+    return models
 
 
 def _described(model: nn.Module, layer: str) -> str:

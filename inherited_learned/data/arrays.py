@@ -8,6 +8,7 @@ import numpy as np
 
 from inherited_learned.errors import InputError
 
+_EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 2**24, 2**53  # every whole number up to these
 _MAX_BARE_VECTOR = 3  # a position; anything longer is more likely a per-step label of the wrong length
 
 
@@ -20,9 +21,11 @@ def entries_of(name: str, entries: Any) -> list[Any]:
 
 
 def checked_observations(entry: Any, episode: int) -> np.ndarray:
+    """`(steps, features)` in float32; or in float64 if float32 would change a whole number, which may be an id."""
     try:
+        entry = _plain(entry)
         with np.errstate(over="ignore"):
-            values = np.asarray(_plain(entry), dtype=np.float32)
+            values = np.asarray(entry, dtype=np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"The observations of episode {episode} are not an array of numbers: {error}") from error
     if values.ndim not in (1, 2) or values.size == 0:
@@ -31,7 +34,13 @@ def checked_observations(entry: Any, episode: int) -> np.ndarray:
     bad = np.flatnonzero(~np.isfinite(values).all(axis=1))
     if len(bad):
         raise InputError(f"Episode {episode} has a NaN or infinite observation at step {bad[0]}: fill or drop it.")
-    return values
+    if np.abs(values).max() < _EXACT_IN_FLOAT32:
+        return values
+    exact = np.asarray(entry, dtype=np.float64).reshape(values.shape)
+    if np.asarray(entry).dtype.kind in "iu" and np.abs(exact).max() >= _EXACT_IN_FLOAT64:
+        raise InputError(f"Episode {episode} has an integer too large to be held exactly. Renumber the ids from 0.")
+    whole = (exact == exact.round()) & (np.abs(exact) < _EXACT_IN_FLOAT64)
+    return exact if (exact != values)[whole].any() else values
 
 
 def checked_groups(groups: Any, episodes: int) -> np.ndarray:

@@ -19,7 +19,7 @@ UNSCORED = -1
 class Episodes:
     """Episode `i` is rows `offsets[i]:offsets[i + 1]` of every per-step array."""
 
-    observations: np.ndarray  # (steps, features) float32
+    observations: np.ndarray  # (steps, features) float32, or float64 to keep whole numbers above 2**24 exact
     offsets: np.ndarray  # (episodes + 1,)
     actions: np.ndarray | None = None  # (steps,), UNSCORED where there is nothing to predict
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)  # each (steps, ...)

@@ -17,6 +17,7 @@ from inherited_learned.auditing.capture import Replayer, call_plainly
 from inherited_learned.auditing.report.records import Estimate
 from inherited_learned.auditing.report.text import caveats, lesion_reading
 from inherited_learned.auditing.twins import twins_of
+from inherited_learned.auditing.weights import TrainedWeights
 from tests.auditing.cases import Attention, Leaky, Looped, Stock, sequences
 
 EPISODES = sequences()
@@ -38,6 +39,11 @@ OTHERS = {
 
 def rig_of(model, layer="rnn", forward=call_plainly, initial=None):
     return Replayer(EPISODES, layer, forward, initial, 0).examined(model, scored=False)
+
+
+def twins_for(model, untrained=None, frozen=(), layer="rnn", forward=call_plainly):
+    replayer = Replayer(EPISODES, layer, forward, None, 0)
+    return twins_of([model], TrainedWeights.of([model], frozen, replayer.trial), replayer, untrained, None, 2)
 
 
 def one_by_one(function):
@@ -128,12 +134,13 @@ def test_generic_twins_keep_only_what_is_frozen():
         for tensor in model.state_dict().values():
             tensor += 7
     model.block.out.requires_grad_(False)
-    twins = twins_of([model], None, ["block.embed"], 2, 0)
+    options = {"layer": "block.rnn", "forward": lambda model, x: model.block(x)}
+    twins = twins_for(model, frozen=["block.embed"], **options)
     for name, tensor in twins.models[0].state_dict().items():
         kept = name.startswith(("block.embed", "block.out"))
         assert torch.equal(tensor, model.state_dict()[name]) if kept else tensor.abs().max() <= 1, name
     assert "block.out.weight" in twins.notes[-1] and "generic resets" in twins.provisional
-    assert twins_of([model.requires_grad_(False)], None, [], 2, 0).models[0].block.out.weight.max() < 1
+    assert twins_for(model.requires_grad_(False), **options).models[0].block.out.weight.max() < 1
 
 
 def test_a_reservoir_gets_credit_only_from_generic_resets_and_then_provisionally():
@@ -157,7 +164,7 @@ def test_several_seeds_and_step_zero_weights_that_no_reset_covers():
     )
     assert (report.setup.trained, report.setup.twins) == (2, 3) and {each.network for each in report.lesions} == {0, 1}
     assert len(set(report.findings["y"].rungs["trained"].each)) == 2
-    twin = twins_of(models[:1], models[2], [], 2, 0).models[1]
+    twin = twins_for(models[0], models[2]).models[1]
     assert not torch.equal(twin.rnn.J, models[2].rnn.J)
     assert torch.equal(twin.rnn.J.flatten().sort()[0], models[2].rnn.J.flatten().sort()[0])
 

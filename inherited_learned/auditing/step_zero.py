@@ -1,0 +1,93 @@
+"""Networks with the weights that a user saved before training, as a state dict or as a module."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
+
+from inherited_learned.auditing.contents import bare_name, contents, registered_tensors, tensors_of
+from inherited_learned.auditing.copying import answer_as_wrapped, copy_of
+from inherited_learned.auditing.resets import pruning_masks
+from inherited_learned.auditing.weights import Origin, TrainedWeights, Twin
+from inherited_learned.errors import InputError
+
+
+def at_step_zero(entry: nn.Module | Mapping[str, Any], model: nn.Module, trained: TrainedWeights) -> Twin:
+    """A network like `model` with these weights. Where those of a lazy layer are still unset, it keeps the model's."""
+    weights = entry.state_dict() if isinstance(entry, nn.Module) else entry
+    if shared := trained.shared_with(weights.items()):
+        raise InputError(
+            f"The step-0 weights share their memory with the trained model ({shared[0]} does), so training changed "
+            "them too. Save them with copy.deepcopy(model.state_dict())."
+        )
+    if isinstance(entry, nn.Module) and not lazy_names(entry):
+        network = copy_of(entry, trained.models)
+        require_alike(network, model, "The untrained network")
+        copied = frozenset(trained.shared_with(tensors_of(entry).items()))
+        return Twin(placed_like(network, model), Origin.STEP_ZERO, copied)
+    network = copy_of(model)
+    weights = _renamed(weights, network)
+    unset = {name for name, value in weights.items() if isinstance(value, Tensor) and is_lazy(value)}
+    try:
+        own = network.state_dict()
+        network.load_state_dict({**weights, **{name: own[name] for name in unset & own.keys()}})
+    except RuntimeError as error:
+        raise InputError(f"The step-0 weights do not fit the model. {' '.join(str(error).split())}") from error
+    loaded = {name for name in registered_tensors(network) if name in own} - unset
+    tied = {id(tensor) for name, tensor in registered_tensors(network).items() if name in loaded}
+    copied = frozenset(name for name, tensor in tensors_of(network).items() if id(tensor) not in tied)
+    return Twin(network, Origin.STEP_ZERO, copied)
+
+
+def lazy_names(entry: nn.Module | Mapping[str, Any]) -> set[str]:
+    """The tensors of lazy layers that have not run, and so have no values."""
+    held = contents(entry) if isinstance(entry, nn.Module) else entry.items()
+    return {bare_name(name) for name, value in held if isinstance(value, Tensor) and is_lazy(value)}
+
+
+def require_alike(other: nn.Module, model: nn.Module, what: str) -> None:
+    """Refuse a network whose parameters differ from the model's in name or shape. Pruning makes no difference."""
+    ours, theirs = _shapes(model), _shapes(other)
+    for name in sorted(ours.keys() | theirs.keys()):
+        shapes = theirs.get(name, "missing"), ours.get(name, "missing")
+        if shapes[0] != shapes[1] and ("missing" in shapes or None not in shapes):
+            raise InputError(
+                f"{what} is not the same architecture: its {name} is {shapes[0]}, and the model's is {shapes[1]}."
+            )
+
+
+def placed_like(network: nn.Module, model: nn.Module) -> nn.Module:
+    """The network, with each tensor moved to the device and the precision of its counterpart in the model."""
+    if vars(model).get("module") is model:
+        answer_as_wrapped(network)
+    theirs = {name.removesuffix("_orig"): tensor for name, tensor in registered_tensors(model).items()}
+    for name, tensor in registered_tensors(network).items():
+        like = theirs.get(name.removesuffix("_orig"), tensor)
+        if (like.device, like.dtype) != (tensor.device, tensor.dtype):
+            tensor.data = tensor.data.to(like)
+    return network
+
+
+def _shapes(model: nn.Module) -> dict[str, tuple[int, ...] | None]:
+    pruned = {mask.removesuffix("_mask") + "_orig" for mask in pruning_masks(model)}
+    return {
+        name.removesuffix("_orig") if name in pruned else name: None if is_lazy(weight) else tuple(weight.shape)
+        for name, weight in model.named_parameters()
+    }
+
+
+def _renamed(weights: Mapping[str, Any], network: nn.Module) -> Mapping[str, Any]:
+    """Under the network's own names, whichever of the two was wrapped, and if it was pruned only later."""
+    names = network.state_dict().keys()
+    if weights.keys() == names:
+        return weights
+    by_bare_name = {bare_name(name): name for name in names}
+    renamed = {by_bare_name.get(bare_name(str(name)), str(name)): value for name, value in weights.items()}
+    for mask in pruning_masks(network):
+        weight = mask.removesuffix("_mask")
+        for name in [name for name in renamed if bare_name(name) == bare_name(weight)]:
+            renamed[f"{weight}_orig"] = renamed.pop(name)
+            renamed[mask] = torch.ones_like(renamed[f"{weight}_orig"])
+    return renamed

@@ -39,8 +39,13 @@ def checked_observations(entry: Any, episode: int) -> np.ndarray:
     exact = np.asarray(entry, dtype=np.float64).reshape(values.shape)
     if np.asarray(entry).dtype.kind in "iu" and np.abs(exact).max() >= _EXACT_IN_FLOAT64:
         raise InputError(f"Episode {episode} has an integer too large to be held exactly. Renumber the ids from 0.")
-    whole = (exact == exact.round()) & (np.abs(exact) < _EXACT_IN_FLOAT64)
-    return exact if (exact != values)[whole].any() else values
+    return exact if needs_float64(exact) else values
+
+
+def needs_float64(values: np.ndarray) -> bool:
+    """Whether float32 would change a whole number that float64 holds exactly."""
+    whole = values[(values == values.round()) & (np.abs(values) < _EXACT_IN_FLOAT64)]
+    return bool((whole.astype(np.float32) != whole).any())
 
 
 def checked_groups(groups: Any, episodes: int) -> np.ndarray:

@@ -37,9 +37,9 @@ def nodes_sha256(bouts: Iterable[Bout]) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def read_csv(path: Path) -> list[Bout]:
+def read_csv(path: Path, charset: str | None = None) -> list[Bout]:
     """Bouts from a table with one row for each node visit, in order of mouse and bout."""
-    table = read_table(path, required=["mouse", "bout", "node"], optional=["cohort"])
+    table = read_table(path, required=["mouse", "bout", "node"], optional=["cohort"], charset=charset)
     nodes, lines = table.whole_numbers("node"), np.array(table.rows)
     outside = np.flatnonzero((nodes < 0) | (nodes > EXIT))
     if len(outside):

@@ -20,6 +20,7 @@ _AS_KEYS = {
     "episode= or group=": "env.episode",
     "no_response=": "env.no_response=",
     'decimal="." or decimal=","': "env.decimal=. or env.decimal=,",
+    "charset='shift_jis'": "env.charset=shift_jis",
     ", or leave out action=": "",
 }
 
@@ -43,6 +44,7 @@ class Layout:
     responses: Sequence[str] | None = None
     no_response: Sequence[str] = ()
     decimal: str | None = None
+    charset: str | None = None
 
 
 class Choices(NamedTuple):
@@ -89,7 +91,7 @@ def _read(paths: Paths, layout: Layout) -> Choices:
     used = [name for name in (*single, *layout.inputs, *layout.labels, *layout.keep) if name is not None]
     if FILE in used:
         raise InputError(f"{FILE} can stand only for env.participant or env.episode. Name a column instead.")
-    rows = read_rows(paths, list(layout.episode), layout.participant, used, layout.decimal)
+    rows = read_rows(paths, list(layout.episode), layout.participant, used, layout.decimal, layout.charset)
     for name, column in rows.columns.items():
         kind = _Responses if name in (layout.choice, layout.correct) else _Other
         rows.columns[name] = kind(*(getattr(column, field.name) for field in fields(Column)))

@@ -22,18 +22,18 @@ from inherited_learned.errors import InputError
 COHORTS = ("restricted", "unrestricted")
 
 
-def load_cohort(cohort: str, *, mice: Mapping[str, Mouse] = MICE) -> list[Bout]:
+def load_cohort(cohort: str, *, mice: Mapping[str, Mouse] = MICE, charset: str | None = None) -> list[Bout]:
     """A cohort's bouts from `bouts.csv` if the data folder has one, and otherwise from the originals."""
     folder = data_folder() / "labyrinth"
     if (folder / "bouts.csv").exists():
-        return read_cohort(folder / "bouts.csv", cohort)
+        return read_cohort(folder / "bouts.csv", cohort, charset)
     wanted = {name: mouse for name, mouse in sorted(mice.items()) if mouse.cohort == cohort}
     return [bout for name, mouse in wanted.items() for bout in _read_original(folder / "raw", name, mouse, wanted)]
 
 
-def read_cohort(path: Path, cohort: str) -> list[Bout]:
+def read_cohort(path: Path, cohort: str, charset: str | None = None) -> list[Bout]:
     """A cohort's bouts from a CSV. With no cohort column, mice that we do not know are all taken."""
-    bouts = read_csv(path)
+    bouts = read_csv(path, charset)
     known = {name: mouse.cohort for name, mouse in MICE.items()}
     for bout in bouts:
         if bout.cohort not in (None, *COHORTS):

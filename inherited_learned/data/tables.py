@@ -58,14 +58,16 @@ def read_table(
     *,
     aliases: Mapping[str, Sequence[str]] | None = None,
     headerless: bool = False,
+    charset: str | None = None,
 ) -> TextTable:
     """The named columns as stripped text.
 
     The header is the first row that has every required name, whatever their case. Finding it settles the separator
     and passes over title rows. Empty rows, `#` comment rows and repeats of the header are skipped. `aliases` gives a
     column's other names. With `headerless`, a file with no header is read as the required columns, in their order.
+    `charset` names the file's encoding, if that is not UTF-8, UTF-16 or Windows-1252.
     """
-    text = decoded(path, unpacked(path, read_limited(path), MAX_BYTES))
+    text = decoded(path, unpacked(path, read_limited(path), MAX_BYTES), charset)
     if not text.strip():
         raise InputError(f"{path} is empty: it has no rows of data.")
     spellings = {name: [name, *(aliases or {}).get(name, ())] for name in (*required, *optional)}

@@ -2,18 +2,17 @@
 
 import gzip
 import io
-import math
 import re
 import unicodedata
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
-import charset_normalizer
+import chardet
 
 from inherited_learned.errors import InputError
 
-_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_CHARSETS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 
 
@@ -35,16 +34,18 @@ def unpacked(path: Path, content: bytes, limit: int) -> bytes:
     return content
 
 
-def decoded(path: Path, content: bytes) -> str:
-    """Text with plain line ends, and with one spelling for each accented letter."""
-    # In turn, not by score: among digits, the Windows reading of a UTF-8 minus sign can score as well as the true one.
-    for encodings in [_WIDE_ENCODINGS] if b"\0" in content else [["utf_8"], ["cp1252"]]:
-        match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=math.inf).best()
-        if match is not None:
-            break
-    else:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save the table as CSV in UTF-8.")
-    text = str(match).replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a")
+def decoded(path: Path, content: bytes, charset: str | None = None) -> str:
+    """Text with plain line ends, and with one spelling for each accented letter. By default the charset is detected."""
+    body = content.rstrip(b"\x1a")  # DOS ends a file with this
+    found = charset or chardet.detect(body, max_bytes=len(body) + 1, include_encodings=_CHARSETS)["encoding"]
+    try:
+        text = content.decode(found)  # type: ignore[arg-type]
+    except (UnicodeError, LookupError, TypeError) as error:
+        raise InputError(
+            f"{path} is not text in {charset or 'UTF-8, UTF-16 or Windows-1252'}. Save the table as CSV in UTF-8, or "
+            "name its encoding, as in charset='shift_jis'."
+        ) from error
+    text = text.replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a")
     return unicodedata.normalize("NFC", re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text)
 
 

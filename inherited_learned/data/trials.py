@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inherited_learned.data.arrays import needs_float64
 from inherited_learned.data.columns import (
     Category,
     Column,
@@ -41,6 +42,7 @@ def read_episodes(
     categories: Mapping[str, Sequence[Category]] | None = None,
     no_response: Category | Sequence[Category] = (),
     decimal: str | None = None,
+    charset: str | None = None,
 ) -> Episodes:
     """Episodes from a file, a list of files or a glob pattern. The rows of an episode are its steps, in order.
 
@@ -48,7 +50,8 @@ def read_episodes(
     Text observations become one-hot and text actions become codes, in sorted order: see `feature_names` and
     `action_names` on the result. `categories` gives a column's values and their order instead. `labels` may map a
     name to several columns, for a vector. `no_response` lists further marks of a missed trial, which is not scored.
-    `decimal` settles numbers such as `1,234` where the file does not.
+    `decimal` settles numbers such as `1,234` where the file does not. `charset` names the files' encoding, such as
+    `"shift_jis"`, if that is not UTF-8, UTF-16 or Windows-1252.
     """
     identity, inputs, listed = _names(episode), _names(observations), dict(categories or {})
     sources = labels if isinstance(labels, Mapping) else {name: name for name in _names(labels)}
@@ -56,7 +59,7 @@ def read_episodes(
     used = [*inputs, *([] if action is None else [action]), *(name for names in targets.values() for name in names)]
     keys = [name for name in (group, *identity) if name not in (None, FILE)]
     _check_options({"episode": identity, "observations": inputs, **targets}, [*keys, *used], used, listed, decimal)
-    columns, order, offsets, groups = read_rows(paths, identity, group, used, decimal)
+    columns, order, offsets, groups = read_rows(paths, identity, group, used, decimal, charset)
     features, feature_names = features_of([columns[name] for name in inputs], listed, order)
     actions, action_names = None, None
     if action is not None:
@@ -81,11 +84,13 @@ class Rows(NamedTuple):
     groups: np.ndarray | None  # (episodes,)
 
 
-def read_rows(paths: Paths, identity: list[str], group: str | None, used: list[str], decimal: str | None) -> Rows:
+def read_rows(
+    paths: Paths, identity: list[str], group: str | None, used: list[str], decimal: str | None, charset: str | None
+) -> Rows:
     """The `used` columns, and which rows make up each episode."""
     keys = [name for name in (group, *identity) if name not in (None, FILE)]
     files = _files(paths)
-    tables = [read_table(path, list(dict.fromkeys(map(str, [*keys, *used])))) for path in files]
+    tables = [read_table(path, list(dict.fromkeys(map(str, [*keys, *used]))), charset=charset) for path in files]
     starts = offsets_of([len(table.rows) for table in tables])
     identity = [name for name in identity if name != FILE]
 
@@ -221,7 +226,8 @@ def features_of(
         names += [column.name] if kinds is None else [f"{column.name}={kind}" for kind in kinds]
     if len(order) * len(names) > MAX_VALUES:
         raise InputError(f"{len(order):,} steps of {len(names):,} features exceed {MAX_VALUES:,} values. Read fewer.")
-    features = np.zeros((len(order), len(names)), dtype=np.float32)
+    wide = any(needs_float64(values) for values, kinds in coded if kinds is None)
+    features = np.zeros((len(order), len(names)), dtype=np.float64 if wide else np.float32)
     for place, (values, kinds) in zip(places, coded, strict=True):
         if kinds is None:
             features[:, place] = values[order]

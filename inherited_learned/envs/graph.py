@@ -39,12 +39,18 @@ class _Visits:
 
 
 def read_graph(
-    edges: Path, trajectories: Path, *, directed: bool = False, start: str | None = None, goal: str | None = None
+    edges: Path,
+    trajectories: Path,
+    *,
+    directed: bool = False,
+    start: str | None = None,
+    goal: str | None = None,
+    charset: str | None = None,
 ) -> tuple[Maze, list[Walk]]:
     """Depth is measured from `start`, which by default is where most episodes begin."""
-    names, action_names, transitions = _read_edges(edges, directed)
+    names, action_names, transitions = _read_edges(edges, directed, charset)
     index = {name: number for number, name in enumerate(names)}
-    table = read_table(trajectories, ["episode", "node"], ["group"], aliases=_VISIT_ALIASES)
+    table = read_table(trajectories, ["episode", "node"], ["group"], aliases=_VISIT_ALIASES, charset=charset)
     episodes = _episodes_in(table)
     for visits in episodes:
         for name, record in zip(visits.names, visits.records, strict=True):
@@ -83,9 +89,9 @@ def read_graph(
     return maze, walks
 
 
-def _read_edges(path: Path, directed: bool) -> tuple[list[str], list[str], np.ndarray]:
+def _read_edges(path: Path, directed: bool, charset: str | None) -> tuple[list[str], list[str], np.ndarray]:
     """Nodes and actions are numbered in the order of their names, so the order of the rows changes nothing."""
-    table = read_table(path, ["source", "target"], ["action"], aliases=_EDGE_ALIASES, headerless=True)
+    table = read_table(path, ["source", "target"], ["action"], aliases=_EDGE_ALIASES, headerless=True, charset=charset)
     sources, targets = ([_node_name(text) for text in table.text(column)] for column in ("source", "target"))
     names = sorted({*sources, *targets}, key=_natural)
     if not 2 <= len(names) <= MAX_NODES:

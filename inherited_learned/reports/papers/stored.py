@@ -65,10 +65,11 @@ def write_runs(runs: list[Result], folder: Path) -> None:
     write_bytes(folder / ARRAYS, pack_arrays(arrays))
 
 
-def read_runs(path: Path) -> list[Result]:
+def read_runs(path: Path, charset: str | None = None) -> list[Result]:
     """A metric's name has a slash, and a config key has none. Figures need the `arrays.npz` beside the file."""
+    text = decoded(path, read_limited(path), charset)
     try:
-        rows = [row for row in csv.reader(io.StringIO(decoded(path, read_limited(path))), strict=True) if any(row)]
+        rows = [row for row in csv.reader(io.StringIO(text), strict=True) if any(row)]
     except csv.Error as error:
         raise InputError(f"{path} cannot be read ({error}). {_FIX}") from error
     header = rows[0] if rows else []

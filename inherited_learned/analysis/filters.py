@@ -8,7 +8,7 @@ import numpy as np
 
 from inherited_learned.data.episodes import UNSCORED, Episodes
 from inherited_learned.envs.maze import Maze
-from inherited_learned.kernels.arithmetic import kernel
+from inherited_learned.kernels.filters import filter_beliefs
 from inherited_learned.training.targets import empirical_policy
 
 
@@ -61,41 +61,8 @@ def run_filter(chain: Chain, classes: np.ndarray, sequences: Episodes, *, sees_a
     seen, steps = classes[sequences.labels["node"]], sequences.steps
     taken = sequences.require_actions() if sees_actions else np.full(steps, UNSCORED)
     out = Filtered(np.empty(steps, dtype=np.int64), np.zeros(steps), np.zeros((steps, chain.policy.shape[1])))
-    _filter(chain.node, chain.following, chain.policy, classes, seen, taken, sequences.clock, *out)
+    filter_beliefs(chain.node, chain.following, chain.policy, classes, seen, taken, sequences.clock, *out)
     return out
-
-
-@kernel
-def _filter(
-    node: np.ndarray,
-    following: np.ndarray,
-    policy: np.ndarray,
-    classes: np.ndarray,
-    seen: np.ndarray,
-    taken: np.ndarray,
-    clock: np.ndarray,
-    best: np.ndarray,
-    entropy: np.ndarray,
-    predicted: np.ndarray,
-) -> None:
-    prior, looks = np.ones(len(node)), classes[node]
-    for step in range(len(seen)):
-        if clock[step] == 0:
-            prior[:] = 1
-        possible = np.flatnonzero(looks == seen[step])
-        belief = prior[possible] / prior[possible].sum()
-        prior, over_nodes = np.zeros(len(node)), np.zeros(len(classes))
-        for index, state in enumerate(possible):
-            over_nodes[node[state]] += belief[index]
-            for action in range(policy.shape[1]):
-                weight = belief[index] * policy[state, action]
-                predicted[step, action] += weight
-                if taken[step] < 0 or taken[step] == action:
-                    prior[following[state, action]] += weight
-        best[step] = over_nodes.argmax()
-        for chance in over_nodes:
-            if chance > 0:
-                entropy[step] -= chance * np.log2(chance)
 
 
 class TransitionDiversity(NamedTuple):

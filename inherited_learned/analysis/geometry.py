@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, squareform
 from scipy.stats import rankdata
 
 from inherited_learned.envs.maze import Maze
-from inherited_learned.kernels.arithmetic import kernel
+from inherited_learned.kernels.mantel import permuted_products
 
 _PERMUTATIONS_AT_ONCE = 2000
 
@@ -71,22 +71,8 @@ def mantel(neural: np.ndarray, model: np.ndarray, *, permutations: int = 9999, s
     first, second = (squareform(rankdata(values) - (len(values) + 1) / 2) for values in (x, y))
     rng, items = np.random.default_rng(seed), np.arange(len(kept))
     # Centred ranks are multiples of a half, so these sums are exact and ties compare as equal.
-    observed, extreme = abs(_permuted_products(first, second, items[None])[0]), 0
+    observed, extreme = abs(permuted_products(first, second, items[None])[0]), 0
     for start in range(0, permutations, _PERMUTATIONS_AT_ONCE):
         orders = rng.permuted(np.tile(items, (min(_PERMUTATIONS_AT_ONCE, permutations - start), 1)), axis=1)
-        extreme += (np.abs(_permuted_products(first, second, orders)) >= observed).sum()
+        extreme += (np.abs(permuted_products(first, second, orders)) >= observed).sum()
     return Mantel(rho, float((extreme + 1) / (permutations + 1)))
-
-
-@kernel
-def _permuted_products(first: np.ndarray, second: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """For each order of the items of `first`, the sum over pairs of its entry times that of `second`."""
-    sums = np.zeros(len(orders))
-    for index, order in enumerate(orders):
-        total = 0.0
-        for i in range(len(order)):
-            moved, fixed = first[order[i]], second[i]
-            for j in range(i):
-                total += moved[order[j]] * fixed[j]
-        sums[index] = total
-    return sums

@@ -4,13 +4,14 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from inherited_learned.data.choices import INPUT
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import pack_arrays
+from inherited_learned.data.trial_arrays import Trials as Trials
 from inherited_learned.envs.episode_task import Source, SplitEpisodes, labels_in
 
 MAX_TRIALS, MAX_VALUES = 4_000_000, 100_000_000  # the second is trials × inputs
@@ -97,16 +98,6 @@ class ChoiceTask(SplitEpisodes):
         arrays = {"offsets": episodes.offsets, "actions": episodes.require_actions().astype(np.int8)}
         arrays |= {f"label/{name}": values for name, values in episodes.labels.items()}
         return arrays if episodes.groups is None else arrays | {"groups": episodes.groups}
-
-
-class Trials(NamedTuple):
-    """The per-trial arrays of some episodes. Those of whole numbers are int64, and the others float64."""
-
-    offsets: np.ndarray
-    session: np.ndarray
-    stimulus: np.ndarray  # numbered within its session
-    choice: np.ndarray  # negative on a missed trial
-    reward: np.ndarray
 
 
 def trials_of(episodes: Episodes) -> Trials:

@@ -16,8 +16,8 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 
+from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.geometry import mantel, mean_by
-from inherited_learned.analysis.probes import Design
 from inherited_learned.analysis.softmax import fit_softmax
 from inherited_learned.analysis.subspaces import affine
 from inherited_learned.models.policies import build_policy

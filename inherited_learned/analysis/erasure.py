@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from inherited_learned.analysis.subspaces import affine, principal_components
+from inherited_learned.analysis.subspaces import Subspace, affine, principal_components
 
 _NEGLIGIBLE = 1e-5  # of the largest covariance; one-hot columns sum to one, so one of theirs is only rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Erasure:
+    """Subtracts `patterns` in proportion to what `readers` find in the centred states."""
+
     mean: torch.Tensor  # (hidden,)
     readers: torch.Tensor  # (hidden, rank)
     patterns: torch.Tensor  # (hidden, rank)
@@ -19,6 +21,7 @@ class Erasure:
 
     @property
     def rank(self) -> int:
+        """How many directions it removes."""
         return self.readers.shape[1]
 
     def __call__(self, states: torch.Tensor) -> torch.Tensor:
@@ -45,3 +48,15 @@ def fit_erasure(states: np.ndarray, columns: np.ndarray, *, orthogonal: bool = F
         float(((patterns @ (readers.T @ space.axes * sd)) ** 2).sum() / space.variances.sum()) if space.rank else 0.0
     )
     return Erasure(torch.tensor(space.mean), torch.tensor(readers), torch.tensor(patterns), share)
+
+
+def largest_rest(erasure: Erasure, space: Subspace) -> Erasure:
+    """A control that spares the variable: it removes the leading components, as many, of what `erasure` leaves.
+
+    Where the variable holds most of the variance, a random subspace of equal variance removes the variable too.
+    """
+    readers, patterns = erasure.readers.numpy(), erasure.patterns.numpy()
+    root = space.axes * np.sqrt(space.variances)
+    axes, sizes, _ = np.linalg.svd(root - patterns @ (readers.T @ root), full_matrices=False)
+    axes, share = axes[:, : erasure.rank], float((sizes[: erasure.rank] ** 2).sum() / space.variances.sum())
+    return Erasure(erasure.mean, torch.tensor(axes - readers @ (patterns.T @ axes)), torch.tensor(axes), share)

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from inherited_learned.analysis.probes import Design, inner_held_out, over_all_classes
+from inherited_learned.analysis.design import Design
+from inherited_learned.analysis.probes import inner_held_out, over_all_classes
 from inherited_learned.analysis.subspaces import affine
 
 WIDTH = 128

@@ -1,26 +1,30 @@
-"""Linear probes: the scale-free default, and our reconstruction of the paper's."""
+"""Linear probes for classes: the scale-free default, and our reconstruction of the paper's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
+from inherited_learned.analysis.design import Design
+from inherited_learned.analysis.regression import FULL_WHITENING, InnerFolds, Shrinkage
 from inherited_learned.analysis.softmax import SoftmaxFit, fit_softmax
-from inherited_learned.analysis.subspaces import affine, principal_components
-from inherited_learned.data.episodes import distinct_rows
+from inherited_learned.analysis.subspaces import affine
 from inherited_learned.data.splits import hold_out_fraction
 
 INNER_FRACTION = 0.2
-# Penalties are powers of ten on the summed loss of whitened features.
-_FIRST_POWER, _POWERS = 2, range(-3, 8)
+# Penalties are on the summed loss, and are tried in powers of ten.
+_FIRST_DECADE, _MOST_DECADES = 2, 6
 _WORTH_HAVING = 2e-3  # nats a step; a penalty that gains less on the inner episodes ends the search
 _SEARCH_TOLERANCE = 1e-4
+_ENOUGH_STEPS, _ENOUGH_EPISODES = 200, 16  # to judge a penalty by; inner folds are added until there are so many
+_HEAVIEST = 100  # times the steps: a penalty that silences an axis
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
+    """A fitted linear map from features to the logits of classes."""
+
     mean: np.ndarray  # (features,)
     basis: np.ndarray  # (features, rank)
     seen: np.ndarray  # the classes that occurred in training
@@ -30,55 +34,30 @@ class Probe:
 
     @property
     def converged(self) -> bool:
+        """Whether the fit reached its optimum."""
         return self.fit.converged
 
     def probabilities(self, features: np.ndarray, classes: int) -> np.ndarray:
         """(steps, classes)."""
-        logits = affine(features, self.mean, self.basis, intercept=True) @ self.fit.weights.T.astype(np.float32)
+        weights = self.fit.weights
+        logits = affine(features, self.mean, self.basis @ weights[:, :-1].T) + weights[:, -1].astype(np.float32)
         return over_all_classes(softmax(logits, axis=1), self.seen, classes, self.steps)
 
 
-@dataclass(frozen=True, eq=False)
-class Design:
-    """Training features made ready once, for any number of labels."""
+def fit_probe(inner: InnerFolds, labels: np.ndarray, *, penalty: float | None = None) -> Probe:
+    """The default probe: logistic regression, whose whitening and penalty are chosen on inner held-out episodes.
 
-    mean: np.ndarray
-    basis: np.ndarray
-    rows: np.ndarray  # (distinct, rank + 1)
-    codes: np.ndarray  # (steps,): each step's row
-
-    @classmethod
-    def of(cls, features: np.ndarray, *, whiten: bool) -> Self:
-        """Centred and rotated to the principal axes, which changes no L2-penalised fit; and whitened if asked."""
-        space = principal_components(features)
-        basis = space.axes / np.sqrt(space.variances) if whiten else space.axes
-        sample = features[:: max(len(features) // 4000, 1)]
-        repetitive = len(distinct_rows(sample)[0]) < len(sample) / 2
-        table, codes = distinct_rows(features) if repetitive else (features, np.arange(len(features)))
-        return cls(space.mean, basis, affine(table, space.mean, basis, intercept=True), codes)
-
-    def subset(self, steps: np.ndarray) -> Self:
-        return replace(self, codes=self.codes[steps])
-
-    def weighted(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each distinct (row, label) pair once, with its count."""
-        width = labels.max() + 1
-        pairs, counts = np.unique(self.codes * width + labels, return_counts=True)
-        codes = pairs // width
-        whole = np.array_equal(codes, np.arange(len(self.rows)))
-        return self.rows if whole else self.rows[codes], pairs % width, counts
-
-
-def fit_probe(design: Design, labels: np.ndarray, episodes: np.ndarray, *, penalty: float | None = None) -> Probe:
-    """The default probe, given a whitened design: choose the penalty on inner held-out episodes, then refit on all."""
+    How far to whiten is taken from ridge regression on the one-hot labels, where every choice can be tried at once.
+    """
     seen, labels = np.unique(labels, return_inverse=True)
-    inner = inner_held_out(episodes)
+    design, one_hot = inner.design, np.eye(len(seen), dtype=np.float32)[labels]
+    one_hot -= one_hot.mean(axis=0)
+    ridge = inner.choose(inner.crosses(one_hot), float(np.square(one_hot).sum(dtype=np.float64)))
     start = None
     if penalty is None:
-        power, start = _choose_penalty(design, labels, len(seen), inner) if inner.any() else (_FIRST_POWER, None)
-        penalty = 10.0**power
+        penalty, start = _choose_penalty(inner, labels, len(seen), ridge)
     rows, targets, counts = design.weighted(labels)
-    fit = fit_softmax(rows, targets, len(seen), penalty, counts=counts, start=start)
+    fit = fit_softmax(rows, targets, len(seen), _by_axis(design, ridge.power, penalty), counts=counts, start=start)
     return Probe(design.mean, design.basis, seen, len(labels), penalty, fit)
 
 
@@ -111,28 +90,67 @@ def over_all_classes(chances: np.ndarray, seen: np.ndarray, classes: int, steps:
 
 
 def with_readout_noise(states: np.ndarray, sd: float, rng: np.random.Generator) -> np.ndarray:
+    """The states, plus independent Gaussian noise in every unit."""
     noisy = rng.standard_normal(states.shape, dtype=np.float32)
     noisy *= sd
     noisy += states
     return noisy
 
 
-def _choose_penalty(design: Design, labels: np.ndarray, classes: int, inner: np.ndarray) -> tuple[int, np.ndarray]:
-    """Walk from the first penalty towards weaker ones while they help, or else towards stronger ones."""
+def _by_axis(design: Design, power: float, penalty: float) -> np.ndarray:
+    """The penalties on whitened axes that equal one penalty on axes divided by their variance to `power`."""
+    return np.minimum(penalty * design.variances ** (2 * power - 1), _HEAVIEST * len(design.codes))
+
+
+def _choose_penalty(
+    inner: InnerFolds, labels: np.ndarray, classes: int, ridge: Shrinkage
+) -> tuple[float, np.ndarray | None]:
+    """Walk towards weaker penalties while they help, or else stronger ones. Also gives weights to start from."""
+    # Where the code is weak, this penalty shrinks as the ridge's does. A strong code wants less than it.
+    first = round(np.log10(ridge.penalty * len(labels) / classes))
+    if ridge.power == FULL_WHITENING:
+        first = max(first, min(_FIRST_DECADE, round(np.log10(len(labels) / 100))))
+    if not inner.others:
+        return 10.0**first, None
     # Not on a subsample: with noisy states the best penalty falls a hundredfold between 30,000 and 120,000 steps.
-    rows, targets, counts = design.subset(~inner).weighted(labels[~inner])
-    test_rows, test_targets, test_counts = design.subset(inner).weighted(labels[inner])
+    design, splits = inner.design, []
+    for held in _judging_folds(inner):
+        splits.append((design.subset(~held).weighted(labels[~held]), design.subset(held).weighted(labels[held])))
+    losses: dict[int, float] = {}
+    weights: dict[int, list[np.ndarray | None]] = {}
 
-    def attempt(power: int, start: np.ndarray | None) -> tuple[float, int, np.ndarray]:
-        fit = fit_softmax(rows, targets, classes, 10.0**power, counts=counts, start=start, tolerance=_SEARCH_TOLERANCE)
-        chances = softmax(test_rows @ fit.weights.T.astype(np.float32), axis=1)
-        right = chances[np.arange(len(chances)), test_targets] + 1 / (len(labels) * classes)
-        return -np.average(np.log(right), weights=test_counts), power, fit.weights
+    def attempt(decade: int, starts: list[np.ndarray | None]) -> float:
+        penalty, total, weights[decade] = _by_axis(design, ridge.power, 10.0**decade), 0.0, []
+        for ((rows, targets, counts), (test, truth, repeats)), start in zip(splits, starts, strict=True):
+            fit = fit_softmax(rows, targets, classes, penalty, counts=counts, start=start, tolerance=_SEARCH_TOLERANCE)
+            chances = softmax(test @ fit.weights.T.astype(np.float32), axis=1)
+            total -= np.log(chances[np.arange(len(truth)), truth] + 1 / (len(labels) * classes)) @ repeats
+            weights[decade].append(fit.weights)
+        losses[decade] = total / sum(test[2].sum() for _, test in splits)
+        return losses[decade]
 
-    best = attempt(_FIRST_POWER, None)
+    best = first
+    attempt(first, [None] * len(splits))
     for step in (-1, 1):
-        while best[1] + step in _POWERS and (trial := attempt(best[1] + step, best[2]))[0] < best[0] - _WORTH_HAVING:
-            best = trial
-        if best[1] != _FIRST_POWER:
+        while abs(best - first) < _MOST_DECADES and attempt(best + step, weights[best]) < losses[best] - _WORTH_HAVING:
+            best += step
+        if best != first:
             break
-    return best[1:]
+    return 10.0 ** (best + _refinement([losses.get(best + k, np.nan) for k in (-1, 0, 1)])), weights[best][0]
+
+
+def _judging_folds(inner: InnerFolds) -> Iterator[np.ndarray]:
+    """Masks of the inner folds, as few as will judge a penalty well."""
+    for fold in range(len(inner.others)):
+        yield inner.fold == fold
+        used = inner.fold <= fold
+        if used.sum() >= _ENOUGH_STEPS and len(np.unique(inner.episodes[used])) >= _ENOUGH_EPISODES:
+            return
+
+
+def _refinement(losses: list[float]) -> float:
+    """How far from the middle of three evenly spaced losses their parabola is least, if going there is worth it."""
+    slope, bend = (losses[2] - losses[0]) / 2, losses[0] + losses[2] - 2 * losses[1]
+    if bend > 0 and slope**2 / (2 * bend) > _WORTH_HAVING:
+        return float(np.clip(-slope / bend, -0.5, 0.5))
+    return 0.0

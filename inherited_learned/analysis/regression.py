@@ -1,64 +1,139 @@
-"""The default probe for numbers and vectors: ridge regression on a whitened design."""
+"""The default probe for numbers and vectors: ridge regression that chooses how far to whiten.
+
+Each principal axis is divided by its variance v to a power p, and the weights then get one L2 penalty. That shrinks
+the least-squares weight along an axis by v / (v + penalty × v^2p). With p = ½ every axis counts alike, so a faint trace
+is read as well as a strong one. With p = 0 the faint axes are ignored first, which is better when rows are few.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from inherited_learned.analysis.probes import Design
+from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.subspaces import affine
 
-_INNER_FOLDS = 5
-_PENALTIES = 10.0 ** np.arange(3, -8.5, -0.5)  # a step, and strongest first, so that a tie goes to the simpler fit
+INNER_FOLDS = 5
+FULL_WHITENING = 0.5
+POWERS = (FULL_WHITENING, 0.25, 0.0)
+_STEPS_A_DECADE = 3
+_WORTH_HAVING = 2e-3  # of the label's variance: what less whitening must gain to be chosen
+_A_TIE = 1e-4  # of the label's variance: among penalties so close, the strongest is chosen
+_ROWS_TO_WHITEN = 2  # for each axis. With fewer, the faintest variances are too small by chance, and noise explodes.
 _ROWS_AT_ONCE = 8192
+
+
+class Shrinkage(NamedTuple):
+    """How a probe is regularised."""
+
+    power: float
+    penalty: float  # on the mean squared error, with variances as shares of the largest
 
 
 @dataclass(frozen=True, eq=False)
 class RidgeProbe:
+    """A fitted linear map from features to numbers."""
+
     mean: np.ndarray  # (features,)
     weights: np.ndarray  # (features, outputs)
     intercept: np.ndarray  # (outputs,)
     limits: tuple[np.ndarray, np.ndarray]  # the range of the training values
-    penalty: float  # on the mean squared error
+    shrinkage: Shrinkage
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """(steps, outputs). Whitened states have far outliers, and unclipped, one of them would set the whole score."""
         return np.clip(affine(features, self.mean, self.weights) + self.intercept, *self.limits)
 
 
-def fit_ridge(design: Design, values: np.ndarray, episodes: np.ndarray, *, penalty: float | None = None) -> RidgeProbe:
-    """`values` is `(steps, outputs)`. The penalty is chosen by cross-validation over whole training episodes."""
-    names, index = np.unique(episodes, return_inverse=True)
-    fold = (np.random.default_rng(0).permutation(len(names)) % _INNER_FOLDS)[index]
-    centre = values.mean(axis=0)
-    parts = [_moments(design, values - centre, np.flatnonzero(fold == k)) for k in np.unique(fold)]
-    gram, cross = (np.sum(moments, axis=0) for moments in zip(*parts, strict=True))
-    if penalty is None:
-        errors = np.zeros(len(_PENALTIES))
-        for held_gram, held_cross in parts if len(parts) > 1 else []:
-            path = _path(gram - held_gram, cross - held_cross, _PENALTIES)
-            errors += (path * (held_gram @ path - 2 * held_cross)).sum(axis=(1, 2))
-        penalty = float(_PENALTIES[errors.argmin()])
-    (weights,) = _path(gram, cross, np.array([penalty]))
+@dataclass(frozen=True, eq=False)
+class _Spectrum:
+    """The principal components of some of a design's rows, in its unwhitened coordinates."""
+
+    count: float
+    mean: np.ndarray
+    variances: np.ndarray
+    axes: np.ndarray
+
+    @classmethod
+    def of(cls, gram: np.ndarray) -> Self:
+        count = gram[-1, -1]
+        mean = gram[-1, :-1] / count
+        variances, axes = np.linalg.eigh(gram[:-1, :-1] / count - np.outer(mean, mean))
+        kept = variances > 1e-15
+        return cls(count, mean, variances[kept], axes[:, kept])
+
+    def solve(self, cross: np.ndarray, choices: list[Shrinkage]) -> np.ndarray:
+        """(rank + 1, choices, outputs). The last row is the intercept, which is not penalised."""
+        level = cross[-1] / self.count
+        along = self.axes.T @ (cross[:-1] / self.count - np.outer(self.mean, level))
+        powers, penalties = np.transpose(choices)
+        variances = self.variances[:, None]
+        shrunk = along[:, None] / (variances + penalties * variances ** (2 * powers))[:, :, None]
+        weights = np.tensordot(self.axes, shrunk, 1)
+        return np.concatenate([weights, [level - np.tensordot(self.mean, weights, 1)]])
+
+
+@dataclass(frozen=True, eq=False)
+class InnerFolds:
+    """A whitened design's episodes, dealt into folds. Each fold is whitened without its own rows, as new ones are."""
+
+    design: Design
+    episodes: np.ndarray  # (steps,)
+    fold: np.ndarray  # (steps,)
+    grams: list[np.ndarray]  # of each fold's rows
+    others: list[_Spectrum]  # of all rows but each fold's; none if there is only one episode
+
+    @classmethod
+    def of(cls, design: Design, episodes: np.ndarray) -> Self:
+        """`episodes` names each step's episode. This does the costly part, which all labels can share."""
+        names, index = np.unique(episodes, return_inverse=True)
+        fold = (np.random.default_rng(0).permutation(len(names)) % INNER_FOLDS)[index]
+        grams = [_moments(design, np.flatnonzero(fold == k)) for k in range(fold.max() + 1)]
+        whole = np.sum(grams, axis=0)
+        return cls(design, index, fold, grams, [_Spectrum.of(whole - gram) for gram in grams if len(grams) > 1])
+
+    def crosses(self, values: np.ndarray) -> list[np.ndarray]:
+        """Each fold's sum of products between its rows and `values`, which is `(steps, outputs)`."""
+        return [_moments(self.design, np.flatnonzero(self.fold == k), values) for k in range(len(self.grams))]
+
+    def choose(self, crosses: list[np.ndarray], total: float) -> Shrinkage:
+        """What has the least error on the held-out folds. `total` is the centred values' sum of squares."""
+        whitens = len(self.fold) >= _ROWS_TO_WHITEN * self.design.rank
+        faintest = self.design.variances.min(initial=1)
+        choices = [Shrinkage(p, penalty) for p in POWERS[0 if whitens else 1 :] for penalty in _penalties(p, faintest)]
+        errors, whole = np.zeros(len(choices)), np.sum(crosses, axis=0)
+        for others, gram, cross in zip(self.others, self.grams, crosses, strict=False):
+            path = others.solve(whole - cross, choices)
+            errors += (path * (np.tensordot(gram, path, 1) - 2 * cross[:, None])).sum(axis=(0, 2))
+        errors += [total * _WORTH_HAVING * (choice.power != FULL_WHITENING) for choice in choices]
+        best = choices[errors.argmin()]
+        tied = errors <= errors.min() + total * _A_TIE
+        return next(choice for choice, tie in zip(choices, tied, strict=True) if tie and choice.power == best.power)
+
+
+def fit_ridge(inner: InnerFolds, values: np.ndarray, *, shrinkage: Shrinkage | None = None) -> RidgeProbe:
+    """`values` is `(steps, outputs)`. Unless it is given, the shrinkage is chosen on the inner folds."""
+    design, centre = inner.design, values.mean(axis=0)
+    crosses = inner.crosses(values - centre)
+    shrinkage = shrinkage or inner.choose(crosses, float(((values - centre) ** 2).sum()))
+    weights = _Spectrum.of(np.sum(inner.grams, axis=0)).solve(np.sum(crosses, axis=0), [shrinkage])[:, 0]
+    unwhitened = design.basis * np.sqrt(design.variances)
     limits = values.min(axis=0), values.max(axis=0)
-    return RidgeProbe(design.mean, design.basis @ weights[:-1], centre + weights[-1], limits, penalty)
+    return RidgeProbe(design.mean, unwhitened @ weights[:-1], centre + weights[-1], limits, shrinkage)
 
 
-def _moments(design: Design, values: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    width = design.rows.shape[1]
-    gram, cross = np.zeros((width, width)), np.zeros((width, values.shape[1]))
+def _penalties(power: float, faintest: float) -> np.ndarray:
+    """From one that silences the strongest axis to one that spares the faintest."""
+    weakest = np.log10(faintest) * (1 - 2 * power) - 4
+    return 10.0 ** np.arange(3, weakest, -1 / _STEPS_A_DECADE)
+
+
+def _moments(design: Design, steps: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+    """The products of the unwhitened rows with `values`, or with themselves, summed over some steps."""
+    sums = np.zeros((design.rank + 1, design.rank + 1 if values is None else values.shape[1]))
     for start in range(0, len(steps), _ROWS_AT_ONCE):
         block = steps[start : start + _ROWS_AT_ONCE]
         rows = design.rows[design.codes[block]].astype(np.float64)
-        gram += rows.T @ rows
-        cross += rows.T @ values[block]
-    return gram, cross
-
-
-def _path(gram: np.ndarray, cross: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-    """(penalties, rank + 1, outputs). The last row is the intercept, which is not penalised."""
-    count = gram[-1, -1]
-    mean, level = gram[-1, :-1] / count, cross[-1] / count
-    variances, axes = np.linalg.eigh(gram[:-1, :-1] / count - np.outer(mean, mean))
-    along = axes.T @ (cross[:-1] / count - np.outer(mean, level))
-    weights = axes @ (along / (variances.clip(min=0) + penalties[:, None])[:, :, None])
-    return np.concatenate([weights, (level - mean @ weights)[:, None]], axis=1)
+        sums += rows.T @ (rows if values is None else values[block])
+    scale = np.sqrt(np.append(design.variances, 1))
+    return sums * scale[:, None] * (scale if values is None else 1)

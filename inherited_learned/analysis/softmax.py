@@ -1,7 +1,8 @@
 """Multinomial logistic regression, fitted to convergence.
 
 Plain L-BFGS needs thousands of passes when classes are rare or nearly separable, as maze nodes are. Here it starts
-from each class's own block of the Hessian, which brings that down to tens.
+from each class's own block of the Hessian, which brings that down to tens. With few classes and whitened axes, each
+block is nearly a multiple of the identity, which costs far less in a wide layer and is tried first.
 """
 
 from collections import deque
@@ -25,13 +26,14 @@ from inherited_learned.models.fused import as_array, widened
 
 _ROWS_AT_ONCE = 64 * BLOCK  # are summed in float32
 _MAX_ITERATIONS = 500
-# The next six set the speed of convergence, not its end point.
+# The rest set the speed of convergence, not its end point.
 _HISTORY = 12
 _REFRESH_EVERY = 15
 _DRAWS_A_FEATURE = 12
 _GROUP_TIGHTNESS = 0.6
 _MAX_GROUPS = 16
 _DAMPING = 8.0
+_FEW_CLASSES, _CHEAP_STEPS, _CHEAP_REFRESH_EVERY = 12, 40, 5
 
 Direction = Callable[[Tensor], Tensor]
 
@@ -47,7 +49,7 @@ def fit_softmax(
     design: np.ndarray,
     labels: np.ndarray,
     classes: int,
-    penalty: float,
+    penalty: float | np.ndarray,
     *,
     counts: np.ndarray | None = None,
     start: np.ndarray | None = None,
@@ -56,10 +58,12 @@ def fit_softmax(
     """Minimise the summed cross-entropy plus `penalty / 2` times the squared weights, the intercepts excepted.
 
     `design` is `(rows, features + 1)` float32 and ends in a column of ones. `counts` says how often each row occurs.
+    The penalty is one number, or one for each feature.
     It stops once each of the last three steps, and the next, gains less than `tolerance` of a blind guess's loss.
     """
     repeats = torch.ones(len(labels)) if counts is None else torch.from_numpy(counts).float()
-    problem = _Problem(torch.from_numpy(design).contiguous(), torch.from_numpy(labels), repeats, penalty)
+    penalties = torch.from_numpy(np.append(np.broadcast_to(penalty, design.shape[1] - 1), 0.0))
+    problem = _Problem(torch.from_numpy(design).contiguous(), torch.from_numpy(labels), repeats, penalties)
     # From a cold start the curvature changes quickly, so it is soon measured again.
     refresh_at = 4 if start is None else 0
     if start is None:
@@ -69,8 +73,13 @@ def fit_softmax(
     loss, gradient = problem.evaluate(weights)
     history: deque[tuple[Tensor, Tensor]] = deque(maxlen=_HISTORY)
     recent, enough = deque([loss], maxlen=4), tolerance * np.log(max(classes, 2)) * float(repeats.sum())
+    cheap_steps = _CHEAP_STEPS if classes <= _FEW_CLASSES and np.ndim(penalty) else 0
+    curvature: _Curvature | _Diagonal
     for iteration in range(_MAX_ITERATIONS):
-        if iteration % _REFRESH_EVERY == refresh_at or iteration == 0:
+        if iteration < cheap_steps:
+            if iteration % _CHEAP_REFRESH_EVERY == 0:
+                curvature = problem.diagonal(weights)
+        elif iteration % _REFRESH_EVERY == refresh_at or iteration == cheap_steps:
             curvature = problem.curvature(weights)
         direction = -_two_loop(gradient, history, curvature.inverse(gradient))
         promise = -float((gradient * direction).sum())
@@ -134,11 +143,25 @@ class _Curvature:
 
 
 @dataclass(frozen=True, eq=False)
+class _Diagonal:
+    """The Hessian's diagonal, if each class's uncertain rows vary as much as all rows do."""
+
+    values: Tensor  # (classes, width)
+
+    def inverse(self, gradient: Tensor) -> Direction:
+        def apply(vector: Tensor) -> Tensor:
+            direction = vector / self.values
+            return direction - direction.mean(dim=0)
+
+        return apply
+
+
+@dataclass(frozen=True, eq=False)
 class _Problem:
     design: Tensor
     labels: Tensor
     counts: Tensor
-    penalty: float
+    penalty: Tensor  # (features + 1,)
 
     @cached_property
     def leverage(self) -> Tensor:
@@ -155,7 +178,6 @@ class _Problem:
 
     def evaluate(self, weights: Tensor) -> tuple[float, Tensor]:
         gradient = self.penalty * weights
-        gradient[:, -1] = 0
         loss, laid = float((gradient * weights).sum()) / 2, _laid_out(weights)
         part, data = torch.empty(laid[0].shape), [as_array(array) for array in (self.design, self.labels, self.counts)]
         for start in range(0, len(self.labels), _ROWS_AT_ONCE):
@@ -163,17 +185,29 @@ class _Problem:
             gradient += part.T[: len(weights)]
         return loss, gradient
 
-    def curvature(self, weights: Tensor) -> _Curvature:
+    def chances(self, weights: Tensor) -> Tensor:
         chances = torch.empty(len(weights), len(self.labels))
         chances_by_class(as_array(self.design), *_laid_out(weights), chances.numpy())
+        return chances
+
+    def diagonal(self, weights: Tensor) -> _Diagonal:
+        chances = self.chances(weights)
+        spread = (chances * (1 - chances)) @ self.counts * len(weights) / max(len(weights) - 1, 1)
+        return _Diagonal(spread[:, None] + self.penalty + 1e-6)
+
+    def curvature(self, weights: Tensor) -> _Curvature:
+        chances = self.chances(weights)
         groups = _loose_groups(chances[:, ::4].contiguous(), self.counts[::4].contiguous())
         of_groups = groups.square() @ chances - (groups @ chances).square_()
         right = chances.gather(0, self.labels[None])
         of_classes = chances.addcmul_(chances, chances, value=-1)
         # A row whose own class looks unlikely has no local curvature, yet pulls hard. Use its secant instead.
         of_classes.scatter_(0, self.labels[None], (1 - right) ** 2 / (1e-6 - right.log()))
-        values, axes = torch.linalg.eigh(torch.stack([self._block(row) for row in (*of_classes, *of_groups)]))
-        values = values.clamp_(min=1e-6 * values[:, -1:]) + self.penalty
+        blocks = torch.stack([self._block(row) for row in (*of_classes, *of_groups)])
+        least = float(self.penalty[:-1].min()) if len(self.penalty) > 1 else 1.0
+        blocks.diagonal(dim1=1, dim2=2).add_((self.penalty - least).clamp(min=0))
+        values, axes = torch.linalg.eigh(blocks)
+        values = values.clamp_(min=1e-6 * values[:, -1:]) + least
         return _Curvature(groups.double(), values, axes.mT.contiguous())
 
     def _block(self, spread: Tensor) -> Tensor:

@@ -7,6 +7,9 @@ import numpy as np
 _ROWS_AT_ONCE = 8192
 # A direction with less of the largest variance than this holds only float32 rounding.
 _NEGLIGIBLE = 1e-10
+# Of the mean square of the units that make up a direction: a hundred times the variance that float32 rounding gives it.
+_ROUNDING = 1e-13
+_WIDEST_RANGE = 1e5  # of a unit's SD over the median unit's, for float64 to resolve both
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +45,34 @@ def affine(states: np.ndarray, mean: np.ndarray, matrix: np.ndarray, *, intercep
     return out
 
 
-def principal_components(states: np.ndarray) -> Subspace:
+def readable_components(states: np.ndarray) -> Subspace:
+    """Every direction that holds more than rounding, however large some other unit is. For whitening.
+
+    A unit too large to be resolved beside the others is scaled down, and the axes are then not orthonormal.
+    """
+    mean, covariance = _mean_and_covariance(states)
+    sd = np.sqrt(covariance.diagonal())
+    widest = _WIDEST_RANGE * np.quantile(sd[sd > 0], 0.5, method="lower") if sd.any() else 1.0
+    scale = widest / np.maximum(sd, widest)
+    variances, axes = np.linalg.eigh(covariance * np.outer(scale, scale))
+    axes *= scale[:, None]
+    floor = np.maximum(_ROUNDING * (mean**2 + sd**2) @ axes**2, 1e-14 * variances[-1])
+    kept = np.flatnonzero(variances > floor)[::-1]
+    return Subspace(mean, axes[:, kept], variances[kept])
+
+
+def _mean_and_covariance(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     mean = states.mean(axis=0, dtype=np.float64)
     covariance = np.zeros((len(mean), len(mean)))
     for start in range(0, len(states), _ROWS_AT_ONCE):
         centred = states[start : start + _ROWS_AT_ONCE] - mean
         covariance += centred.T @ centred / len(states)
+    return mean, covariance
+
+
+def principal_components(states: np.ndarray) -> Subspace:
+    """Of `(steps, hidden)` states."""
+    mean, covariance = _mean_and_covariance(states)
     variances, axes = np.linalg.eigh(covariance)
     floor = max(_NEGLIGIBLE * variances[-1], 1e-14 * float(mean @ mean))
     kept = np.flatnonzero(variances > floor)[::-1]

@@ -30,11 +30,14 @@ Shelf = dict[str, Callable[[], np.ndarray]]  # by tidied name; an array is read 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
+    """What some files of arrays hold, ready for `audit_states`."""
+
     episodes: Episodes
     trained: list[np.ndarray]  # each (steps, units)
     untrained: list[np.ndarray]
     mask: np.ndarray | None
     initial_state: np.ndarray | None
+    start: list[np.ndarray]  # none, unless they were named
     unused: list[str]  # arrays that are neither one value a step nor one an episode
 
 
@@ -43,12 +46,14 @@ def read_recording(
     *,
     trained: Sequence[str] = (),
     untrained: Sequence[str] = (),
+    start: Sequence[str] = (),
     labels: Sequence[str] = (),
     time_first: bool | None = None,
 ) -> Recording:
     """The arrays of all the files together. Every array that has no other role is a label, unless `labels` picks."""
     shelf = _shelve(paths)
-    states = [_take_states(shelf, *pair) for pair in (("trained", trained), ("untrained", untrained))]
+    own = _take_states(shelf, "start", start) if start else {}  # only by name, since a label may be called that
+    states = [_take_states(shelf, "trained", trained), _take_states(shelf, "untrained", untrained), own]
     roles = {role: _take(shelf, names) for role, names in ROLES.items()}
     layout = _layout(next(iter(states[0].values())), roles, time_first)
     networks = [[each for pair in stage.items() for each in layout.networks(*pair)] for stage in states]
@@ -77,10 +82,11 @@ def read_recording(
         {name: cut(values) for name, values in found.items()},
         None if groups is None else groups[starts],
     )
-    return Recording(episodes, networks[0], networks[1], steps["mask"], roles["initial_state"], unused)
+    return Recording(episodes, networks[0], networks[1], steps["mask"], roles["initial_state"], networks[2], unused)
 
 
 def tidy(name: str) -> str:
+    """An array's name in lower case, with `_` for spaces and punctuation, and without a leading `label_`."""
     return re.sub(r"^labels?_(?=.)", "", re.sub(r"[\s/_.-]+", "_", name.strip().lower()))
 
 

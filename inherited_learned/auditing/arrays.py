@@ -10,6 +10,7 @@ from inherited_learned.errors import InputError
 
 MOST_UNITS = 4096  # whitening takes the cube of this
 _SAMPLE = 20_000
+_LARGEST = 1e30  # float32 holds this
 
 
 def flat(value: Any, episodes: Episodes, axes: int) -> np.ndarray | None:
@@ -61,7 +62,10 @@ def checked_states(states: np.ndarray, episodes: Episodes, name: str) -> np.ndar
         where = f"episode {episodes.episode_index[bad[0]]} at step {episodes.clock[bad[0]]}"
         raise InputError(f"{name} are NaN or infinite in {where}. Drop or shorten that episode, or mend its cause.")
     if states.dtype.itemsize > 4:
-        states = (states - states.mean(axis=0)) / (spread(states) or 1.0)
+        # By medians, so that a few steps that blow up do not round the others away.
+        states = states - np.median(states[:: max(len(states) // _SAMPLE, 1)], axis=0)
+        sizes = np.abs(states).max(axis=1)
+        states = (states / (np.median(sizes[sizes > 0]) if sizes.any() else 1.0)).clip(-_LARGEST, _LARGEST)
     return states.astype(np.float32, copy=False)
 
 

@@ -1,87 +1,114 @@
 """One label's readings, gathered into a finding: its rungs, its verdict and what qualifies them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.stats import entropy
 
+from inherited_learned.auditing.evidence import FEWEST_UNITS, Comparison, Evidence, allowance_for, overlooked_by
 from inherited_learned.auditing.ladder import GIVEN, GIVEN_TRAINED, GIVEN_UNTRAINED, Readings
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.report.records import Effects, Finding, Rung, Scatter
-from inherited_learned.auditing.scoring import Split
+from inherited_learned.auditing.scoring import Losses
+from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.auditing.targets import Target
-from inherited_learned.auditing.verdicts import Evidence, baseline, judge
+from inherited_learned.auditing.timing import evidence_by_time, gains_by_time, stretches_of
+from inherited_learned.auditing.verdicts import Supply, against_twins, judge
 
+_STAGES = ("untrained", "start", "trained")
 _MOST_UNSEEN = 0.1  # of the held-out steps, in classes that the probe never met
 _CLASSES_NAMED = 5
-_DRIFT = 0.5  # the correlation between neighbouring episodes at which to warn
+_FEW_ROWS = 0.25  # of the smallest effect: a loss to few rows from which it is allowed for
 
 
-def finding_of(
-    readings: Readings, subjects: Subjects, split: Split, clock: np.ndarray, options: Options, tail: float
-) -> Finding:
-    target, chance = readings.target, readings.losses["chance"][0]
-    tested = split.tested(target.scored)
-    units, bins = np.unique(split.unit[tested]), np.unique(split.time[tested])
-    entries = [(rung, losses) for rung, networks in readings.losses.items() for losses in networks]
-    columns = {name: [i for i, (rung, _) in enumerate(entries) if rung == name] for name in readings.losses}
-    by_unit = np.column_stack([losses.by_unit[units] for _, losses in entries])
-    evidence = Evidence(chance.by_unit[units], by_unit, tail, options.seed)
-    unseen_share, notes = _unseen(target, split)
-    independent, like, effects = independent_values(target, split), {}, dict[str, Effects]()
-    for suffix in ("", "_noisy"):
-        if (twins := f"untrained{suffix}") not in columns:
-            continue
-        chosen, like[twins] = baseline(evidence, columns[twins], subjects.step_zero, options.smallest_effect)
-        if chosen != columns[twins] and not suffix:
-            resets = evidence.scores[columns[twins][subjects.step_zero :]].mean()
-            notes.append(
-                f"Generic resets score {resets:.2f}, unlike the step-0 weights, so they are not this network's "
-                "initialisation. The step-0 weights alone set the untrained level."
-            )
-        columns[twins] = chosen
-        sides = columns[f"trained{suffix}"], chosen, like[twins]
-        found = judge(evidence, *sides, smallest=options.smallest_effect, independent=independent, unit=split.name)
-        if unseen_share > _MOST_UNSEEN and evidence.enough:
-            reason = f"{unseen_share:.0%} of its held-out steps are in classes that the probe never met"
-            found = replace(found, verdict="inconclusive", share=None, reason=reason)
-        effects[suffix] = found
-    if effects[""].verdict != "absent" and _drifts(target, split):
+def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, options: Options, tail: float) -> Finding:
+    """`clock` is each step's number in its episode, and `tail` the error rate of each one-sided test."""
+    target, split, chance = readings.target, readings.split, readings.losses["chance"][0]
+    tested, smallest = split.tested(target.scored), options.smallest_effect
+    units = np.unique(split.unit[tested])
+    entries = [losses for networks in readings.losses.values() for losses in networks]
+    names = [rung for rung, networks in readings.losses.items() for _ in networks]
+    columns = {rung: [index for index, name in enumerate(names) if name == rung] for rung in readings.losses}
+    by_unit = np.column_stack([losses.by_unit[units] for losses in entries])
+    held_out = Evidence(chance.by_unit[units], by_unit, tail, options.seed)
+    rank = max(losses.rank for stage in _STAGES for losses in readings.losses.get(stage, ()))
+    rows = min(len(train) for train, _ in split.folds(target.scored))
+    supply = Supply(split.name, independent_values(target, split), rows, rank)
+    evidence = _allowing_for_few_rows(held_out, entries, columns, smallest)
+    ranks, fitted = np.array([losses.rank for losses in entries]), supply.independent * rows / target.scored.sum()
+    evidence = replace(evidence, overlooked=overlooked_by(evidence.scores, ranks, fitted))
+    doubt, notes = _doubts(readings, tested, smallest)
+
+    def compared(suffix: str) -> tuple[Comparison, Comparison]:
+        """The comparison that gives the verdict, and the one with the twins."""
+        trained = columns[f"trained{suffix}"]
+        twins = against_twins(evidence, trained, columns[f"untrained{suffix}"], subjects.step_zero, smallest)
+        return Comparison(trained, columns[f"start{suffix}"], paired=True) if subjects.starts else twins, twins
+
+    def judged(comparison: Comparison) -> Effects:
+        effects = judge(evidence, comparison, supply, smallest)
+        if doubt and len(units) >= FEWEST_UNITS:
+            return replace(effects, verdict="inconclusive", share=None, reason=doubt)
+        return effects
+
+    comparisons = {suffix: compared(suffix) for suffix in ("", "_noisy") if f"trained{suffix}" in columns}
+    main, twins = comparisons[""]
+    if twins.untrained != columns["untrained"]:
+        resets = held_out.scores[columns["untrained"][subjects.step_zero :]].mean()
         notes.append(
-            "It changes slowly from one episode to the next. If the states drift too, the two can match by chance: "
-            "put neighbouring episodes into groups."
+            f"Generic resets score {resets:.2f}, unlike the step-0 weights, so they are not this network's "
+            "initialisation. The step-0 weights alone set the untrained level."
         )
-    if not all(losses.converged for _, losses in entries):
+    if not all(losses.converged for losses in entries):
         notes.append("A probe stopped before it had converged, so a score may be too low.")
+    chosen = {f"untrained{suffix}": pair[1] for suffix, pair in comparisons.items()}
+    columns |= {name: list(comparison.untrained) for name, comparison in chosen.items()}
+    by_time = evidence_by_time(held_out, chance, entries, split, tested)
 
     def rung_of(name: str) -> Rung:
-        members = [entries[column][1] for column in columns[name]]
-        score = evidence.level(columns[name], like.get(name))
-        blind = chance.by_time[bins].clip(min=1e-300)
-        over_time = np.mean([(1 - losses.by_time[bins] / blind).clip(min=0) for losses in members], axis=0)
-        rung = Rung(score, tuple(evidence.scores[columns[name]].tolist()), tuple(over_time.tolist()))
+        members, like = columns[name], chosen[name].like if name in chosen else None
+        levels = [each.level(members, like) for each in by_time]
+        rung = Rung(
+            score=held_out.level(members, like),
+            each=tuple(held_out.scores[members].tolist()),
+            over_time=tuple(level.value for level in levels),
+            band=tuple((level.low, level.high) for level in levels),
+        )
         if not target.classes:
             return rung
-        accuracy = float(np.mean([losses.right for losses in members])) / len(tested)
+        accuracy = float(np.mean([entries[column].right for column in members])) / len(tested)
         # Not against the loss at chance, which is a little over the entropy and would give two classes 1.01 bits.
-        bits = entropy(np.bincount(target.values[tested]), base=2) - by_unit[:, columns[name]].sum(axis=0) / len(tested)
+        bits = entropy(np.bincount(target.values[tested]), base=2) - by_unit[:, members].sum(axis=0) / len(tested)
         return replace(rung, accuracy=accuracy, bits=float(bits.clip(min=0).mean()))
 
+    steps = [clock[tested[split.time[tested] == time]] for time in np.unique(split.time[tested])]
+    gains, effects = gains_by_time(evidence, by_time, main), judged(main)
+    spans = [(int(each.min()), int(each.max())) for each in steps]
     added = {"trained": GIVEN_TRAINED, "untrained": GIVEN_UNTRAINED}
-    times = np.bincount(split.time[tested], clock[tested])[bins] / np.bincount(split.time[tested])[bins]
+    credited = effects.verdict in ("learned", "both")
     return Finding(
         label=target.name,
         kind=target.kind,
         classes=target.classes,
+        unit=split.name,
         units=len(units),
         steps=len(tested),
-        times=tuple(times.tolist()),
+        times=tuple(float(each.mean()) for each in steps),
         rungs={name: rung_of(name) for name in columns if name not in (GIVEN, *added.values())},
-        effects=effects[""],
-        noisy=effects.get("_noisy"),
-        provisional=subjects.provisional if effects[""].verdict in ("learned", "both") else "",
-        conditional={k: evidence.gain(columns[rung], columns[GIVEN]) for k, rung in added.items() if rung in columns},
+        effects=effects,
+        noisy=judged(comparisons["_noisy"][0]) if "_noisy" in comparisons else None,
+        against_twins=judged(twins) if main.paired else None,
+        allowed_for_few_rows=evidence.allowance is not None,
+        gain_over_time=gains,
+        stretches=stretches_of(gains, spans, smallest) if evidence.enough and not doubt and len(gains) > 1 else (),
+        provisional=subjects.provisional if credited and not main.paired else "",
+        conditional={
+            stage: evidence.gain(Comparison(columns[rung], columns[GIVEN]))
+            for stage, rung in added.items()
+            if rung in columns
+        },
         shapes={
             stage: tuple(view.shape for view in views[: len(columns[stage])]) for stage, views in readings.views.items()
         },
@@ -90,17 +117,34 @@ def finding_of(
     )
 
 
+def _allowing_for_few_rows(
+    held_out: Evidence, entries: Sequence[Losses], columns: dict[str, list[int]], smallest: float
+) -> Evidence:
+    """The same evidence, unless few rows cost the probes of some stage enough to bear on a verdict."""
+    allowance = allowance_for(1 - held_out.raw, np.array([losses.training for losses in entries]))
+    most = max(allowance[columns[stage]].mean() for stage in _STAGES if stage in columns)
+    return replace(held_out, allowance=allowance) if most > _FEW_ROWS * smallest else held_out
+
+
+def _doubts(readings: Readings, tested: np.ndarray, smallest: float) -> tuple[str, list[str]]:
+    """Why no verdict can be trusted, or nothing; and notes on lesser flaws in the data."""
+    unseen, notes = _unseen(readings.target, readings.split)
+    doubts = [readings.target.doubt]
+    if unseen > _MOST_UNSEEN:
+        fix = f"Merge rare classes, or give each in more {readings.split.name}s"
+        doubts.append(f"{unseen:.0%} of its held-out steps are in classes that the probe never met. {fix}")
+    for rung, found in readings.left_out.items():
+        for wild in found:
+            notes.append(f"Scored as chance, and kept out of its probe's training: {wild.words}.")
+            if rung in _STAGES and wild.steps[tested].mean() > smallest / 2:
+                doubts.append(f"{wild.words}. Mend the cause, or mask or drop those episodes")
+    return next(filter(None, doubts), ""), list(dict.fromkeys(notes))
+
+
 def independent_values(target: Target, split: Split) -> float:
     """The scored steps over their design effect: as many as the steps if these are unrelated, or as the episodes."""
     sums, squares = _deviations(target, split)
     return float(target.scored.sum() * squares / max((sums**2).sum(), squares))
-
-
-def _drifts(target: Target, split: Split) -> bool:
-    """Whether neighbouring episodes are alike in the label, so that one held out is not a fresh test."""
-    sums, squares = _deviations(target, split)
-    total, least = (sums**2).sum(), max(_DRIFT, 3 / np.sqrt(len(sums)))
-    return bool(split.name == "episode" and total > squares / 2 and (sums[1:] * sums[:-1]).sum() > least * total)
 
 
 def _deviations(target: Target, split: Split) -> tuple[np.ndarray, float]:
@@ -129,9 +173,9 @@ def _unseen(target: Target, split: Split) -> tuple[float, list[str]]:
     if not len(lost):
         return 0.0, []
     names = [target.classes[code] for code in np.unique(lost)]
-    listed = ", ".join(names[:_CLASSES_NAMED]) + f" and {len(names) - _CLASSES_NAMED} more" * (
-        len(names) > _CLASSES_NAMED
-    )
+    listed = ", ".join(names[:_CLASSES_NAMED])
+    if len(names) > _CLASSES_NAMED:
+        listed += f" and {len(names) - _CLASSES_NAMED} more"
     note = f"Absent from a probe's training, and so counted as errors at {len(lost):,} steps: class {listed}."
     return len(lost) / len(split.tested(target.scored)), [note]
 

@@ -7,17 +7,18 @@ from typing import Self
 import numpy as np
 from torch import Tensor
 
-from inherited_learned.analysis.erasure import Erasure, fit_erasure
+from inherited_learned.analysis.erasure import Erasure, fit_erasure, largest_rest
 from inherited_learned.analysis.lesions import Lesion, lesion_along, random_directions
 from inherited_learned.analysis.subspaces import Subspace, principal_components
 from inherited_learned.auditing.behaviour import Measure, measure_for
+from inherited_learned.auditing.evidence import FEWEST_UNITS, Evidence, between, resampled_sums, t_interval
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.progress import Tick
 from inherited_learned.auditing.report.records import Estimate, LesionEffect
-from inherited_learned.auditing.scoring import Split, decode
+from inherited_learned.auditing.scoring import decode
+from inherited_learned.auditing.splits import Split, deal
 from inherited_learned.auditing.subjects import Player, Score
 from inherited_learned.auditing.targets import Target, shared_mask
-from inherited_learned.auditing.verdicts import FEWEST_UNITS, Evidence, between, resampled_sums, t_interval
 from inherited_learned.data.episodes import Episodes
 
 COMPONENT_LESIONS = {"PC1": 1, "PC1–3": 3}
@@ -38,6 +39,7 @@ class LesionTest:
 
     @classmethod
     def of(cls, play: Player, score: Score | None, episodes: Episodes, split: Split, options: Options) -> Self:
+        """Replays the intact network, and so finds at once if the score function does not work."""
         held = split.fold[episodes.offsets[:-1]] == 0
         outputs = play(np.flatnonzero(held), None).outputs
         assert outputs is not None
@@ -71,7 +73,8 @@ class LesionTest:
             ]
             lesioned, change = self._change(lesion)
             changes = np.array([self._change(control)[1] for control in controls])
-            if not all(np.isfinite(values).all() for values in (lesioned, change, changes)):
+            rest = self._change(largest_rest(lesion, space))[1] if isinstance(lesion, Erasure) else change
+            if not all(np.isfinite(values).all() for values in (lesioned, change, changes, rest)):
                 yield f"The lesion {name!r} is left out: it, or a control, made states or scores infinite or NaN."
                 continue
             each, tail = changes.reshape(len(controls), -1).mean(axis=1), self.options.alpha / len(planned)
@@ -89,6 +92,8 @@ class LesionTest:
                 control_variance_share=float(np.mean([control.variance_share for control in controls])),
                 excess=self._mean(change - changes.mean(axis=0), tail, between(each, 1 + 1 / len(each))),
                 remaining=self._remaining(aim, lesioned, tail) if isinstance(aim, Target) else None,
+                label=aim.name if isinstance(aim, Target) else None,
+                beyond_rest=self._mean(change - rest, tail) if isinstance(aim, Target) else None,
             )
 
     def _erasure(self, states: np.ndarray, columns: np.ndarray, space: Subspace) -> tuple[Erasure, str]:
@@ -136,7 +141,7 @@ class LesionTest:
         """A new probe, fitted and tested within the held-out episodes: on the eraser's own it could not fail."""
         steps = self.split.fold == 0
         unit = np.unique(self.split.unit[steps], return_inverse=True)[1]
-        fold = (np.random.default_rng(self.options.seed).permutation(unit.max() + 1) % 2)[unit]
+        fold = deal(unit, 2, self.options.seed)
         split = replace(self.split, unit=unit, fold=fold, time=self.split.time[steps])
         target = replace(target, values=target.values[steps], scored=target.scored[steps])
         units = np.unique(unit[split.tested(target.scored)])

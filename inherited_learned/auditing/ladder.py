@@ -10,9 +10,11 @@ from inherited_learned.analysis.baselines import clock_features
 from inherited_learned.analysis.probes import with_readout_noise
 from inherited_learned.auditing.arrays import checked_states, flat, initial_states, misfit, spread, standardised
 from inherited_learned.auditing.options import Options
+from inherited_learned.auditing.outliers import Wild, dominant_unit
 from inherited_learned.auditing.progress import Tick
-from inherited_learned.auditing.scoring import Losses, Split, decode
+from inherited_learned.auditing.scoring import Losses, decode
 from inherited_learned.auditing.shapes import Sample, View
+from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.auditing.targets import Target
 from inherited_learned.data.episodes import Episodes
@@ -22,6 +24,7 @@ RESERVED = ("chance", "clock", "input", "recent", "untrained", "trained", "untra
 # The conditional probes: the clock, the input and one twin; then those with another twin, or a trained network.
 GIVEN, GIVEN_UNTRAINED, GIVEN_TRAINED = "\0given", "\0untrained", "\0trained"
 _MOST_RECENT_FEATURES = 256
+_NETWORKS = {"untrained": "untrained twin", "start": "the start of network", "trained": "trained network"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +32,15 @@ class Readings:
     """One label's results by rung, with an entry for each network on it."""
 
     target: Target
+    split: Split
     sample: Sample | None  # None for the actions, which get neither geometry nor the further comparisons
     losses: dict[str, list[Losses]] = field(default_factory=lambda: defaultdict(list))
     views: dict[str, list[View]] = field(default_factory=lambda: defaultdict(list))
+    left_out: dict[str, list[Wild]] = field(default_factory=lambda: defaultdict(list))
 
 
 def window_of(episodes: Episodes, options: Options) -> int:
+    """How many steps of input the rung `recent` has."""
     widest = max(_MOST_RECENT_FEATURES // episodes.observations.shape[1], 2)
     return int(min(options.window, widest, episodes.lengths.max()))
 
@@ -59,8 +65,14 @@ def baselines_of(episodes: Episodes, options: Options) -> dict[str, np.ndarray]:
     return rungs
 
 
+def inputs_of(baselines: dict[str, np.ndarray]) -> np.ndarray:
+    """The features of the rung `input`, or zeros if there is none."""
+    return baselines.get("input", np.zeros((len(baselines["clock"]), 1), dtype=np.float32))
+
+
 def pieces_of_work(baselines: int, subjects: Subjects, options: Options) -> int:
-    networks = len(subjects.trained) + len(subjects.twins)
+    """How often `climb` will call its `tick`."""
+    networks = len(subjects.trained) + len(subjects.twins) + len(subjects.starts)
     conditional = len(subjects.trained) + min(len(subjects.twins), 2) if options.conditional else 0
     return baselines + networks * (2 if options.readout_noise else 1) + conditional + len(subjects.tuned)
 
@@ -68,48 +80,67 @@ def pieces_of_work(baselines: int, subjects: Subjects, options: Options) -> int:
 def climb(
     baselines: dict[str, np.ndarray],
     subjects: Subjects,
-    targets: Sequence[Target],
-    action: Target | None,
-    split: Split,
+    episodes: Episodes,
+    labels: Sequence[Readings],
+    actions: Sequence[Readings],
     options: Options,
     tick: Tick,
-) -> list[Readings]:
-    """The labels' readings, followed by those of the actions if there are any."""
-    inputs = baselines.get("input", np.zeros((len(split.unit), 1), dtype=np.float32))
-    labels = [Readings(target, Sample.of(target, inputs, options.seed)) for target in targets]
-    everything = labels + ([] if action is None else [Readings(action, None)])
+) -> list[str]:
+    """Fill in the readings of the labels, and of the actions if there are any. Returns notes on the states."""
+    everything, notes = [*labels, *actions], []
 
-    def read(rung: str, features: np.ndarray | None, readings: list[Readings]) -> None:
-        for entry, losses in zip(readings, decode(features, [entry.target for entry in readings], split), strict=True):
-            entry.losses[rung].append(losses)
+    def read(rung: str, features: np.ndarray | None, readings: Sequence[Readings], wild: Wild | None = None) -> None:
+        for split in {id(entry.split): entry.split for entry in readings}.values():
+            _read(rung, features, [entry for entry in readings if entry.split is split], wild)
 
     read("chance", None, everything)
     for rung, features in baselines.items():
         tick(f"the rung {rung!r}")
-        read(rung, features, everything)
-    given = [baselines["clock"], inputs]
-    for stage, sources in (("untrained", subjects.twins), ("trained", subjects.trained)):
+        read(rung, features, everything, None if rung == "clock" else Wild.of(features, episodes, f"the rung {rung!r}"))
+    given = [baselines["clock"], inputs_of(baselines)]
+    for stage, sources in (("untrained", subjects.twins), ("start", subjects.starts), ("trained", subjects.trained)):
         for index, source in enumerate(sources):
-            name = f"{stage} network {index + 1} of {len(sources)}"
+            name = f"{_NETWORKS[stage]} {index}"
             tick(name)
             states = source()
-            sd = spread(states)
-            read(stage, states, everything)
-            for entry in labels:
+            wild = Wild.of(states, episodes, name)
+            tame = states if wild is None else states[~wild.steps]
+            sd = spread(tame)
+            if (unit := dominant_unit(tame)) is not None and stage == "trained":
+                notes.append(
+                    f"Unit {unit} of {name} holds nearly all of its variance. The probes ignore that, but it sets the "
+                    "size of the read-out noise, the geometry and the first component."
+                )
+            read(stage, states, everything, wild)
+            for entry in labels if stage != "start" else ():
                 entry.views[stage] += [entry.sample.view(states)] if entry.sample else []
             if options.readout_noise:
                 tick(f"{name}, with read-out noise")
-                rng = np.random.default_rng([options.seed, index, stage == "trained"])
+                # A network and its own start get the same noise, so that their comparison stays paired.
+                rng = np.random.default_rng([options.seed, index, stage != "untrained"])
                 wanted = [entry for entry in labels if entry.target.with_noise]
-                read(f"{stage}_noisy", with_readout_noise(states, options.readout_noise * sd, rng), wanted)
-            if options.conditional and (stage == "trained" or index < 2):
+                read(f"{stage}_noisy", with_readout_noise(states, options.readout_noise * sd, rng), wanted, wild)
+            if options.conditional and (stage == "trained" or (stage == "untrained" and index < 2)):
                 tick(f"{name}, given the clock, the input and a twin")
-                # Scaled alike, or whitening would take the fainter block for the other's rounding error.
+                # Scaled alike, or a probe that whitens only partly would overlook the fainter block.
                 blocks = [*given, states / np.float32(sd or 1)]
                 rung = GIVEN_TRAINED if stage == "trained" else GIVEN_UNTRAINED if index else GIVEN
-                read(rung, np.hstack(blocks), labels)
+                read(rung, np.hstack(blocks), labels, wild)
                 given = blocks if rung == GIVEN else given
     for rung, source in subjects.tuned.items():
         tick(f"a twin with {rung}")
-        read(rung, source(), labels)
-    return everything
+        states = source()
+        read(rung, states, labels, Wild.of(states, episodes, f"the twin with {rung}"))
+    return notes
+
+
+def _read(rung: str, features: np.ndarray | None, readings: Sequence[Readings], wild: Wild | None) -> None:
+    """Far outliers can be a rare event's code, so they are left out only for a label that is then read better."""
+    targets, split = [entry.target for entry in readings], readings[0].split
+    found = decode(features, targets, split)
+    without = found if wild is None else decode(features, targets, split, unusable=wild.steps)
+    for entry, whole, rest in zip(readings, found, without, strict=True):
+        better = wild is not None and rest.by_unit.sum() < whole.by_unit.sum()
+        entry.losses[rung].append(rest if better else whole)
+        if wild is not None and better:
+            entry.left_out[rung].append(wild)

@@ -43,7 +43,7 @@ class Sample:
         values = self.target.values[self.steps[:SCATTER_STEPS]]
         if self.target.kind == "angle":
             return np.arctan2(values[:, 1], values[:, 0])
-        return values if self.target.classes else values[:, 0]
+        return values if self.target.classes else self.target.origin + self.target.scale * values[:, 0]
 
     def view(self, states: np.ndarray) -> View:
         states = states[self.steps]

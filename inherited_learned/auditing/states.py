@@ -16,19 +16,24 @@ from inherited_learned.training.loop import one_thread
 _ONE_TWIN = "There is one untrained network, so the spread between initialisations is unknown. Pass several."
 
 
-def audit_states(trained: Any, untrained: Any, episodes: Episodes, **options: Any) -> Report:
+def audit_states(trained: Any, untrained: Any, episodes: Episodes, *, start: Any = None, **options: Any) -> Report:
     """Audit arrays of states, as `audit` does a network, without the lesions.
 
     `trained` and `untrained` are each one network's states or a list of several. One network's states are
     `(steps, units)`, `(episodes, time, units)`, or a list with `(time, units)` for each episode.
+    `start` is the states of each trained network's own step-0 weights. With it, `untrained` may be None.
     """
     plan = Plan.of(episodes, options)
-    seeds, twins = _networks(trained, episodes, "trained"), _networks(untrained, episodes, "untrained")
+    seeds = _networks(trained, episodes, "trained")
+    starts = [] if start is None else _networks(start, episodes, "start")
+    if starts and len(starts) != len(seeds):
+        raise InputError(f"start= has {len(starts)} networks and trained has {len(seeds)}. Give one start for each.")
+    twins = starts if starts and untrained is None else _networks(untrained, episodes, "untrained")
     for index, twin in enumerate(twins):
-        if any(np.array_equal(twin, other) for other in twins[:index]):
+        if twins is not starts and any(np.array_equal(twin, other) for other in twins[:index]):
             raise InputError(f"Untrained network {index} repeats an earlier one. Give each its own seed, or drop it.")
     notes = ["There are no lesions, since states alone cannot be run again."]
-    if len(widths := {states.shape[1] for states in (*seeds, *twins)}) > 1:
+    if len(widths := {states.shape[1] for states in (*seeds, *twins, *starts)}) > 1:
         notes.append(
             f"The networks have from {min(widths)} to {max(widths)} units, and more units alone can score more."
         )
@@ -36,6 +41,7 @@ def audit_states(trained: Any, untrained: Any, episodes: Episodes, **options: An
         description=f"the given states ({seeds[0].shape[1]} units)",
         trained=[partial(np.asarray, states) for states in seeds],
         twins=[partial(np.asarray, states) for states in twins],
+        starts=[partial(np.asarray, states) for states in starts],
         twin_origin="given as arrays",
         provisional=_ONE_TWIN if len(twins) == 1 else "",
         notes=notes,

@@ -8,16 +8,20 @@ import numpy as np
 
 from inherited_learned.auditing.arrays import flat, misfit
 from inherited_learned.auditing.options import Options
+from inherited_learned.auditing.outliers import named_steps, stray_values
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError, suggest
 
 KINDS = ("class", "number", "vector", "angle", "degrees")
 MOST_CLASSES = 256
 _MOST_CLASSES_GUESSED = 20
+_CODES_FOR_MISSING = ("-99", "-999", "-9999", "999", "9999")
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """One label, ready to decode."""
+
     name: str
     kind: str
     values: np.ndarray  # (steps,) codes of classes; or (steps, columns), with an angle as its cosine and sine
@@ -25,6 +29,9 @@ class Target:
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     with_noise: bool = True  # whether to decode it again under read-out noise
+    doubt: str = ""  # why no verdict on it can be trusted, and what would settle that
+    origin: float = 0.0  # the first column in the user's units is origin + scale × its values here
+    scale: float = 1.0
 
     def columns(self, steps: np.ndarray) -> np.ndarray:
         """(steps, columns), one-hot for classes."""
@@ -32,6 +39,7 @@ class Target:
 
 
 def targets_of(episodes: Episodes, options: Options) -> list[Target]:
+    """The labels that the options choose, each under its mask."""
     masks = options.mask if isinstance(options.mask, Mapping) else dict.fromkeys(episodes.labels, options.mask)
     markers = [mask for mask in masks.values() if isinstance(mask, str)]
     names = [options.labels] if isinstance(options.labels, str) else options.labels
@@ -57,10 +65,12 @@ def action_target(episodes: Episodes, options: Options) -> Target | None:
 
 
 def shared_mask(episodes: Episodes, options: Options) -> np.ndarray:
+    """The mask that all labels have, or every step if each has its own."""
     return mask_of(None if isinstance(options.mask, Mapping) else options.mask, episodes)
 
 
 def mask_of(value: Any, episodes: Episodes) -> np.ndarray:
+    """(steps,) booleans, from an array in any layout, a label's name, or None for every step."""
     if value is None:
         return np.ones(episodes.steps, dtype=bool)
     mask = flat(_label(episodes, value) if isinstance(value, str) else value, episodes, axes=1)
@@ -99,16 +109,42 @@ def _target(name: str, kind: str | None, mask: np.ndarray, episodes: Episodes) -
         kind, guess = _guess_kind(known, text)
         notes += guess
     if (text and kind != "class") or (raw.shape[1] > 1 and kind != "vector"):
-        held = f"{raw.shape[1]} columns" * (raw.shape[1] > 1) + " of " * (raw.shape[1] > 1 and text) + "text" * text
+        held = "text" if text else f"{raw.shape[1]} columns"
         raise InputError(f"Label {name!r} holds {held}, so it cannot be of kind {kind!r}. Split or recode it.")
     if kind == "class":
         names, codes = np.unique(known[:, 0], return_inverse=True)
         if len(names) > MOST_CLASSES:
             raise InputError(f"Label {name!r} has {len(names)} classes, over the limit of {MOST_CLASSES}: merge some.")
         classes = tuple(str(value).removesuffix("" if text else ".0") for value in names.tolist())
+        for code in _CODES_FOR_MISSING:
+            if code in classes:
+                where = named_steps(_placed(codes == classes.index(code), scored), episodes)
+                notes.append(f"{code} is read as a class, at {where}. If it stands for a missing value, use NaN.")
         return Target(name, kind, _placed(codes, scored), scored, classes, tuple(notes))
-    values = _numbers(name, kind, known.astype(np.float64))
-    return Target(name, "angle" if kind == "degrees" else kind, _placed(values, scored), scored, notes=tuple(notes))
+    known = known.astype(np.float64)
+    doubt = _strays(known, scored, episodes)
+    if kind in ("angle", "degrees"):
+        circle = _on_circle(name, kind, known, checked=not doubt)
+        return Target(name, "angle", _placed(circle, scored), scored, notes=tuple(notes), doubt=doubt)
+    # Each column on its own scale, so that metres beside milliseconds count alike.
+    origin = known.mean(axis=0)
+    size = np.where(np.ptp(known, axis=0) > 0, np.abs(known - origin).max(axis=0), np.inf)
+    sd = ((known - origin) / size).std(axis=0)
+    scale = size * np.where(sd > 0, sd, 1)
+    values = _placed((known - origin) / scale, scored)
+    first = {"origin": float(origin[0]), "scale": float(scale[0]) if sd[0] else 0.0}
+    return Target(name, kind, values, scored, (), tuple(notes), True, doubt, **first)
+
+
+def _strays(known: np.ndarray, scored: np.ndarray, episodes: Episodes) -> str:
+    for column in known.T:
+        if (stray := stray_values(column)).any():
+            where = named_steps(_placed(stray, scored), episodes)
+            return (
+                f"it has values such as {column[stray][0]:g}, far from all the others, at {where}, and they would set "
+                "the score. If they stand for missing values, use NaN; if they are real, mask them or take a logarithm"
+            )
+    return ""
 
 
 def _guess_kind(known: np.ndarray, text: bool) -> tuple[str, list[str]]:
@@ -121,11 +157,8 @@ def _guess_kind(known: np.ndarray, text: bool) -> tuple[str, list[str]]:
     return "number", [f"Its {count} whole values were read as a number. If they name classes, say so with kinds=."]
 
 
-def _numbers(name: str, kind: str, values: np.ndarray) -> np.ndarray:
-    if kind in ("number", "vector"):
-        centred = values - values.mean(axis=0)
-        return centred / np.abs(centred).max()
-    if kind == "angle" and np.ptp(values) > 4 * np.pi:
+def _on_circle(name: str, kind: str, values: np.ndarray, *, checked: bool) -> np.ndarray:
+    if checked and kind == "angle" and np.ptp(values) > 4 * np.pi:
         raise InputError(f"Label {name!r} spans {np.ptp(values):.0f} radians. Use the kind 'degrees', or wrap it.")
     radians = np.radians(values) if kind == "degrees" else values
     circle = np.hstack([np.cos(radians), np.sin(radians)])

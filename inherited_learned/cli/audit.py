@@ -10,18 +10,19 @@ from inherited_learned.cli.common import read_options
 from inherited_learned.errors import InputError
 
 _NUMBERS = {"smallest_effect": float, "alpha": float, "readout_noise": float, "window": int, "folds": int, "seed": int}
-_FOR_FILES = ("trained", "untrained", "labels", "kinds", "time_first", "split_by", "title", *_NUMBERS)
+_FOR_FILES = ("trained", "untrained", "start", "labels", "kinds", "time_first", "split_by", "title", *_NUMBERS)
 _ARRAY_FILES = (".npz", ".npy")
 
 
 def main(words: Sequence[str]) -> int:
+    """Audit what the words name, print the report and save it."""
     sources = [word for word in words if "=" not in word or Path(word).exists()]
     settings = [word for word in words if word not in sources]
     files = [Path(word).expanduser() for word in sources if word.lower().endswith(_ARRAY_FILES) or Path(word).is_file()]
     if len(sources) != (len(files) or 1):
         raise InputError("Say what to audit: one run's folder, or .npz files of states. See docs/audit.md.")
     defaults = dict.fromkeys(_FOR_FILES, "") if files else {"output_dir": "outputs"}
-    names = (f"audit{f'-{number}' * (number > 1)}.html" for number in count(1))
+    names = (f"audit-{number}.html" if number > 1 else "audit.html" for number in count(1))
     options = read_options(settings, out=next(name for name in names if not Path(name).exists()), **defaults)
     targets = [checked_path(name) for name in _listed(options["out"])]
     for target in targets:
@@ -50,20 +51,23 @@ def _audit_files(files: list[Path], options: dict[str, str]) -> Report:
         try:
             chosen |= {name: kind(options[name])} if options[name] else {}
         except ValueError as error:
-            raise InputError(f"{name} must be a {'whole ' * (kind is int)}number, not {options[name]!r}.") from error
+            wanted = "whole number" if kind is int else "number"
+            raise InputError(f"{name} must be a {wanted}, not {options[name]!r}.") from error
     kinds = [entry.rpartition(":") for entry in _listed(options["kinds"])]
     if not all(name for name, _, _ in kinds):
         raise InputError("Write kinds as LABEL:KIND, as in kinds=heading:angle,node:class.")
     if options["time_first"].lower() not in ("", "true", "false"):
         raise InputError("time_first must be true or false.")
-    trained, untrained, labels = (_listed(options[name]) for name in ("trained", "untrained", "labels"))
+    named = {name: _listed(options[name]) for name in ("trained", "untrained", "start", "labels")}
     time_first = {"true": True, "false": False}.get(options["time_first"].lower())
-    found = read_recording(files, trained=trained, untrained=untrained, labels=labels, time_first=time_first)
+    found = read_recording(files, **named, time_first=time_first)
     if not found.episodes.labels:
         raise InputError("There is no label to audit. Save each as an array with one value a step or an episode.")
-    print(f"Read {found.episodes}." + f" Not used: {found.unused}." * bool(found.unused), file=sys.stderr)
+    print(f"Read {found.episodes}.{f' Not used: {found.unused}.' if found.unused else ''}", file=sys.stderr)
     chosen |= {"kinds": {tidy(name): kind for name, _, kind in kinds}, "initial_state": found.initial_state}
-    return audit_states(found.trained, found.untrained, found.episodes, mask=found.mask, **chosen)
+    return audit_states(
+        found.trained, found.untrained, found.episodes, start=found.start or None, mask=found.mask, **chosen
+    )
 
 
 def _listed(text: str) -> list[str]:

@@ -7,8 +7,11 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 from inherited_learned.analysis.baselines import clock_features, histories, lookup_probabilities, marginal, tuned_lookup
+from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.nonlinear import fit_nonlinear_probe
-from inherited_learned.analysis.probes import Design, fit_probe, probe_path
+from inherited_learned.analysis.probes import fit_probe, probe_path
+from inherited_learned.analysis.regression import InnerFolds
+from inherited_learned.analysis.softmax import fit_softmax
 from inherited_learned.analysis.subspaces import fit_eraser, held_out_r2, principal_components
 from inherited_learned.studies.maze.decoding import Target, score
 
@@ -22,7 +25,7 @@ def problem(seed, classes, steps=1500, features=8, distinct=None):
 
 
 def default_probe(x, y, episodes):
-    return fit_probe(Design.of(x, whiten=True), y, episodes)
+    return fit_probe(InnerFolds.of(Design.of(x, whiten=True), episodes), y)
 
 
 @pytest.mark.parametrize(("classes", "distinct"), [(2, None), (3, None), (20, None), (6, 12)])
@@ -46,6 +49,17 @@ def test_the_default_probe_ignores_scale_and_rotation_and_the_papers_does_not(se
         next(probe_path(Design.of(each, whiten=False), y, [1])).probabilities(each, 5) for each in (x, moved)
     )
     assert np.abs(first - second).max() > 0.3
+
+
+@pytest.mark.parametrize("classes", [3, 20])  # which take the two kinds of preconditioner
+def test_a_penalty_for_each_axis_reaches_scikit_learns_optimum(classes):
+    x, y, _ = problem(0, classes)
+    seen, y = np.unique(y, return_inverse=True)
+    rows, penalties = Design.of(x, whiten=True).rows, np.geomspace(0.1, 1e4, 8)
+    scaled = rows[:, :-1] / np.sqrt(penalties)
+    stock = LogisticRegression(solver="newton-cholesky", tol=1e-9).fit(scaled, y).predict_proba(scaled)
+    fit = fit_softmax(rows, y, len(seen), penalties)
+    assert fit.converged and np.abs(softmax(rows @ fit.weights.T, axis=1) - stock).mean() < 1e-3
 
 
 def test_the_default_probe_finds_a_faint_code_and_nothing_in_noise():
@@ -74,8 +88,8 @@ def test_only_the_nonlinear_probe_reads_a_parity():
     x = np.random.default_rng(0).standard_normal((1000, 2)).astype(np.float32)
     y, design, episodes = (x.prod(axis=1) > 0).astype(int), Design.of(x, whiten=True), np.arange(1000) // 10
     right = [
-        (fit(design, y, episodes).probabilities(x, 2).argmax(axis=1) == y).mean()
-        for fit in (fit_probe, fit_nonlinear_probe)
+        (probe.probabilities(x, 2).argmax(axis=1) == y).mean()
+        for probe in (default_probe(x, y, episodes), fit_nonlinear_probe(design, y, episodes))
     ]
     assert right[0] < 0.65
     assert right[1] > 0.95

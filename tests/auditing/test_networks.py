@@ -14,8 +14,9 @@ from benchmarks import planted
 from benchmarks.planted import VERDICT_ONLY, built
 from inherited_learned.auditing.behaviour import measure_for
 from inherited_learned.auditing.capture import Replayer, call_plainly
+from inherited_learned.auditing.report.lesions import lesion_reading
 from inherited_learned.auditing.report.records import Estimate
-from inherited_learned.auditing.report.text import caveats, lesion_reading
+from inherited_learned.auditing.report.text import caveats
 from inherited_learned.auditing.twins import twins_of
 from inherited_learned.auditing.weights import TrainedWeights
 from tests.auditing.cases import Attention, Leaky, Looped, Stock, sequences
@@ -204,7 +205,7 @@ def test_erasing_what_is_used_harms_and_erasing_what_is_only_held_does_not(per_s
     assert used.control_variance_share == pytest.approx(used.variance_share, rel=0.3)
     assert lesion_reading(used, report.setup).startswith("harms more than its controls")
     dominant = replace(used, variance_share=0.9, control_variance_share=0.9, excess=Estimate(0, -1, 1))
-    assert "say little" in lesion_reading(dominant, report.setup)
+    assert "more than removing the largest directions" in lesion_reading(dominant, report.setup)
     for share, flagged in ((0.5, True), (1.0, False)):
         scaled = replace(used, without_states=share * used.change.value)
         assert ("usual range" in lesion_reading(scaled, report.setup)) == flagged

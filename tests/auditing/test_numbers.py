@@ -8,42 +8,79 @@ from scipy.linalg import sqrtm
 from scipy.spatial.distance import pdist
 from sklearn.linear_model import Ridge
 
-from inherited_learned.analysis.erasure import fit_erasure
-from inherited_learned.analysis.probes import Design
-from inherited_learned.analysis.regression import fit_ridge
+from inherited_learned.analysis.design import Design
+from inherited_learned.analysis.erasure import fit_erasure, largest_rest
+from inherited_learned.analysis.regression import InnerFolds, Shrinkage, fit_ridge
+from inherited_learned.analysis.subspaces import principal_components
+from inherited_learned.auditing.evidence import Comparison, Evidence, allowance_for, between, resampled_sums, t_interval
 from inherited_learned.auditing.findings import independent_values
-from inherited_learned.auditing.scoring import Split
 from inherited_learned.auditing.shapes import Sample, partial_correlation
+from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.targets import Target
-from inherited_learned.auditing.verdicts import Evidence, between, judge, resampled_sums, t_interval
+from inherited_learned.auditing.verdicts import Supply, judge
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_ridge_is_scikit_learns_on_whitened_features(seed):
-    rng = np.random.default_rng(seed)
-    x = (rng.standard_normal((300, 5)) @ rng.standard_normal((5, 5)) + 3).astype(np.float32)
-    y, episodes = x[:, :2] + rng.standard_normal((300, 2)), np.arange(300) // 10
-    white = (x - x.mean(axis=0)) @ np.linalg.inv(sqrtm(np.cov(x.T, bias=True)))
-    design = Design.of(x, whiten=True)
-    expected = Ridge(alpha=0.3 * 300).fit(white, y).predict(white).clip(y.min(axis=0), y.max(axis=0))
-    np.testing.assert_allclose(fit_ridge(design, y, episodes, penalty=0.3).predict(x), expected, atol=1e-3)
+def stock_ridge(x, y, shrinkage):
+    """A function that predicts: scikit-learn's ridge, on axes divided by their variance to a power."""
+    variances, axes = np.linalg.eigh(np.cov(x.T, bias=True))
+    basis = axes / variances**shrinkage.power
+    fit = Ridge(alpha=shrinkage.penalty * len(x)).fit(x @ basis, y)
+    return lambda new: fit.predict(new @ basis)
 
-    fold = (np.random.default_rng(0).permutation(30) % 5)[episodes]
 
-    def error(penalty):
-        fits = [(Ridge(alpha=penalty * 240).fit(white[fold != k], y[fold != k]), fold == k) for k in range(5)]
-        return sum(((fit.predict(white[held]) - y[held]) ** 2).sum() for fit, held in fits)
+@pytest.mark.parametrize("power", [0, 0.25, 0.5])
+def test_ridge_is_scikit_learns_on_partly_whitened_features(power):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((300, 5)) @ rng.standard_normal((5, 5)) + 3
+    x = (x / np.sqrt(np.linalg.eigvalsh(np.cov(x.T, bias=True))[-1])).astype(np.float32)
+    y, shrinkage = x[:, :2] + rng.standard_normal((300, 2)), Shrinkage(power, 0.3)
+    inner = InnerFolds.of(Design.of(x, whiten=True), np.arange(300) // 10)
+    expected = stock_ridge(x, y, shrinkage)(x).clip(y.min(axis=0), y.max(axis=0))
+    np.testing.assert_allclose(fit_ridge(inner, y, shrinkage=shrinkage).predict(x), expected, atol=1e-3)
 
-    best = min(map(error, 10.0 ** np.arange(-4, 1, 0.5)))
-    assert error(fit_ridge(design, y, episodes).penalty) <= best * (1 + 1e-4)
+
+@pytest.mark.parametrize(("axis", "powers"), [(0, (0, 0.25)), (29, (0.5,))])
+def test_ridge_chooses_what_brute_force_does_with_each_fold_whitened_alone(axis, powers):
+    rng = np.random.default_rng(0)
+    sources = rng.standard_normal((100, 30))
+    x, y = (sources * np.geomspace(1, 0.001, 30)).astype("f"), sources[:, [axis]] + 0.5 * rng.standard_normal((100, 1))
+    x /= np.sqrt(np.linalg.eigvalsh(np.cov(x.T, bias=True))[-1]).astype("f")
+    inner = InnerFolds.of(Design.of(x, whiten=True), np.arange(100) // 2)
+
+    def error(shrinkage):
+        folds = [inner.fold == k for k in range(5)]
+        return sum(((stock_ridge(x[~f], y[~f], shrinkage)(x[f]).ravel() - y[f, 0]) ** 2).sum() for f in folds)
+
+    chosen = fit_ridge(inner, y).shrinkage
+    best = min(error(Shrinkage(power, 10.0**decade)) for power in (0, 0.25, 0.5) for decade in range(-8, 2))
+    assert chosen.power in powers and error(chosen) <= best + 0.003 * 100 * y.var()
 
 
 def test_ridge_does_not_memorise_episodes():
     rng = np.random.default_rng(0)
     x, y = (rng.standard_normal((40, width)).repeat(20, axis=0) for width in (30, 1))
     design = Design.of(x.astype(np.float32), whiten=True)
-    assert fit_ridge(design, y, np.arange(800) // 20).penalty >= 0.3
-    assert fit_ridge(design, y, np.arange(800)).penalty < 0.01
+    assert fit_ridge(InnerFolds.of(design, np.arange(800) // 20), y).shrinkage.penalty >= 0.1
+    assert fit_ridge(InnerFolds.of(design, np.arange(800)), y).shrinkage.penalty < 0.01
+
+
+def test_the_allowance_for_few_rows_recovers_the_noise_of_least_squares():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((21_000, 400))
+    y = x[:, 0] + rng.standard_normal(21_000)  # half of its variance can be explained
+    errors = (y - x @ np.linalg.lstsq(x[:1000], y[:1000], rcond=None)[0]) ** 2 / 2
+    held_out = errors[1000:].mean()
+    assert 1 - held_out < 0.25
+    assert 1 - held_out + allowance_for(held_out, errors[:1000].mean()) == pytest.approx(0.5, abs=0.04)
+
+
+def test_the_largest_rest_spares_the_variable_and_removes_the_next_source():
+    rng = np.random.default_rng(0)
+    sources = rng.standard_normal((3000, 3))
+    x = ((sources * [5, 2, 0.5]) @ stats.ortho_group.rvs(3, random_state=0)).astype("f")
+    rest = largest_rest(fit_erasure(x, sources[:, :1]), principal_components(x))
+    explained = [Ridge().fit(left := rest(torch.tensor(x)).numpy(), each).score(left, each) for each in sources.T]
+    assert explained == pytest.approx([1, 0, 1], abs=0.01) and rest.variance_share == pytest.approx(4 / 29.25, abs=0.01)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -79,15 +116,14 @@ def test_the_bootstrap_has_the_spread_of_a_sum(count):
     assert sums[:, 0].std() == pytest.approx(np.sqrt(count) * values.std(), rel=0.1)
 
 
-def verdict(trained, twins, *, units=50, independent=1000, noise=0.0, seed=0):
+def verdict(trained, twins, *, units=50, independent=1000, noise=0.0, seed=0, paired=False, rank=4):
     """Of networks with these scores."""
     scores = np.array([*trained, *twins]) + noise * np.random.default_rng(seed).normal(
         size=(units, len(trained + twins))
     )
     evidence, rest = Evidence(np.ones(units), 1 - scores, 0.05, 0), list(range(len(trained), scores.shape[1]))
-    return judge(
-        evidence, list(range(len(trained))), rest, rest, smallest=0.05, independent=independent, unit="episode"
-    )
+    comparison = Comparison(list(range(len(trained))), rest, paired=paired)
+    return judge(evidence, comparison, Supply("episode", independent, rows=1000, rank=rank), 0.05)
 
 
 @pytest.mark.parametrize(
@@ -102,6 +138,11 @@ def verdict(trained, twins, *, units=50, independent=1000, noise=0.0, seed=0):
         ([0.0], [-0.5, -0.5, -0.5], {}, "absent"),
         ([0.0], [0.0, 0.0, 0.0], {"independent": 30}, "inconclusive"),
         ([0.0], [0.0, 0.0, 0.0], {"noise": 1.0}, "inconclusive"),
+        ([0.0], [0.0, 0.0, 0.0], {"independent": 200, "rank": 400}, "inconclusive"),
+        ([0.0], [0.0, 0.0, 0.0], {"rank": 900}, "inconclusive"),
+        ([0.3, 0.6, 0.9], [0.2, 0.5, 0.8], {}, "inconclusive"),
+        ([0.3, 0.6, 0.9], [0.2, 0.5, 0.8], {"paired": True}, "both"),
+        ([0.3], [0.4, 0.5, 0.6], {}, "inconclusive"),
         ([0.9], [0.0, 0.0, 0.0], {"units": 7}, "inconclusive"),
         ([0.7], [0.1, 0.5, 0.3], {}, "inconclusive"),
         ([0.9, 0.2, 0.25], [0.2, 0.21, 0.2], {}, "inconclusive"),

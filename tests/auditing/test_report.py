@@ -55,7 +55,7 @@ def test_the_exports_hold_the_same_numbers(report, tmp_path):
 def test_three_episodes_give_a_page_without_intervals():
     y, trained, twins = arrays(count=3, twins=1)
     few = audit_of({"y": y}, trained, twins)
-    assert few.verdicts == {"y": "inconclusive"} and "3 held-out episodes, and a verdict needs 8" in few.to_html()
+    assert few.verdicts == {"y": "inconclusive"} and "needs 8 held-out episodes, and it is scored in 3" in few.to_html()
     assert few.to_frame().low.isna().all() and "nan" not in str(few) + few.to_csv()
 
 

@@ -60,7 +60,7 @@ def test_multiplying_or_rotating_the_states_changes_nothing(scale):
     np.testing.assert_allclose(after.to_frame().value, before.to_frame().value, atol=5e-3)
 
 
-def test_slow_drift_is_not_found_though_single_steps_would_give_it_away():
+def test_slow_drift_is_not_found_even_if_single_steps_are_given_as_episodes():
     rng = np.random.default_rng(0)
     y, (trained, *twins) = (
         autocorrelated(rng, 200, 20, memory=0.995),
@@ -68,7 +68,7 @@ def test_slow_drift_is_not_found_though_single_steps_would_give_it_away():
     )
     assert audit_of({"y": y}, trained, twins).verdicts == {"y": "absent"}
     alone = audit_of({"y": y.reshape(-1, 1)}, trained.reshape(-1, 1, 60), [twin.reshape(-1, 1, 60) for twin in twins])
-    assert score(alone) > 0.15 and "changes slowly" in said(alone)
+    assert alone.findings["y"].unit == "block" and score(alone) < 0.05 and "continue each other" in said(alone)
 
 
 def test_groups_are_kept_whole():

@@ -17,6 +17,9 @@ PINS = json.loads(Path(__file__).with_name("pinned.json").read_text())
 # Metrics whose values were corrected on purpose, with a new ANALYSIS_VERSION. Their names must still be there.
 CORRECTED = [
     "audit/*",
+    "probe/*",  # the default probe now chooses how far to whiten
+    "probe_penalty/*",
+    "reference/untrained_readout/*",
 ]
 
 

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from inherited_learned.auditing.report import text as audit_text
 from inherited_learned.auditing.report.figures import RUNG_COLOURS, class_key, finding_image
+from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading
 from inherited_learned.auditing.report.records import LesionEffect, Shape
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ def page(report: "Report", *, whole: bool) -> str:
         findings=list(report.findings.values()),
         whole=whole,
         text=audit_text,
+        lesion_name=lesion_name,
+        lesion_reading=lesion_reading,
         colours=RUNG_COLOURS,
         class_key=class_key,
         image=lambda finding: b64encode(finding_image(finding)).decode(),
@@ -40,7 +43,7 @@ def _geometry(shapes: Sequence[Shape]) -> list[str]:
     """Each measure's mean over the networks, with its range if there are several."""
     table = np.array([(*shape.components, shape.rsa, shape.partial_rsa) for shape in shapes])
     cells = ([audit_text.number(value) for value in (row.mean(), row.min(), row.max())] for row in table.T)
-    return [mean + f" ({low} to {high})" * (len(shapes) > 1 and mean != "–") for mean, low, high in cells]
+    return [f"{mean} ({low} to {high})" if len(shapes) > 1 and mean != "–" else mean for mean, low, high in cells]
 
 
 def _lesion_range(lesions: Sequence[LesionEffect]) -> tuple[float, float]:

@@ -17,25 +17,41 @@ class Estimate:
     high: float = np.nan
 
     def clipped(self, low: float = 0.0, high: float = 1.0) -> "Estimate":
+        """With the value and both ends kept within a range."""
         return Estimate(*np.clip([self.value, self.low, self.high], low, high).tolist())
 
 
 @dataclass(frozen=True)
 class Rung:
+    """How well a label is decoded from one kind of features."""
+
     score: Estimate  # the mean over the rung's networks, each floored at chance
     each: tuple[float, ...]  # one for each network
     over_time: tuple[float, ...]  # one for each of the finding's `times`
     accuracy: float = np.nan  # for classes
     bits: float = np.nan  # for classes: held-out information a step
+    band: tuple[tuple[float, float], ...] = ()  # the ends of an interval around `over_time` that holds at all times
 
 
 @dataclass(frozen=True)
 class Effects:
+    """One comparison of trained with untrained networks."""
+
     verdict: str
-    inherited: Estimate  # the twins, less chance
-    learned: Estimate  # the trained networks, less the twins
+    inherited: Estimate  # the twins, or the network's own start, less chance
+    learned: Estimate  # the trained networks, less that
     share: Estimate | None = None  # inherited over trained, where the verdict is `learned` or `both`
-    reason: str = ""  # why the verdict is `inconclusive`
+    reason: str = ""  # why the verdict is `inconclusive`, and what would settle it
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive steps of the episode, from 0, over which training changed a score by an amount that matters."""
+
+    change: str  # "learned" or "reduced"
+    first: int
+    last: int
+    gain: float  # the mean over its bins of time
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,8 @@ class Scatter:
 
 @dataclass(frozen=True, eq=False)
 class Finding:
+    """All that an audit found about one label."""
+
     label: str
     kind: str
     classes: tuple[str, ...]
@@ -72,9 +90,15 @@ class Finding:
     shapes: Mapping[str, tuple[Shape, ...]] = field(default_factory=dict)  # by stage, one for each network
     scatter: Scatter | None = None
     notes: tuple[str, ...] = ()
+    unit: str = "episode"  # or "group"; or "block", where neighbouring episodes were joined because the label drifts
+    against_twins: Effects | None = None  # where `effects` compares the network with its own start
+    allowed_for_few_rows: bool = False  # whether the effects are of the scores that unlimited rows would give
+    gain_over_time: tuple[Estimate, ...] = ()  # one for each of `times`, with intervals that hold at all of them
+    stretches: tuple[Stretch, ...] = ()
 
     @property
     def verdict(self) -> str:
+        """`inherited`, `learned`, `both`, `reduced`, `absent` or `inconclusive`."""
         return self.effects.verdict
 
     @property
@@ -85,6 +109,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class LesionEffect:
+    """What removing some directions from one network's states does to its behaviour."""
+
     network: int  # which of the trained networks
     name: str
     method: str  # "components"; or, to erase a variable, "LEACE" or "orthogonal"
@@ -98,6 +124,8 @@ class LesionEffect:
     control_variance_share: float
     excess: Estimate  # the change, less the controls' mean
     remaining: Estimate | None = None  # the erased variable's score in the lesioned states
+    label: str | None = None  # the erased variable
+    beyond_rest: Estimate | None = None  # the change, less that from removing as many of the largest other directions
 
 
 @dataclass(frozen=True)
@@ -123,3 +151,5 @@ class Setup:
     seed: int
     measure: str = ""  # the behavioural score of the lesions, in words
     propagates: bool = False
+    width: int = 0  # the trained layer's units
+    paired: bool = False  # whether each network's own start was given

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from inherited_learned.auditing.report import text as audit_text
+from inherited_learned.auditing.report.lesions import lesion_name, use_of
+from inherited_learned.auditing.report.methods import methods
 from inherited_learned.auditing.report.records import Estimate, Finding, LesionEffect, Rung, Setup
 from inherited_learned.auditing.report.terminal import terminal_text
 from inherited_learned.data.files import write_bytes
@@ -26,6 +28,8 @@ _COLUMNS = ("label", "verdict", "provisional", "section", "name", "value", "low"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
+    """What an audit found. Print it, save it as a page, or read its `verdicts`."""
+
     setup: Setup
     findings: Mapping[str, Finding]  # by label
     readout: Mapping[str, Rung]  # the actions, decoded from each rung; empty if there are none
@@ -38,9 +42,14 @@ class Report:
         return {label: finding.verdict for label, finding in self.findings.items()}
 
     @property
+    def uses(self) -> dict[str, str]:
+        """By label: one sentence on whether the network uses it."""
+        return {label: use_of(finding, self.lesions, self.setup) for label, finding in self.findings.items()}
+
+    @property
     def methods(self) -> str:
         """A paragraph for a manuscript."""
-        return audit_text.methods(self.setup, list(self.findings.values()), lesions=self.lesions)
+        return methods(self.setup, list(self.findings.values()), self.lesions)
 
     def __repr__(self) -> str:
         return terminal_text(self.setup, list(self.findings.values()), self.lesions, self.notes)
@@ -63,6 +72,7 @@ class Report:
         return pd.DataFrame(list(self._rows()), columns=list(_COLUMNS))
 
     def to_csv(self) -> str:
+        """The rows of `to_frame`."""
         rows = ([None if isinstance(v, float) and math.isnan(v) else v for v in row] for row in self._rows())
         return csv_text([_COLUMNS, *rows])
 
@@ -75,6 +85,7 @@ class Report:
             del findings[label]["scatter"]
         content = {
             "verdicts": self.verdicts,
+            "uses": self.uses,
             "findings": findings,
             "readout": {name: asdict(rung) for name, rung in self.readout.items()},
             "lesions": [asdict(lesion) for lesion in self.lesions],
@@ -108,20 +119,21 @@ class Report:
         for name, rung in self.readout.items():
             yield "", "", False, "action_bits", name, *_ends(rung.bits)
         for lesion in self.lesions:
-            name = audit_text.lesion_name(lesion, self.setup)
+            name = lesion_name(lesion, self.setup)
             parts: dict[str, Estimate | float] = {
                 "change": lesion.change,
                 "controls": float(np.mean(lesion.controls)),
                 "excess": lesion.excess,
             }
-            parts |= {"variance_share": lesion.variance_share} | (
-                {"remaining": lesion.remaining} if lesion.remaining else {}
-            )
+            parts["variance_share"] = lesion.variance_share
+            erased = {"remaining": lesion.remaining, "beyond_rest": lesion.beyond_rest}
+            parts |= {part: value for part, value in erased.items() if value is not None}
             for part, value in parts.items():
                 yield "", "", False, f"lesion_{part}", name, *_ends(value)
 
 
 def checked_path(path: str | os.PathLike[str]) -> Path:
+    """A place to save a report, whose ending says in which form."""
     target = Path(path).expanduser()
     if target.suffix.lower() not in FORMATS:
         raise InputError(f"Cannot tell what to write to {target}: end its name in {', '.join(FORMATS)}.")
@@ -133,12 +145,17 @@ def _ends(value: Any) -> tuple[float, float, float]:
 
 
 def _numbers(finding: Finding) -> Iterator[tuple[str, str, Estimate | float]]:
-    for suffix, effects in (("", finding.effects), ("_noisy", finding.noisy)):
+    for suffix, effects in (
+        ("", finding.effects),
+        ("_noisy", finding.noisy),
+        ("_against_twins", finding.against_twins),
+    ):
         if effects is not None:
             yield "effect", f"inherited{suffix}", effects.inherited
             yield "effect", f"learned{suffix}", effects.learned
             if effects.share is not None:
                 yield "effect", f"inherited_share{suffix}", effects.share
+    yield from (("stretch", f"steps {each.first} to {each.last}", each.gain) for each in finding.stretches)
     yield from (("conditional", name, gain) for name, gain in finding.conditional.items())
     yield from (("score", name, rung.score) for name, rung in finding.rungs.items())
     for measure in ("bits", "accuracy") if finding.classes else ():

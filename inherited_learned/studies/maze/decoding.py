@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from inherited_learned.analysis.baselines import clock_features, marginal, tuned_lookup
+from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.findings import (
     LABELS,
     NOISY_RUNGS,
@@ -18,7 +19,8 @@ from inherited_learned.analysis.findings import (
 )
 from inherited_learned.analysis.geometry import mean_by
 from inherited_learned.analysis.nonlinear import NonlinearProbe, fit_nonlinear_probe
-from inherited_learned.analysis.probes import Design, Probe, fit_probe, probe_path, with_readout_noise
+from inherited_learned.analysis.probes import Probe, fit_probe, probe_path, with_readout_noise
+from inherited_learned.analysis.regression import InnerFolds
 from inherited_learned.analysis.subspaces import fit_eraser, held_out_r2
 from inherited_learned.models.replay import replay
 from inherited_learned.studies.maze.references import MOST_CLASSES_LISTED, recent_observations
@@ -124,7 +126,7 @@ class Reader:
             if nonlinear:
                 probe = fit_nonlinear_probe(design, labels, bouts)
             elif self.protocol == "probe":
-                probe = fit_probe(design, labels, bouts, penalty=penalty)
+                probe = fit_probe(InnerFolds.of(design, bouts), labels, penalty=penalty)
                 self.penalties[target.name] = probe.penalty
             else:
                 (probe,) = probe_path(design, labels, [self.study.settings.paper_probe_c])

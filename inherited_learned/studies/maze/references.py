@@ -6,10 +6,12 @@ import numpy as np
 from scipy.stats import entropy, rankdata
 
 from inherited_learned.analysis.baselines import histories, tuned_lookup
+from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.filters import first_order_chain, run_filter, second_order_chain, transition_diversity
 from inherited_learned.analysis.findings import Findings, prefixed, stretches
 from inherited_learned.analysis.geometry import mean_by
-from inherited_learned.analysis.probes import Design, fit_probe
+from inherited_learned.analysis.probes import fit_probe
+from inherited_learned.analysis.regression import InnerFolds
 from inherited_learned.data.splits import hold_out_fraction
 from inherited_learned.models.replay import replay
 from inherited_learned.studies.maze.study import Study
@@ -83,7 +85,7 @@ def fitted_to_actions(study: Study) -> Findings:
     count, taken = study.task.maze.actions, study.train.require_actions()
     past, test_past = recent_observations(study, study.settings.lookup_window)
     design = Design.of(replay(study.models["untrained"], study.train).states, whiten=True)
-    readout = fit_probe(design, taken, study.task.train.episode_index)
+    readout = fit_probe(InnerFolds.of(design, study.task.train.episode_index), taken)
     metrics: dict[str, float] = {}
     for name, chances in (
         ("lookup", tuned_lookup(past, taken, study.task.train.episode_index, test_past, count)),

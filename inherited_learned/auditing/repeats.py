@@ -1,0 +1,78 @@
+"""Episodes given more than once. With a copy on each side of a split, a probe is tested on what it has seen."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from hashlib import sha256
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from inherited_learned.auditing.options import Options
+from inherited_learned.auditing.splits import Split
+from inherited_learned.auditing.targets import Target
+from inherited_learned.data.episodes import Episodes
+
+_A_CONDITION = 5  # copies of an episode with few kinds of step, from which it is taken for one condition of a task
+_BY_CHANCE = 0.01  # copies to be expected, from which they are taken for coincidence
+_MOST_LEAKED = 0.1  # of the held-out steps
+_LISTED = 3
+
+
+def keep_copies_together(
+    split: Split, episodes: Episodes, targets: Sequence[Target], states: np.ndarray, options: Options
+) -> tuple[Split, list[str], str]:
+    """The split with each episode's copies in one unit; notes; and a reason to give no verdict, or nothing.
+
+    Copies have the same labels, and the same inputs or states. Those that a task with few kinds of trial makes by
+    itself are fresh draws like any other, and stay apart.
+    """
+    labels = [target.values for target in targets]
+    unit = split.unit[episodes.offsets[:-1]]
+    copies = [found for rows in (episodes.observations, states) for found in _unlikely_copies(rows, labels, episodes)]
+    pairs = sorted({(each[0], other) for each in copies for other in each[1:] if unit[each[0]] != unit[other]})
+    if not pairs:
+        return split, [], ""
+    first, second = np.transpose(pairs)
+    links = coo_array((np.ones(len(pairs)), (unit[first], unit[second])), shape=(split.units, split.units))
+    merged = split.merged(connected_components(links, directed=False)[1], split.name, options)
+    named = ", ".join(f"{copy} is {original}" for original, copy in pairs[:_LISTED])
+    found = f"{len(set(second)):,} episodes repeat an earlier one exactly (episode {named})"
+    if not all(merged.folds(target.scored) for target in targets):
+        return split, [], f"{found}, which leaves too few to hold out. Give more episodes that differ"
+    leaked = np.isin(merged.unit[merged.fold == 0], merged.unit[merged.fold != 0]).mean()
+    if leaked > _MOST_LEAKED:
+        return merged, [], f"{found}, and held_out puts copies on both sides. Give each episode once"
+    if leaked:
+        return merged, [f"{found}, so {leaked:.1%} of the held-out steps were seen in training."], ""
+    return merged, [f"{found}. Each is held out together with its copies, and they count as one."], ""
+
+
+def _unlikely_copies(rows: np.ndarray, labels: Sequence[np.ndarray], episodes: Episodes) -> list[list[int]]:
+    """Sets of episodes that are alike in `rows` and in the labels, where that cannot be put down to the task."""
+    spans = [slice(start, stop) for start, stop in zip(episodes.offsets, episodes.offsets[1:], strict=False)]
+    same_rows = _alike([sha256(rows[span].tobytes()).digest() for span in spans])
+    repeated = [each for each in same_rows if len(each) > 1]
+    if not repeated:
+        return []
+    kinds = np.unique([hash(row.tobytes()) for row in rows], return_inverse=True)[1]
+    distinct = episodes.rows_of(np.array([each[0] for each in same_rows]))
+    timed = np.unique(episodes.clock * len(rows) + kinds, return_inverse=True)[1]
+    shared = np.bincount(timed[distinct], minlength=timed.max() + 1) - 1
+    others = np.bincount(episodes.clock[distinct]) - 1
+    few_kinds = len(np.unique(kinds[distinct])) < len(distinct) or episodes.lengths.max() == 1
+    found = []
+    for each in repeated:
+        span = spans[each[0]]
+        chance = np.prod(shared[timed[span]] / others[: span.stop - span.start].clip(min=1))
+        if chance * len(episodes) < _BY_CHANCE and not (few_kinds and len(each) >= _A_CONDITION):
+            by_label = _alike([b"".join(values[spans[episode]].tobytes() for values in labels) for episode in each])
+            found += [[each[index] for index in same] for same in by_label]
+    return found
+
+
+def _alike(keys: Sequence[bytes]) -> list[list[int]]:
+    places = defaultdict(list)
+    for index, key in enumerate(keys):
+        places[key].append(index)
+    return list(places.values())

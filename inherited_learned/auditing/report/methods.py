@@ -1,0 +1,94 @@
+"""An audit's method, as a paragraph for a manuscript."""
+
+from collections.abc import Iterator, Sequence
+
+from inherited_learned.auditing.report.records import Finding, LesionEffect, Setup
+from inherited_learned.auditing.report.text import counted, level_of, listed
+
+
+def methods(setup: Setup, findings: Sequence[Finding], lesions: Sequence[LesionEffect]) -> str:
+    """It names only what this audit did."""
+    return " ".join([*_probes(setup, findings), *_verdicts(setup, findings), *_lesions(setup, lesions)])
+
+
+def _probes(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
+    unit = setup.unit
+    yield (
+        f"We audited {setup.subject} in {counted(setup.trained, 'trained network')} with inherited-learned "
+        f"{setup.version} (seed {setup.seed}), on {counted(setup.episodes, 'episode')} "
+        f"({counted(setup.steps, 'step')})."
+    )
+    words = {"clock": "the step number", "input": "the current input", "recent": f"the last {setup.window} inputs"}
+    words = {"start": "the network's own step-0 states", **words}
+    yield (
+        f"Each variable was decoded from the trained states, from {counted(setup.twins, 'untrained twin')} "
+        f"({setup.twin_origin}), and from {listed([words[rung] for rung in words if rung in findings[0].rungs])}."
+    )
+    split = f"by {setup.folds}-fold cross-validation over" if setup.folds > 1 else "on a held-out part of the"
+    yield (
+        f"Probes were linear, and were tested {split} {counted(setup.units, unit)}, each kept whole. How far to whiten "
+        f"the features, and the L2 penalty, were chosen on inner held-out {unit}s."
+    )
+    if drifting := [f"'{finding.label}'" for finding in findings if finding.unit != unit]:
+        yield f"Because of drift, neighbouring {unit}s were joined into blocks for {listed(drifting)}."
+    if any(finding.classes for finding in findings):
+        yield "Classes were read by logistic regression and scored as held-out information over their entropy."
+    if any(not finding.classes for finding in findings):
+        yield "Continuous variables were read by ridge regression and scored as held-out R²."
+    if any(finding.kind == "angle" for finding in findings):
+        yield "Angles were read as their cosine and sine."
+    if any(finding.kind == "vector" for finding in findings):
+        yield "A vector's columns were standardised."
+
+
+def _verdicts(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
+    baseline = "score of the network's own start" if setup.paired else "twins' mean score"
+    yield "Scores were floored at chance."
+    yield f"The {baseline} counts as inherited, and the trained score less that as learned."
+    if allowed := [f"'{finding.label}'" for finding in findings if finding.allowed_for_few_rows]:
+        yield (
+            f"For {listed(allowed)}, which had few steps for each unit, each probe's loss was first replaced by the "
+            "geometric mean of its training and held-out losses, which estimates its loss with unlimited data."
+        )
+    spread = " with the spread between twins, as a t prediction interval" if setup.twins > 1 else " only"
+    yield (
+        f"The interval of the learned part uses a paired bootstrap over {setup.unit}s ({setup.resamples:,} resamples)"
+        f"{'' if setup.paired else spread}."
+    )
+    corrected = f", Bonferroni-corrected for {len(findings)} variables" if len(findings) > 1 else ""
+    yield (
+        f"Verdicts are one-sided tests against a smallest effect of {setup.smallest_effect:g} at "
+        f"α = {setup.alpha:g}{corrected}, which corresponds to {level_of(setup, len(findings))} intervals."
+    )
+    if any(len(finding.times) > 1 for finding in findings):
+        yield "Tests over time were also corrected for the number of bins, and the predictions were rescaled in each."
+    if setup.readout_noise:
+        yield (
+            f"The comparison was repeated with Gaussian read-out noise of {setup.readout_noise:g} times the "
+            "states' root-mean-square SD."
+        )
+    if findings[0].conditional:
+        yield (
+            "The conditional gain (Hewitt et al. 2021) is what states add to a probe that already has the "
+            "step number, the input and one twin's states."
+        )
+    if any(finding.provisional for finding in findings):
+        yield "Credit for learning is provisional, as the twins may not represent the network's initialisation."
+
+
+def _lesions(setup: Setup, lesions: Sequence[LesionEffect]) -> Iterator[str]:
+    if not lesions:
+        return
+    used, erased = {each.method for each in lesions}, ""
+    if used != {"components"}:
+        erased = ", or erased a variable with LEACE (Belrose et al. 2023)"
+    if "orthogonal" in used:
+        erased += " or, where that amplified the states, with an orthogonal projection"
+    carried = "and were carried to the next" if setup.propagates else "but were not carried to the next"
+    yield (
+        f"Lesions projected leading principal components to their mean{erased}. They acted at every step of an "
+        f"open-loop replay of held-out {setup.unit}s, {carried}. Each was compared with {len(lesions[0].controls)} "
+        f"random subspaces of the nearest variance, by {setup.measure}."
+    )
+    if erased:
+        yield "An erasure was also compared with removing as many of the leading components that it leaves."

@@ -67,4 +67,5 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.audit
+	$(BIN)/python -m benchmarks.known_answers
 	$(BIN)/python -m benchmarks.calibration

@@ -45,6 +45,8 @@ def decoded(path: Path, content: bytes, charset: str | None = None) -> str:
             f"{path} is not text in {charset or 'UTF-8, UTF-16 or Windows-1252'}. Save the table as CSV in UTF-8, or "
             "name its encoding, as in charset='shift_jis'."
         ) from error
+    if "\0" in text:
+        raise InputError(f"{path} holds NUL characters, so it is damaged or not text. Save the table as CSV in UTF-8.")
     text = text.replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a")
     return unicodedata.normalize("NFC", re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text)
 

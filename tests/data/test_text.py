@@ -58,3 +58,8 @@ def test_large_ids_in_a_table_stay_exact(tmp_path):
     (tmp_path / "t.csv").write_text("id,token,speed\n1,16777217,0.1\n1,16777219,0.2\n")
     tokens, speeds = (il.read_episodes(tmp_path / "t.csv", episode="id", observations=c) for c in ("token", "speed"))
     assert tokens.observations[:, 0].tolist() == [16777217, 16777219] and speeds.observations.dtype == "float32"
+
+
+def test_a_stray_nul_is_refused():
+    with pytest.raises(il.InputError, match="NUL"):
+        decoded(PATH, b"id,x\nA\0,1\n" + b"A,2\n" * 99)

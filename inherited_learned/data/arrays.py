@@ -49,6 +49,7 @@ def needs_float64(values: np.ndarray) -> bool:
 
 
 def checked_groups(groups: Any, episodes: int) -> np.ndarray:
+    """One group for each episode, with none missing."""
     entries = entries_of("groups", groups)
     if len(entries) != episodes or any(np.ndim(_plain(entry)) for entry in entries):
         raise InputError(f"groups needs one value for each of the {episodes} episodes.")

@@ -28,6 +28,7 @@ class Bout:
     positions: np.ndarray
 
     def error(self, step: int, problem: str) -> InputError:
+        """An error that points to where this step was read."""
         return InputError(f"{self.place} {self.positions[step]}: {problem}")
 
 

@@ -20,14 +20,17 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 
 def is_missing(cell: str) -> bool:
+    """Whether the cell is empty, or holds a usual mark for a gap."""
     return cell == "NA" or cell.casefold() in _MISSING
 
 
 def truth_value(cell: str) -> float | None:
+    """1 or 0 for a spelling of true or false, and otherwise None."""
     return _TRUTHS.get(cell.casefold())
 
 
 def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
     cell = _plainly(cell)
     return bool(_PLAIN.fullmatch(cell) or _GROUPED.fullmatch(cell))
 

@@ -48,6 +48,8 @@ class Layout:
 
 
 class Choices(NamedTuple):
+    """A table's trials, and the names of its responses, stimuli and further inputs."""
+
     episodes: Episodes  # with the labels of a `ChoiceTask`, but no observations yet
     responses: tuple[str, ...]
     stimuli: tuple[str, ...]
@@ -65,6 +67,7 @@ class _Other(Column):
 
 
 def read_choices(paths: Paths, layout: Layout) -> Choices:
+    """The trials in the files. Errors give their advice in terms of the keys under `env`."""
     try:
         return _read(paths, layout)
     except InputError as error:

@@ -33,13 +33,16 @@ class Column:
     error: Callable[[int, str], InputError]  # for a step
 
     def refuse(self, word: int | np.integer, problem: str) -> InputError:
+        """An error that points to the first row with this word."""
         return self.error(int(np.argmax(self.codes == word)), f"{self.name} is {self.words[word]!r}, {problem}")
 
     def hint(self) -> str:
+        """How the user can say what the column's values mean."""
         return f"list the column's values in categories={{{self.name!r}: [...]}}"
 
 
 def factorize(values: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The distinct values in order of appearance, and each value's place among them."""
     places = {word: place for place, word in enumerate(dict.fromkeys(values))}
     return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
 
@@ -47,6 +50,7 @@ def factorize(values: Sequence[str]) -> tuple[list[str], np.ndarray]:
 def gather(
     tables: Sequence[TextTable], name: str, decimal: str | None, error: Callable[[int, str], InputError]
 ) -> Column:
+    """One column of all the tables, with its numbers read under each table's own decimal mark."""
     words: list[str] = []
     numbers: list[float] = []
     codes = []
@@ -81,6 +85,7 @@ def as_observations(column: Column, listed: Sequence[Category] | None) -> tuple[
 
 
 def as_label(column: Column, listed: Sequence[Category] | None) -> np.ndarray:
+    """One value a row: text, integers if all are whole and present, or else floats."""
     values, names = _interpret(column, listed)
     if names is not None:
         return np.array([*names, ""])[np.nan_to_num(values, nan=len(names)).astype(np.int64)][column.codes]

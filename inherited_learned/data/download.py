@@ -26,11 +26,13 @@ class DownloadError(InputError):
 
 
 def data_folder() -> Path:
+    """Where data sets are kept: the folder that the environment names, or the user's cache."""
     named = os.environ.get(DATA_VARIABLE)
     return Path(named).expanduser() if named else platformdirs.user_cache_path("inherited-learned")
 
 
 def github_url(repository: str, commit: str, path: str) -> str:
+    """The address of one file at one commit, on GitHub or on the mirror that the environment names."""
     host = os.environ.get(MIRROR_VARIABLE, "https://raw.githubusercontent.com").rstrip("/")
     return f"{host}/{repository}/{commit}/{quote(path)}"
 

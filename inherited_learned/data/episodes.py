@@ -71,10 +71,12 @@ class Episodes:
 
     @property
     def steps(self) -> int:
+        """The number of steps in all the episodes."""
         return int(self.offsets[-1])
 
     @property
     def lengths(self) -> np.ndarray:
+        """(episodes,): the number of steps in each."""
         return np.diff(self.offsets)
 
     @property
@@ -88,6 +90,7 @@ class Episodes:
         return np.arange(self.steps) - np.repeat(self.offsets[:-1], self.lengths)
 
     def require_actions(self) -> np.ndarray:
+        """The actions, or an `InputError` if there are none."""
         if self.actions is None:
             raise InputError("These episodes have no actions: pass actions= when you build them.")
         return self.actions
@@ -118,6 +121,7 @@ class Episodes:
 
 
 def offsets_of(lengths: ArrayLike) -> np.ndarray:
+    """The first row of each episode with these lengths, and then the total."""
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
 
 

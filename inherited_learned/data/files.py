@@ -22,6 +22,7 @@ class DamagedArrays(InputError):
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Write under another name, flush to the disk, and then rename. Missing folders are made."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
     try:
@@ -37,6 +38,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write strict JSON, with no NaN, atomically."""
     write_bytes(path, json.dumps(value, indent=1, allow_nan=False).encode())
 
 

@@ -16,11 +16,15 @@ Spellings = Mapping[str, Sequence[str]]  # each column's own name, then its othe
 
 
 class MissingColumns(InputError):
+    """A table lacks the columns in `names`."""
+
     names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Header:
+    """The row that names a table's columns, or the nearest thing to it."""
+
     line: int
     separator: str
     cells: list[str]
@@ -33,6 +37,7 @@ def key(name: str) -> str:
 
 
 def split(line: str, separator: str) -> list[str]:
+    """One line's cells, without their quotes and padding."""
     line = line.replace("\t", " ").strip() if separator == " " else line
     cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]

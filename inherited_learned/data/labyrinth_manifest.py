@@ -8,6 +8,8 @@ FOLDER = "outdata - tf files only"
 
 
 class Mouse(NamedTuple):
+    """A published mouse's cohort, and the hashes by which its data are checked."""
+
     cohort: str
     file_sha1: str  # of the `-tf` file, as a git blob
     nodes_sha256: str  # of its non-empty bouts: one byte a node, and the byte 127 after each bout

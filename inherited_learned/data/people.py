@@ -17,6 +17,8 @@ from inherited_learned.errors import InputError
 
 @dataclass(frozen=True)
 class Preset:
+    """A public data set: whose it is, where its files are, and how they are read."""
+
     credit: str
     repository: str
     commit: str
@@ -54,6 +56,7 @@ PRESETS = {
 
 
 def load_people(name: str, presets: Mapping[str, Preset] = PRESETS) -> Choices:
+    """A preset's choices. Files that are not on disk are fetched, and all are checked against their digests."""
     preset = presets[name]
     read = read_choices([_file(data_folder() / name, preset, path) for path in preset.files], preset.layout)
     if name != "fitzgerald2017":
@@ -72,7 +75,7 @@ def _file(folder: Path, preset: Preset, source: str) -> Path:
             url = github_url(preset.repository, preset.commit, source)
             download(url, path, preset.files[source], digest=preset.digest)
         except (DownloadError, OSError) as error:
-            others = " and the files like it" * (len(preset.files) > 1)
+            others = " and the files like it" if len(preset.files) > 1 else ""
             raise DownloadError(
                 f"{error}\nGet {source}{others}\n  from https://github.com/{preset.repository}/tree/{preset.commit}\n"
                 f"  and put them straight in {folder}\nOr try env=bandit, which is simulated."

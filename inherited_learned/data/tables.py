@@ -24,6 +24,8 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 @dataclass(frozen=True)
 class TextTable:
+    """Some columns of a file as text, with the line that each record came from."""
+
     path: Path
     columns: dict[str, list[str]]
     rows: list[int]  # each record's line in the file, from 1
@@ -31,15 +33,18 @@ class TextTable:
     separator: str = ","
 
     def error(self, record: int, problem: str) -> InputError:
+        """An error that points to this record's line."""
         return InputError(f"{self.path}, row {self.rows[record]}: {problem}")
 
     def text(self, column: str) -> list[str]:
+        """A column in which no cell may be empty."""
         values = self.columns[column]
         if "" in values:
             raise self.error(values.index(""), f"{column} is empty. Fill it in or remove the row.")
         return values
 
     def whole_numbers(self, column: str) -> np.ndarray:
+        """A column in which every cell must be a whole number, as int64."""
         values = self.text(column)
         distinct = dict.fromkeys(values)
         marks, parsed = decimal_marks(distinct) or self.marks, {}

@@ -78,6 +78,8 @@ def read_episodes(
 
 
 class Rows(NamedTuple):
+    """The columns of one or more files, and how their rows make up episodes."""
+
     columns: dict[str, Column]  # in the files' order
     order: np.ndarray  # (steps,): the rows, episode by episode
     offsets: np.ndarray
@@ -218,6 +220,7 @@ def _arrange(tables: Sequence[TextTable], identity: list[str], group: str | None
 def features_of(
     columns: Sequence[Column], listed: Mapping[str, Sequence[Category]], order: np.ndarray
 ) -> tuple[np.ndarray, tuple[str, ...]]:
+    """`(steps, features)` in the given order of rows, with text made one-hot; and the features' names."""
     coded = [as_observations(column, listed.get(column.name)) for column in columns]
     names: list[str] = []
     places = []

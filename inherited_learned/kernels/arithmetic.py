@@ -30,9 +30,8 @@ _OPTIONS: dict[str, Any] = {
 }
 kernel = compiler(**_OPTIONS)
 inlined = compiler(inline="always", **_OPTIONS)
-lean_kernel = compiler(
-    _nrt=False, **_OPTIONS
-)  # cannot allocate, and so need not count references to each view of an array
+# These cannot allocate, and so need not count references to each view of an array.
+lean_kernel = compiler(_nrt=False, **_OPTIONS)
 
 F = np.float32
 BLOCK = 96  # rows that go through several products together, while they are in the cache
@@ -53,6 +52,7 @@ def tanh(x: Any) -> Any:
 
 @inlined
 def sigmoid(x: Any) -> Any:
+    """The logistic function, by way of `tanh`."""
     return F(0.5) + F(0.5) * tanh(F(0.5) * x)
 
 
@@ -69,6 +69,7 @@ def exp(x: Any) -> Any:
 
 @inlined
 def add_to(matrix: np.ndarray, i: int, j: int, value: Any) -> None:
+    """Add a vector of lanes to row `i`, from column `j` on."""
     put(matrix, i, j, take(matrix, i, j) + value)
 
 
@@ -148,6 +149,7 @@ def head_backward(
     d_b_in: np.ndarray,
     d_w_out: np.ndarray,
 ) -> None:
+    """The gradients of `head_forward`."""
     zero = spread(F(0))
     for first in range(0, len(states), BLOCK):
         given, block = d_out[first : first + BLOCK], hidden[first : first + BLOCK]

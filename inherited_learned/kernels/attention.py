@@ -13,6 +13,8 @@ from inherited_learned.kernels.lanes import WIDTH, larger, largest, put, spread,
 
 
 class Given(NamedTuple):
+    """The inputs of one attention layer, which the forward and backward passes share."""
+
     projected: np.ndarray  # (distinct, 3 width): queries, keys and values
     biases: np.ndarray  # (2, width): for content and for position
     ago: np.ndarray  # (longest, width): the distances, from the largest down to 0
@@ -135,6 +137,7 @@ def attend_backward(
     d_biases: np.ndarray,
     d_ago_by_unit: np.ndarray,
 ) -> None:
+    """The gradients of `attend_forward`."""
     d, scale = d_out.shape[1], F(given.size**-0.5)
     for sequence, length in enumerate(given.lengths):
         _gather(given, sequence, own)

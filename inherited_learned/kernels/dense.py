@@ -28,6 +28,7 @@ def linear_backward(
     d_bias: np.ndarray,
     relu: bool,
 ) -> None:
+    """The gradients of `linear_forward`."""
     zero = spread(F(0))
     for first in range(0, len(rows), BLOCK):
         given = d_out[first : first + BLOCK]
@@ -69,6 +70,7 @@ def norm_backward(
     d_rows: np.ndarray,
     d_affine: np.ndarray,
 ) -> None:
+    """The gradients of `norm_forward`, from the moments that it saved."""
     d = rows.shape[1]
     for i in range(len(rows)):
         mean, scale = moments[i, 0], moments[i, 1]
@@ -95,6 +97,7 @@ def gate_forward(
     gates: np.ndarray,  # out: (steps, 3 width) of reset, update and candidate
     out: np.ndarray,
 ) -> None:
+    """The GRU-like gate that mixes a sublayer's output into the residual stream."""
     d = stream.shape[1]
     for first in range(0, len(stream), BLOCK):
         x, keep, new = stream[first : first + BLOCK], gates[first:], out[first : first + BLOCK]
@@ -131,6 +134,7 @@ def gate_backward(
     d_from_reset: np.ndarray,
     d_bias: np.ndarray,
 ) -> None:
+    """The gradients of `gate_forward`, from the gates that it saved."""
     d = stream.shape[1]
     for first in range(0, len(stream), BLOCK):
         x, keep, d_x, d_y = stream[first : first + BLOCK], gates[first:], d_stream[first:], d_output[first:]

@@ -157,6 +157,7 @@ def update_forward(
     states: np.ndarray,  # (steps, latents): comes in as the latent bottleneck's noise, and the latents are added to it
     s: Scratch,
 ) -> None:
+    """Run the update networks through time, and leave each step's latents in `states`."""
     before, gates, targets = s.inputs[table.shape[1] :], s.outputs[0], s.outputs[1]
     for block in range(0, len(initial), WIDTH):
         _into_lanes(initial, block, min(WIDTH, len(initial) - block), before)
@@ -189,6 +190,7 @@ def update_backward(
     s: Scratch,
     found: Gradients,
 ) -> None:
+    """The gradients of `update_forward`, back through time."""
     before, d_before = s.inputs[table.shape[1] :], s.d_inputs[table.shape[1] :]
     gates, targets, d_gates, d_targets = s.outputs[0], s.outputs[1], s.d_outputs[0], s.d_outputs[1]
     for block in range(0, len(initial), WIDTH):
@@ -242,6 +244,7 @@ def choice_backward(
     s: Scratch,
     found: Gradients,
 ) -> None:
+    """The gradients of `choice_forward`."""
     for first in range(0, len(states), WIDTH):
         count = min(WIDTH, len(states) - first)
         _clear(s.d_outputs)

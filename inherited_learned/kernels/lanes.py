@@ -54,6 +54,8 @@ def _row(context: Any, builder: Any, kind: Any, array: Any, row: Any, vector: An
 
 @intrinsic
 def load(typing: Any, rows: Any, row: Any) -> _Typed:
+    """One row of an array that is `WIDTH` wide."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_row(context, builder, rows, *values), align=4, typ=_VECTOR)
 
@@ -62,6 +64,8 @@ def load(typing: Any, rows: Any, row: Any) -> _Typed:
 
 @intrinsic
 def store(typing: Any, rows: Any, row: Any, value: Any) -> _Typed:
+    """Write one row of an array that is `WIDTH` wide."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _row(context, builder, rows, *values[:2]), align=4)
 
@@ -92,6 +96,8 @@ def take(typing: Any, matrix: Any, i: Any, j: Any) -> _Typed:
 
 @intrinsic
 def put(typing: Any, matrix: Any, i: Any, j: Any, value: Any) -> _Typed:
+    """Write the lanes to row `i`, from column `j` on."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         _write(builder, _place(context, builder, matrix, *values[:3]), values[3])
 
@@ -134,11 +140,14 @@ def tile_product(height: int, width: int) -> Callable:
 
 @intrinsic
 def spread(typing: Any, value: Any) -> _Typed:
+    """One number in every lane."""
     return LANES(types.float32), lambda context, builder, signature, values: _spread(builder, values[0])
 
 
 @intrinsic
 def where_negative(typing: Any, test: Any, then: Any, otherwise: Any) -> _Typed:
+    """In each lane, `then` if `test` is negative, and `otherwise` if not."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", values[0], _VECTOR(None)), *values[1:])
 
@@ -156,6 +165,8 @@ def _added(builder: Any, first: Any, second: Any) -> Any:
 
 @intrinsic
 def larger(typing: Any, first: Any, second: Any) -> _Typed:
+    """In each lane, the larger of `first` and the number `second`. A NaN is passed on."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _larger(builder, values[0], _spread(builder, values[1]))
 

@@ -21,6 +21,7 @@ def gru_forward(
     states: np.ndarray,  # out: (steps, hidden)
     saved: np.ndarray,  # out: (steps, 4 hidden) for the backward scan, or scratch space for one time
 ) -> None:
+    """A GRU over a packed batch, which has `sizes[t]` sequences running at time `t`."""
     d, first = state.shape[1], 0
     for count in sizes:
         keep = saved[first if len(saved) == len(states) else 0 :]
@@ -57,6 +58,7 @@ def gru_backward(
     d_weights: np.ndarray,
     d_bias: np.ndarray,
 ) -> None:
+    """The gradients of `gru_forward`, back through time."""
     d, first = d_state.shape[1], len(codes)
     for t in range(len(sizes) - 1, -1, -1):
         count = sizes[t]
@@ -96,6 +98,7 @@ def lstm_forward(
     states: np.ndarray,  # out: (steps, hidden)
     saved: np.ndarray,  # out: (steps, 6 hidden) of [gates, previous cell, squashed cell], or scratch space for one time
 ) -> None:
+    """An LSTM over a packed batch, which has `sizes[t]` sequences running at time `t`."""
     d, first = state.shape[1], 0
     for count in sizes:
         keep = saved[first if len(saved) == len(states) else 0 :]
@@ -134,6 +137,7 @@ def lstm_backward(
     d_inputs: np.ndarray,  # these two are added to
     d_weights: np.ndarray,
 ) -> None:
+    """The gradients of `lstm_forward`, back through time."""
     d, first = d_state.shape[1], len(codes)
     for t in range(len(sizes) - 1, -1, -1):
         count = sizes[t]
@@ -166,6 +170,7 @@ def blend_forward(
     state: np.ndarray,  # comes in as the initial state and leaves as the final one
     states: np.ndarray,  # out
 ) -> None:
+    """The minGRU's recurrence, h ← h + gate × (target − h), over a packed batch."""
     step = 0
     for count in sizes:
         for i in range(count):
@@ -190,6 +195,7 @@ def blend_backward(
     d_targets: np.ndarray,
     d_state: np.ndarray,  # comes in as the final state's gradient and leaves as the initial state's
 ) -> None:
+    """The gradients of `blend_forward`, back through time."""
     first = len(codes)
     for t in range(len(sizes) - 1, -1, -1):
         first -= sizes[t]

@@ -32,6 +32,7 @@ def cross_entropy(
     logits: np.ndarray,  # scratch: (BLOCK, classes)
     gradient: np.ndarray,  # out
 ) -> float:
+    """The loss summed over the rows, each weighted by its count. Its gradient is left in `gradient`."""
     loss = 0.0
     for first in range(0, len(labels), BLOCK):
         rows = design[first : first + BLOCK]

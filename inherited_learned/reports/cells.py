@@ -16,6 +16,8 @@ DECIMAL, FINE, PERCENT, WHOLE, TENTHS = ".3f", ".4f", ".1%", ".0f", ".1f"
 
 @dataclass(frozen=True)
 class Cell:
+    """One entry of a table: our value and what qualifies it, beside the paper's."""
+
     text: str = ""
     paper: str = ""  # as the paper prints it; a reference, never a stand-in
     mean: float | None = None
@@ -28,6 +30,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
+    """Labelled rows of cells, with a title and notes. `name` is the stem of its files."""
+
     name: str
     title: str
     columns: Sequence[str]  # the first heads the row labels
@@ -37,6 +41,7 @@ class Table:
 
 
 def number(value: float, style: str) -> str:
+    """A value in this format, with a true minus sign, and with none before a zero."""
     text = format(value, style)
     return text.removeprefix("-") if not text.strip("-0.%") else text.replace("-", "−")
 
@@ -57,12 +62,14 @@ def cell_of(
 
 
 def measured(results: Results, setup: Setup, metric: str | None, style: str, paper: str = "") -> Cell:
+    """The cell for one metric of one set-up. With no metric, it has only the paper's value."""
     return cell_of(results.sample((setup, metric)), style, paper) if metric else Cell(paper=paper)
 
 
 def derived(
     results: Results, terms: Sequence[Term], combine: Callable[..., np.ndarray], style: str, paper: str = ""
 ) -> Cell:
+    """The cell for `combine` of several metrics, which is worked out within each seed."""
     return cell_of(results.sample(*terms), style, paper, combine)
 
 

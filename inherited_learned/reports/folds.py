@@ -11,10 +11,13 @@ from inherited_learned.reports.results import Result, Results, Sample, Setup, fi
 
 @dataclass(frozen=True, eq=False)
 class Folds:
+    """The finished folds of one cross-validation."""
+
     runs: list[Result]  # of one seed, in the order of their folds
 
     @property
     def whole(self) -> bool:
+        """Whether every fold has finished."""
         return len(self.runs) == int(self.runs[0].params["env.folds"])
 
     def by_participant(self, prefix: str = "") -> dict[str, float]:
@@ -24,11 +27,13 @@ class Folds:
         return {match[1]: value for match, value in named if match}
 
     def sample(self, *rows: Iterable[float]) -> Sample:
+        """These rows of values as a sample, marked if some folds are missing."""
         first, values = self.runs[0], np.array([list(row) for row in rows])
         part = [] if self.whole else [f"{len(self.runs)} of {first.params['env.folds']} folds"]
         return Sample(self.runs, values, first.marks + part, ("env.fold", "pretrain.agents"))
 
     def by_fold(self, *metrics: str) -> Sample | None:
+        """The metrics with one value a fold, or None if a fold lacks one."""
         if all(name in run.metrics for run in self.runs for name in metrics):
             return self.sample(*([run.metrics[name] for run in self.runs] for name in metrics))
         return None

@@ -33,6 +33,8 @@ def latent_table(task: ChoiceTask, states: Mapping[str, np.ndarray], probabiliti
 
 
 def to_tsv(table: pd.DataFrame) -> bytes:
+    """The table as a file, with `n/a` for gaps, and with no text that a spreadsheet would run."""
+
     def guarded(value: object) -> object:
         return value if isinstance(value, str) and is_number(value) else "n/a" if value == "" else as_text(value)
 

@@ -51,11 +51,13 @@ def _grid(table: Table, where: str) -> tuple[list[list[str]], list[tuple[str, st
 
 
 def markdown_text(text: str) -> str:
+    """Escaped, so that Markdown shows it as it is."""
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace("\n", " ")
     return re.sub(r"[\\`*|~$]|(?<=\])[(:]|(?<![^\W_])_|_(?![^\W_])", lambda match: "\\" + match[0], text)
 
 
 def to_markdown(table: Table, where: str = "") -> str:
+    """The table under its title, with its notes and the commands that would fill its gaps."""
     grid, notes = _grid(table, where)
     lines = [f"| {' | '.join(map(markdown_text, row))} |" for row in grid]
     lines.insert(1, "|" + "---|" * len(grid[0]))
@@ -68,6 +70,7 @@ def _latex(text: str) -> str:
 
 
 def to_latex(table: Table, where: str = "") -> str:
+    """A `table` environment that needs booktabs and graphicx."""
     grid, notes = _grid(table, where)
     rows = [" & ".join(map(_latex, row)) + r" \\" for row in grid]
     below = [_latex(text) + (rf" \texttt{{{_latex(command)}}}" if command else "") + r"\par" for text, command in notes]

@@ -18,6 +18,8 @@ SOURCES = {"real": "", "custom": "custom data", "simulated": "simulated"}
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """What the tables need of one finished run."""
+
     name: str
     params: Mapping[str, str]
     metrics: Mapping[str, float]
@@ -31,6 +33,7 @@ class Result:
 
     @property
     def seed(self) -> int:
+        """The seed that the run was trained with."""
         return int(self.params["seed"])
 
     def key(self, *ignored: str) -> str:
@@ -57,7 +60,9 @@ class Result:
 
     @property
     def marks(self) -> list[str]:
-        return [mark for mark in (SOURCES[self.source], "shortened" * bool(self.epochs_short)) if mark]
+        """What a reader must be told of the run: where its data came from, and whether it was cut short."""
+        marks = SOURCES[self.source], "shortened" if self.epochs_short else ""
+        return [mark for mark in marks if mark]
 
 
 @dataclass(frozen=True)
@@ -72,13 +77,16 @@ class Setup:
 
     @property
     def params(self) -> dict[str, str]:
+        """The settings that a run must have, by key."""
         return {"env": self.env, "encoding": self.encoding, "architecture": self.architecture, **dict(self.given)}
 
     def matches(self, result: Result) -> bool:
+        """Whether the run has these settings, and no other change that would make it another experiment."""
         named = all(result.params.get(key) == value for key, value in self.params.items())
         return named and not any(key in result.changes and key not in self.params for key in _DEFINING)
 
     def made_by(self, sweep: str, given: Mapping[str, object] | None = None, **options: str) -> "Setup":
+        """A variant with further settings, and the name of the sweep that makes its runs."""
         texts = tuple((key, str(value)) for key, value in (given or {}).items())
         return replace(self, sweep=sweep, given=texts, **options)
 
@@ -107,16 +115,21 @@ class Sample:
 
     @property
     def changes(self) -> str:
+        """The runs' settings that differ from the paper's, apart from those that the set-up asks for."""
         return ", ".join(f"{key}={value}" for key, value in self.runs[0].changes.items() if key not in self.given)
 
 
 @dataclass(frozen=True)
 class Missing:
+    """Stands in for a value that no run gives."""
+
     command: str  # empty if the runs are there and the value is undefined for them
 
 
 @dataclass
 class Results:
+    """All the finished runs, and their groups."""
+
     all: list[Result]
     groups: list[dict[int, Result]] = field(init=False)  # each by seed; the closest to the paper's settings first
 
@@ -129,6 +142,7 @@ class Results:
         self._by_setup: dict[Setup, list[dict[int, Result]]] = {}
 
     def of(self, setup: Setup) -> list[dict[int, Result]]:
+        """The groups that match the set-up, with the closest to the paper's settings first."""
         if setup not in self._by_setup:
             self._by_setup[setup] = [group for group in self.groups if setup.matches(first_of(group))]
         return self._by_setup[setup]
@@ -177,12 +191,16 @@ class Results:
 
     def _marks(self, runs: list[Result], metrics: Iterable[str]) -> list[str]:
         flags = [name.removeprefix("unconverged/") for run in runs for name in run.metrics if name.startswith("unconv")]
-        unconverged = any(f"{metric}/".startswith(f"{flag}/") for metric in metrics for flag in flags)
-        extra = ["probe not converged"] * unconverged + ["older code"] * (runs[0].versions < self._newest)
+        extra = []
+        if any(f"{metric}/".startswith(f"{flag}/") for metric in metrics for flag in flags):
+            extra.append("probe not converged")
+        if runs[0].versions < self._newest:
+            extra.append("older code")
         return runs[0].marks + extra
 
 
 def first_of(group: dict[int, Result]) -> Result:
+    """The group's run with the lowest seed."""
     return group[min(group)]
 
 

@@ -19,6 +19,7 @@ SOURCES = {
 def arena_figures(
     name: str, curves: Sequence[Mapping[str, float]], metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]
 ) -> dict[str, bytes]:
+    """The PNG files that a run in the arena keeps, by name."""
     figures = {"training": _training(name, curves, metrics)} if curves else {}
     if shown := [(label, key, arrays) for key, label in SOURCES.items() if f"{key}/maps" in arrays]:
         figures["best_units"] = best_units(name, "", shown)

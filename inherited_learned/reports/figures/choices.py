@@ -38,6 +38,7 @@ def draw_accuracy(axes: Axes, metrics: Metrics, stem: str, colour: str, label: s
 
 
 def draw_inference(figure: Figure, metrics: Metrics, colour: str) -> None:
+    """Accuracy on inference trials against the block, with a panel for each session."""
     sessions = sorted({found[1] for name in metrics if (found := re.match(r"accuracy/data/session_(\d+)/", name))})
     panels = figure.subplots(1, len(sessions), sharey=True, squeeze=False)[0]
     for axes, session in zip(panels, sessions, strict=True):
@@ -48,6 +49,7 @@ def draw_inference(figure: Figure, metrics: Metrics, colour: str) -> None:
 
 
 def bottlenecks_figure(title: str, caption: str, arrays: Arrays) -> Figure:
+    """How open each bottleneck of a DisRNN is: those of its latents, its choice and its updates."""
     figure = new_figure(title, f"{caption} {BOTTLENECK_NOTE}".strip(), (10, 5))
     latents = [f"latent {k + 1}" for k in range(len(arrays["sigma/latent"]))]
     inputs = [*map(_plain, arrays["inputs"]), *latents]
@@ -82,11 +84,14 @@ def _draw_course(axes: Axes, arrays: Arrays, index: int, shown: slice) -> Axes:
 
 
 def courses_figure(title: str, caption: str, arrays: Arrays) -> Figure:
+    """The latents through one held-out episode, each beside the variable that it follows best."""
     rows = min(arrays["course/latents"].shape[1], _MOST_COURSES)
     note = (
         "The first held-out episode, and its end enlarged. Orange is the variable that a latent follows best over all "
         "held-out trials, upside down where r < 0."
-    ) + " Grey marks the context." * ("context" in arrays["course/names"])
+    )
+    if "context" in arrays["course/names"]:
+        note += " Grey marks the context."
     figure = new_figure(title, f"{caption} {note}".strip(), (12, 1.5 + 1.05 * rows))
     panels = figure.subplots(rows, 2, sharex="col", sharey="row", squeeze=False, width_ratios=(3, 2))
     for index, (whole, end) in enumerate(panels):
@@ -99,6 +104,7 @@ def courses_figure(title: str, caption: str, arrays: Arrays) -> Figure:
 
 
 def rules_figure(title: str, caption: str, arrays: Arrays) -> Figure:
+    """Each latent's value after a trial against its value before, for each kind of trial."""
     count = sum(name.startswith("rule_") and name.endswith("/after") for name in arrays)
     columns = min(count, 4)
     rows = -(-count // columns)
@@ -115,7 +121,7 @@ def rules_figure(title: str, caption: str, arrays: Arrays) -> Figure:
                     before, line, style, color=colour, linewidth=1.2, label=_plain(trial) if style == "-" else None
                 )
         axes.set(xlabel=f"latent {number} before the trial", ylabel="after")
-        axes.set_title(f"latent {other} high (solid) or low (dashed)" * (len(after) > 1), fontsize=8)
+        axes.set_title(f"latent {other} high (solid) or low (dashed)" if len(after) > 1 else "", fontsize=8)
         axes.legend(fontsize=6, framealpha=0.6)
     return figure
 

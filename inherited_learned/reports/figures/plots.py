@@ -16,6 +16,7 @@ _MOST_CATEGORIES = 10
 
 
 def new_figure(title: str, caption: str = "", size: tuple[float, float] = (8, 4.2)) -> Figure:
+    """An empty figure whose title and caption are shown as plain text."""
     figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title, parse_math=False, wrap=True)
     set_caption(figure, caption)
@@ -23,6 +24,7 @@ def new_figure(title: str, caption: str = "", size: tuple[float, float] = (8, 4.
 
 
 def set_caption(figure: Figure, caption: str) -> None:
+    """Put plain text below the figure, if there is any."""
     if caption:
         figure.supxlabel(caption, fontsize=8, color="0.25", parse_math=False, wrap=True)
 

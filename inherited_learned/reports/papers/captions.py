@@ -12,6 +12,7 @@ from inherited_learned.reports.results import Missing, Sample
 
 
 def caption_of(found: Sample, text: str, *, one_seed: bool = False) -> str:
+    """The text, after the number of seeds and whatever sets these runs apart from the paper's."""
     seeds = f"Seed {found.runs[0].seed}" if one_seed else f"n={len(found.runs)}"
     return f"{', '.join([seeds, *found.marks, *filter(None, [found.changes])])}. {text}"
 
@@ -26,6 +27,7 @@ def cite(axes: Axes, places: np.ndarray, printed: list[str]) -> None:
 
 
 def shared_legend(figure: Figure) -> None:
+    """One legend beside the figure, with each label of its panels once."""
     entries = {
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }

@@ -102,4 +102,4 @@ def _merged(commands: list[str]) -> list[str]:
     parts = [command.partition("sweeps=") for command in dict.fromkeys(commands) if command]
     sweeps = dict.fromkeys(name for _, _, names in parts if names for name in names.split(","))
     others = [start for start, _, names in parts if not names]
-    return others + [command_for(Setup("", sweep=",".join(sweeps)))] * bool(sweeps)
+    return [*others, command_for(Setup("", sweep=",".join(sweeps)))] if sweeps else others

@@ -35,6 +35,8 @@ RULE = (
 
 @dataclass(frozen=True)
 class Claim:
+    """A paper's claim, as a quantity that must lie above or below `bound`."""
+
     where: str  # in the paper
     text: str
     quantity: str = ""
@@ -48,11 +50,13 @@ class Claim:
 
 
 def t_interval(values: np.ndarray) -> tuple[float, float]:
+    """The 95% interval of the mean."""
     half = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
     return float(values.mean() - half), float(values.mean() + half)
 
 
 def verdict(claim: Claim, values: np.ndarray) -> str:
+    """The claim holds if its interval clears the bound, and is reproduced if its mean is near the paper's too."""
     low, high = t_interval(values)
     if not (low > claim.bound if claim.above else high < claim.bound):
         return NOT_REPRODUCED
@@ -78,14 +82,15 @@ def _judged(claim: Claim, results: Results) -> list[Cell]:
 
 
 def scorecard(name: str, title: str, claims: Sequence[Claim], results: Results) -> Table:
+    """A row for each claim, and a tally of the verdicts."""
     rows = []
     for claim in claims:
         holds = f"{claim.quantity} {'>' if claim.above else '<'} {number(claim.bound, claim.style)}"
         cells = [Cell(holds if claim.find else claim.quantity), *_judged(claim, results), Cell(claim.caveat)]
         rows.append((f"{claim.where}: {claim.text}", cells))
     given = [cells[3].text for _, cells in rows]
-    tally = [f"{given.count(each)} {each}" for each in VERDICTS] + [f"{given.count('')} with no verdict yet"] * (
-        "" in given
-    )
+    tally = [f"{given.count(each)} {each}" for each in VERDICTS]
+    if "" in given:
+        tally.append(f"{given.count('')} with no verdict yet")
     columns = ("Claim", "Holds if", "Ours", "95% interval", "Verdict", "Rests on")
     return Table(name, title, columns, rows, (f"Of {len(rows)} claims: {', '.join(tally)}.",))

@@ -53,6 +53,7 @@ def watched(runs: Iterable[Result]) -> list[Result]:
 
 
 def write_runs(runs: list[Result], folder: Path) -> None:
+    """Write the runs' facts, settings and metrics, and those of their arrays that a figure has read."""
     params = sorted({key for run in runs for key in run.params})
     metrics = sorted({key for run in runs for key in run.metrics})
     lines, arrays = [], dict[str, np.ndarray]()

@@ -33,6 +33,7 @@ def _people_caption(folds: Folds) -> str:
 
 
 def likelihoods(results: Results, where: str) -> tuple[Figure, str]:
+    """Figure 3: training against held-out likelihood, for agents and for people."""
     title, names = "DisRNN Figure 3: Training against held-out likelihood", ("train/likelihood", HELD_OUT)
     agents, folds = results.sample(*((REVERSAL, name) for name in (*names, AGENT))), folds_of(results, PIPELINE)
     if isinstance(agents, Missing) or folds is None:
@@ -53,6 +54,7 @@ def likelihoods(results: Results, where: str) -> tuple[Figure, str]:
 
 
 def encounters(results: Results, where: str) -> tuple[Figure, str]:
+    """Figure 4: accuracy at each encounter with a stimulus within a block."""
     title = "DisRNN Figure 4: Learning within blocks"
     agents, folds = results.sample((REVERSAL, "accuracy/data/encounter_1")), folds_of(results, PIPELINE)
     if isinstance(agents, Missing) or folds is None:
@@ -68,6 +70,7 @@ def encounters(results: Results, where: str) -> tuple[Figure, str]:
 
 
 def inference(results: Results, where: str) -> tuple[Figure, str]:
+    """Figure 5: accuracy on inference trials, across blocks and sessions."""
     title = "DisRNN Figure 5: Inference trials, across blocks and sessions"
     if isinstance(found := results.sample((REVERSAL, "accuracy/data/inference")), Missing):
         return notice(title, found, where)
@@ -88,6 +91,7 @@ def _of_one_network(title: str, setup: Setup, draw: Draw, results: Results, wher
 
 
 def penalties(results: Results, where: str) -> tuple[Figure, str]:
+    """Held-out likelihood against the number of open latents, at each scale of the penalties."""
     title = "Likelihood against open latents, on the Q-learner"
     samples = [results.sample(*((at_penalty(k), name) for name in (OPEN, HELD_OUT, AGENT))) for k in PENALTY_SCALES]
     found = [sample for sample in samples if isinstance(sample, Sample)]
@@ -107,6 +111,7 @@ def penalties(results: Results, where: str) -> tuple[Figure, str]:
 
 
 def people(results: Results, where: str) -> tuple[Figure, str]:
+    """Each real participant's held-out likelihood under each model."""
     title = "Real people: Held-out likelihood"
     figure, captions = new_figure(title, size=(11, 4.8)), []
     for axes, (name, model, setups) in zip(figure.subplots(1, 2, width_ratios=(5, 3)), DATA_SETS.values(), strict=True):

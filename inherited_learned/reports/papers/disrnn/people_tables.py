@@ -22,6 +22,7 @@ _NOTE = (
 
 
 def on_people(data: str, architecture: str, *, pretrained: bool = False) -> Setup:
+    """The set-up that fits this architecture to a public data set."""
     given = {"env.data": data, "pretrain.agents": 4000 if pretrained else "null"}
     sweep = "pipeline" if data == "fitzgerald2017" else "dezfouli"
     return Setup("choices", "onehot", architecture).made_by(sweep, given)
@@ -33,7 +34,7 @@ DATA_SETS = {  # each with its title, its cognitive model, and the networks that
         title,
         model,
         {
-            _NAMES[name] + ", pre-trained" * pretrained: on_people(data, name, pretrained=pretrained)
+            f"{_NAMES[name]}, pre-trained" if pretrained else _NAMES[name]: on_people(data, name, pretrained=pretrained)
             for name in ("gru", "disrnn")
             for pretrained in pretraining
         },
@@ -78,6 +79,7 @@ def _open_latents(folds: Folds | None) -> Cell:
 
 
 def people(results: Results, data: str) -> Table:
+    """The networks and the reference models on one data set."""
     title, model, setups = DATA_SETS[data]
     found = {label: folds_of(results, setup) for label, setup in setups.items()}
     fullest = max(setups, key=lambda label: len(folds.runs) if (folds := found[label]) else 0)
@@ -94,6 +96,7 @@ def people(results: Results, data: str) -> Table:
 
 
 def people_contrasts(results: Results) -> Table:
+    """Differences between two networks, paired by participant."""
     rows = []
     for data, first, second in (
         ("fitzgerald2017", "DisRNN, pre-trained", "DisRNN"),
@@ -112,6 +115,7 @@ def people_contrasts(results: Results) -> Table:
 
 
 def own_choices(results: Results) -> Table:
+    """One row for each cross-validation on a table of the user's own."""
     rows = []
     for folds in cross_validations(results.groups):
         first = folds.runs[0]

@@ -27,6 +27,7 @@ _FIT_COLUMNS = ("Held-out likelihood", "The agent's", "Gap", "Open latents")
 
 
 def at_penalty(scale: float) -> Setup:
+    """The Q-learner's set-up, with the bottlenecks' penalties multiplied by `scale`."""
     return BANDIT.made_by("penalties", {"architecture.penalty_scale": scale})
 
 
@@ -48,6 +49,7 @@ def _seeds(results: Results, setup: Setup, metric: str = "recovery/passed", abov
 
 
 def recovery(results: Results) -> Table:
+    """Whether the DisRNN finds the variables of agents whose rules are known."""
     rows = []
     for agent, label, variables in (
         ("q_learning", "Q-learning: Q0, then Q1", ("q_0", "q_1")),
@@ -65,6 +67,7 @@ def recovery(results: Results) -> Table:
 
 
 def penalty_sweep(results: Results) -> Table:
+    """The fit to the Q-learner at each scale of the penalties."""
     setups = {f"{scale:g}": at_penalty(scale) for scale in PENALTY_SCALES}
     rows = [(label, [*_fit(results, setup), _seeds(results, setup)]) for label, setup in setups.items()]
     columns = ("Penalties, × the default", *_FIT_COLUMNS, "Seeds that recover it")
@@ -72,6 +75,7 @@ def penalty_sweep(results: Results) -> Table:
 
 
 def reversal_fit(results: Results) -> Table:
+    """Each network's likelihood on the reversal task."""
     rows = [
         (label, [measured(results, setup, "train/likelihood", FINE), *_fit(results, setup)])
         for label, setup in _CORES.items()
@@ -83,6 +87,7 @@ def reversal_fit(results: Results) -> Table:
 
 
 def reversal_learning(results: Results) -> Table:
+    """How accuracy rises within blocks, across blocks and across sessions, in the agent and in the networks."""
     sources = [(REVERSAL, "data"), *((setup, how) for setup in _CORES.values() for how in ("predicted", "played"))]
     rows = [
         (label, [measured(results, setup, f"accuracy/{source}/{name}", style) for setup, source in sources])
@@ -125,6 +130,7 @@ def _latent(run: Result, k: int) -> list[Cell]:
 
 
 def reversal_latents(results: Results) -> Table:
+    """What each open latent reads and follows, and what its lesion costs."""
     found = results.sample((REVERSAL, OPEN), (REVERSAL, "lesion/none/likelihood"))
     columns = (
         *("Latent", "Data", "σ", "Choice σ", "Stimuli read", "Follows best, |r|", "|r|, pair", "|r|, context"),
@@ -149,6 +155,7 @@ def reversal_latents(results: Results) -> Table:
 
 
 def reversal_audit(results: Results) -> Table:
+    """How much of each code in the reversal task is inherited, and how much is learned."""
     shown = {"Input": "input", "Recent inputs": "recent", "Untrained": "untrained", "Trained": "trained"}
     parts = ("inherited", "learned")
 

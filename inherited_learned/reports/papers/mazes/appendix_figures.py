@@ -77,6 +77,7 @@ def _finish(figure: Figure, samples: list[Sample | Missing], text: str, where: s
 
 
 def figure_7(results: Results, where: str) -> tuple[Figure, str]:
+    """How the codes form over a bout's steps, and how they depend on the hidden size."""
     figure = new_figure("Figure 7: Formation in time, and hidden size", size=(13, 8))
     top, bottom = figure.subplots(2, 3)
     first = results.sample((_FORMATION, "probe/node/trained/from_step_0"))
@@ -133,6 +134,7 @@ def figure_7(results: Results, where: str) -> tuple[Figure, str]:
 
 
 def figure_8(results: Results, where: str) -> tuple[Figure, str]:
+    """The probes and the geometry over the epochs of training."""
     figure, epochs = new_figure("Figure 8: Training dynamics", size=(13, 8)), checkpoints_in(results)
     colour, shades = COLOURS["trained"], colormaps["viridis"](np.linspace(0, 0.9, len(CLASSES)))
 
@@ -170,6 +172,7 @@ def figure_8(results: Results, where: str) -> tuple[Figure, str]:
 
 
 def grid_units(results: Results, where: str) -> tuple[Figure, str]:
+    """The rate maps of the most grid-like units, with no training."""
     title, rows, captions = "Section 4.2: The most grid-like units, with no training", [], []
     for label, setup, source in (
         ("Velocity", VELOCITY, "untrained"),

@@ -45,18 +45,22 @@ DYNAMICS = TREE.made_by("dynamics")
 
 
 def at_width(width: int) -> Setup:
+    """The tree's set-up with this hidden size."""
     return TREE.made_by("hidden_size", {"architecture.hidden_size": width})
 
 
 def core_of(name: str) -> Setup:
+    """The tree's set-up with this architecture, at 64 units."""
     return TREE.made_by("architectures", {"architecture.hidden_size": 64}, architecture=name)
 
 
 def held_out_mouse(mouse: str) -> Setup:
+    """The tree's set-up that validates on this mouse."""
     return TREE.made_by("holdout", {"env.holdout": mouse})
 
 
 def not_thirsty(architecture: str) -> Setup:
+    """The tree's set-up on the mice that had free access to water."""
     return TREE.made_by("unrestricted", {"env.cohort": "unrestricted"}, architecture=architecture)
 
 
@@ -72,12 +76,14 @@ def summary(results: Results, setup: Setup, paper: tuple[str, str, str] = ("", "
 
 
 def table_11(results: Results) -> Table:
+    """The main results at each hidden size."""
     rows = [(str(width), summary(results, at_width(width), paper)) for width, paper in WIDTHS.items()]
     notes = ("At d = 128 the paper's probe gives 29.0% here and 25.5% in its Table 5; it does not say why.", PROBE_NOTE)
     return Table("table_11", "Table 11: Hidden size", ("d", *SUMMARY_COLUMNS), rows, notes)
 
 
 def table_12(results: Results) -> Table:
+    """The main results for each architecture, at 64 units."""
     rows = [
         (
             label,
@@ -93,6 +99,7 @@ def table_12(results: Results) -> Table:
 
 
 def architecture_lesions(results: Results) -> Table:
+    """Lesions and rollouts for each architecture, at 64 units."""
     shown = {
         "ΔLL, PC1": ("lesion/pc1/trained/delta_ll_bits", DECIMAL),
         "ΔLL, its matched control": ("lesion/matched_pc1/trained/delta_ll_bits", DECIMAL),
@@ -112,12 +119,14 @@ def architecture_lesions(results: Results) -> Table:
 
 
 def checkpoints_in(results: Results) -> list[int]:
+    """The epochs at which the study of training dynamics analysed a checkpoint."""
     found = results.sample((DYNAMICS, "epoch_0/val/ll_bits"))
     names = found.runs[0].metrics if isinstance(found, Sample) else ["epoch_0/"]
     return sorted({int(match[1]) for name in names if (match := re.match(r"epoch_(\d+)/", name))})
 
 
 def dynamics(results: Results) -> Table:
+    """Appendix C: the main results at each checkpoint."""
     paper, rows = {0: "15.8% ± 0.5%", 200: "25.5% ± 0.8%"}, []
     for epoch in checkpoints_in(results):
         shown = {
@@ -134,6 +143,7 @@ def dynamics(results: Results) -> Table:
 
 
 def t_maze(results: Results) -> Table:
+    """Appendix E: the GRU, the MLP and the IRL policy in the T-maze."""
     gru, mlp = (partial(measured, results, TMAZE.made_by("tmaze", architecture=name)) for name in ("gru", "mlp"))
     rows = [
         (label, [Cell(), gru(f"val/{name}", style, paper), mlp(f"val/{name}", style), gru(f"irl/{name}", style)])
@@ -193,6 +203,7 @@ def transfer(results: Results) -> Table:
 
 
 def unrestricted(results: Results) -> Table:
+    """Appendix F: the mice that had free access to water."""
     gru, mlp = not_thirsty("gru"), not_thirsty("mlp")
     rows = [
         (label, [measured(results, setup, name, style, paper)])

@@ -22,6 +22,7 @@ from inherited_learned.reports.results import Results, first_of
 
 
 def targets(results: Results) -> Table:
+    """Training on the per-node policy, against training on the mice's own actions."""
     rows = []
     for target, label in (("state_policy", "Per-node policy (Eq. 1)"), ("actions", "The mice's actions")):
         setup = TREE.made_by("actions", {"target": target})
@@ -35,6 +36,7 @@ def targets(results: Results) -> Table:
 
 
 def graded(results: Results) -> Table:
+    """Encodings that vary the correlation with depth apart from the diversity of transitions."""
     rows = []
     for correlation in (0.0, 0.8):
         for triples in (40, 65):

@@ -49,9 +49,9 @@ def _claim(
     terms = [(of, name) if isinstance(name, str) else name for name in names]
     probed = any("paper_probe" in name for _, name in terms)
     caveats = [
-        "our reconstruction of the probe" * probed,
-        "our random encoding" * any(setup.encoding in ("random", "tiles") for setup, _ in terms),
-        "our GTrXL" * any(setup.architecture == "gtrxl" for setup, _ in terms),
+        "our reconstruction of the probe" if probed else "",
+        "our random encoding" if any(setup.encoding in ("random", "tiles") for setup, _ in terms) else "",
+        "our GTrXL" if any(setup.architecture == "gtrxl" for setup, _ in terms) else "",
         _SIMULATED.get(terms[0][0].env, ""),
     ]
     rest = {"style": PERCENT} | rest if probed else rest

@@ -40,6 +40,7 @@ def _surviving(trained: np.ndarray, before: np.ndarray, paper: np.ndarray, paper
 
 
 def probe_gains(results: Results) -> Table:
+    """What training adds to each code: by the paper's probe, by ours, and under read-out noise."""
     rows = []
     for label, setup, name, paper in (*_CODES, ("Tree, trained on real actions: node", _ON_ACTIONS, "node/{}", "")):
         theirs, plain, noisy = (
@@ -72,6 +73,7 @@ def probe_gains(results: Results) -> Table:
 
 
 def probe_baselines(results: Results) -> Table:
+    """The trained network's lead over the input, the clock, a look-up table and the filters."""
     rows = []
     for label, setup, name, _ in _CODES:
         name = name.removesuffix("/balanced")
@@ -101,6 +103,7 @@ def probe_baselines(results: Results) -> Table:
 
 
 def matched_lesions(results: Results) -> Table:
+    """The cost of each lesion in log-likelihood, against controls that remove as much variance."""
     rows = []
     for maze, setup in (("Tree", TREE), ("Radial", RADIAL)):
         for key, label, paper in (("pc1", "PC1", "−0.210"), ("pcs2_4", "PCs 2–4", "−0.266")):
@@ -108,7 +111,7 @@ def matched_lesions(results: Results) -> Table:
                 own, control = ((setup, f"{stem}/{name}/trained/delta_ll_bits") for name in (key, f"matched_{key}"))
                 value = partial(measured, results, setup)
                 cells = [
-                    value(own[1], DECIMAL, paper * (setup is TREE and stem == "lesion")),
+                    value(own[1], DECIMAL, paper if setup is TREE and stem == "lesion" else ""),
                     value(control[1], DECIMAL),
                     value(f"{stem}/matched_{key}/trained/rank", ".0f"),
                     derived(results, [own, control], np.subtract, DECIMAL),
@@ -123,6 +126,7 @@ def matched_lesions(results: Results) -> Table:
 
 
 def matched_rollouts(results: Results) -> Table:
+    """The effect of each lesion on closed-loop behaviour, against its matched control."""
     rows = []
     for outcome, setup, metric in (
         ("Tree, finds water", TREE, "success"),
@@ -141,6 +145,7 @@ def matched_rollouts(results: Results) -> Table:
 
 
 def headline(results: Results, where: str) -> tuple[Figure, str]:
+    """The summary figure: the depth and node codes, before and after training."""
     title = "A GRU that imitates mice in a maze, before and after training"
     panels = {
         "Depth on the first component": ("pc1_rho", "correlation", ["0.865", "0.890"]),

@@ -75,6 +75,7 @@ def _contrasts() -> list[tuple[str, Term, Term, str, str]]:
 
 
 def comparisons(results: Results) -> Table:
+    """The paper's contrasts, each paired by seed, with an interval, an effect size and a test."""
     rows = []
     for label, first, second, style, paper in _contrasts():
         found = results.sample(first, second)
@@ -97,10 +98,12 @@ def comparisons(results: Results) -> Table:
 
 
 def similarity(results: Results) -> Table:
+    """The Mantel correlation of the states with each model of the tree, by seed and pooled."""
     rows = []
     for stage in STAGES:
         for key, (label, paper) in MODELS.items():
-            found, paper = results.sample((TREE, f"rsa/{key}/{stage}")), paper * (stage == "trained")
+            found = results.sample((TREE, f"rsa/{key}/{stage}"))
+            paper = paper if stage == "trained" else ""
             cells = [cell_of(found, DECIMAL), Cell(), Cell(paper=paper), Cell()]
             if isinstance(found, Sample):
                 cells[1] = Cell(", ".join(number(value, DECIMAL) for value in found.values[0][:10]))
@@ -112,6 +115,7 @@ def similarity(results: Results) -> Table:
 
 
 def previous_action(results: Results) -> Table:
+    """How well each reader decodes the previous action in the tree."""
     paper = {"transition": ("71.3%", "≈42%"), "untrained": ("70.9%", ""), "trained": ("78.2%", "66.6%")}
     rows = []
     for rung in ("input", "clock", "transition", "untrained", "trained"):
@@ -129,6 +133,7 @@ def previous_action(results: Results) -> Table:
 
 
 def penalties(results: Results) -> Table:
+    """The node probe with depth regressed out, at each strength of its penalty."""
     stem = "node_depth_regressed/{}/{}".format
     groups = [group for group in results.of(TREE) if any("/c_" in name for name in first_of(group).metrics)]
     names = {name.rpartition("/")[2] for name in first_of(groups[0]).metrics if "/c_" in name} if groups else {"c_1"}
@@ -145,6 +150,7 @@ def penalties(results: Results) -> Table:
 
 
 def rollouts(results: Results) -> Table:
+    """What the trained GRU does when it chooses its own moves, under each lesion."""
     shown = [
         ("Tree: nodes visited", TREE, "nodes_visited", TENTHS),
         ("Tree: finds water", TREE, "success", PERCENT),
@@ -163,6 +169,7 @@ def rollouts(results: Results) -> Table:
 
 
 def across_setups(results: Results) -> Table:
+    """Transition diversity, explained variance and the reference models, for each maze and encoding."""
     rows = [
         (
             label,
@@ -204,6 +211,7 @@ def _over_splits(results: Results, metric: str) -> Sample | Missing:
 
 
 def spread(results: Results) -> Table:
+    """The spread of results over seeds, beside their spread over splits of the data."""
     rows = []
     for label, metric, style in (
         ("Memoryless, LL", "reference/memoryless/ll_bits", DECIMAL),
@@ -228,12 +236,15 @@ def spread(results: Results) -> Table:
 
 
 def all_groups(results: Results) -> Table:
+    """One row for every group of runs, whether or not a paper's table uses it."""
     rows, shown = [], ("val/ll_bits", *(f"{name}/{stage}" for name in ("pc1_rho", "probe/node") for stage in STAGES))
     for group in sorted(results.groups, key=lambda group: first_of(group).name):
         first, cells = first_of(group), [of_group(group, metric, DECIMAL) for metric in shown]
         label = "{env}, {encoding}, {architecture}".format_map(first.params)
         if any(cell.text for cell in cells) and first.params.get("env.fold", "0") == "0":
-            rows.append((label + f", data {first.digest[:6]}" * (first.source == "custom"), cells))
+            if first.source == "custom":
+                label += f", data {first.digest[:6]}"
+            rows.append((label, cells))
     return Table(
         "all_groups",
         "Every group of runs, whether or not a table above uses it",

@@ -20,6 +20,8 @@ _TREE_DEPTHS = range(7)
 
 
 class FigureSpec(NamedTuple):
+    """A figure's title, the runs and metrics that it needs, and the function that draws it."""
+
     title: str
     setup: Setup
     metrics: list[str]
@@ -36,6 +38,7 @@ def states_figure(
     paper: str,
     axis: str = "depth",
 ) -> Figure | None:
+    """One seed's hidden states, projected by `method` and coloured by each variable."""
     arrays = found.runs[0].load_arrays()
     if any(f"{method}/{stage}" not in arrays for stage in STAGES):
         return None

@@ -31,6 +31,7 @@ def _scores(results: Results, setup: Setup, source: str, share: str = "", highes
 
 
 def grid_cells(results: Results) -> Table:
+    """How many units are grid-like, for each input, with and without a network."""
     trained = _ARENA.made_by("path_integration", {"train.epochs": BANINO_EPOCHS})
     cited = "23% ± 2.8%"
     rows = [
@@ -51,6 +52,7 @@ def grid_cells(results: Results) -> Table:
 
 
 def grid_tiles(results: Results) -> Table:
+    """How many units are grid-like, for each number of tiles."""
     rows = []
     for tiles in (4, 8, 16):
         setup = TILED.made_by("grid_tiles", {"train.epochs": 0, "encoding.tiles": tiles})
@@ -60,6 +62,8 @@ def grid_tiles(results: Results) -> Table:
 
 
 def path_integration(results: Results) -> Table:
+    """The network's error of position, against estimates that do not integrate."""
+
     def value(name: str | None, style: str) -> Cell:
         # Only a run that trained has the second term, so an untrained one cannot stand in.
         terms = [(INTEGRATING, name or ""), (INTEGRATING, "gridness/mean/trained/share")]

@@ -44,6 +44,7 @@ LESIONS = {
 
 
 def table_1(results: Results) -> Table:
+    """The tree's classes of observation."""
     paper = [("0", "0", "1"), ("1", "1", "2"), ("2", "4", "28"), ("5", "5", "32"), ("6", "6", "64")]
     rows = []
     for k, (label, cited) in enumerate(zip(CLASSES, paper, strict=True)):
@@ -55,6 +56,7 @@ def table_1(results: Results) -> Table:
 
 
 def table_2(results: Results) -> Table:
+    """Each model's log-likelihood and accuracy under structural aliasing."""
     rows = [
         (
             label,
@@ -79,6 +81,8 @@ def table_2(results: Results) -> Table:
 
 
 def table_3(results: Results) -> Table:
+    """The belief filters, and how much of the gap between no memory and the full state each model closes."""
+
     def closed(ll: np.ndarray, mlp: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
         return (ll - mlp) / (ceiling - mlp)
 
@@ -134,6 +138,7 @@ def table_3(results: Results) -> Table:
 
 
 def table_4(results: Results) -> Table:
+    """The node probe's accuracy in each class of observation."""
     paper = [("100.0%", "1.0"), ("60.8%", "1.2"), ("27.4%", "7.6"), ("15.4%", "5.0"), ("15.4%", "9.6"), ("25.3%", "32")]
     rows = []
     for k, (label, (accuracy, ratio)) in enumerate(zip((*CLASSES, "Overall"), paper, strict=True)):
@@ -160,6 +165,7 @@ def table_4(results: Results) -> Table:
 
 
 def table_5(results: Results) -> Table:
+    """The probes and the first component's correlations, for the baselines and the network."""
     tree, probes, blank = partial(measured, results, TREE), partial(both_probes, results, TREE), [Cell(), Cell()]
 
     def geometry(stage: str, depth: str, time: str) -> list[Cell]:
@@ -202,6 +208,7 @@ def _swap_rows(
 
 
 def table_6(results: Results) -> Table:
+    """The structural against the random encoding, in the tree."""
     paper: list[tuple[str, ...]] = [
         ("0.865", "15.8%", "", ""),
         ("0.890", "25.5%", "", "−1.270"),
@@ -223,6 +230,7 @@ def table_6(results: Results) -> Table:
 
 
 def lesion_table(results: Results, setup: Setup, name: str, title: str, paper: dict[str, tuple[str, str]]) -> Table:
+    """The log-likelihood under each lesion. `paper` holds the paper's value and change, by lesion."""
     value = partial(measured, results, setup)
     rows = [("No lesion", [value("val/ll_bits", DECIMAL, paper.get("none", ("", ""))[0]), *[Cell()] * 5])]
     for key, label in LESIONS.items():
@@ -243,6 +251,7 @@ def lesion_table(results: Results, setup: Setup, name: str, title: str, paper: d
 
 
 def table_7(results: Results) -> Table:
+    """The policy's log-likelihood under lesions, in the tree."""
     paper = {
         "none": ("−1.270", ""),
         "pc1": ("−1.480", "−0.210"),
@@ -267,6 +276,7 @@ _CLOCK_NOTE = "The arms look alike, so a network can count visits but not tell w
 
 
 def table_8(results: Results) -> Table:
+    """The first component and the probes in the radial maze."""
     radial, rungs = partial(measured, results, RADIAL), RUNGS
     rho = [radial("pc1_rho/untrained", DECIMAL, "≈0.82"), radial("pc1_rho/trained", DECIMAL, "0.862 ± 0.002")]
     rows = [("PC1–radius ρ", [Cell(), Cell(), *rho])]
@@ -284,6 +294,7 @@ def table_8(results: Results) -> Table:
 
 
 def table_9(results: Results) -> Table:
+    """The structural against the random encoding, in the radial maze."""
     paper: list[tuple[str, ...]] = [
         ("≈0.82", "27.2%", "61.8 ± 0.4%"),
         ("0.862 ± 0.002", "27.4 ± 0.2%", "72.9 ± 1.1%"),
@@ -306,6 +317,8 @@ def table_9(results: Results) -> Table:
 
 
 def table_10(results: Results) -> Table:
+    """The training settings, as the runs recorded them."""
+
     def setting(setup: Setup, key: str, paper: str) -> Cell:
         found = results.sample((setup, "val/ll_bits"))
         if isinstance(found, Missing):

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 import inherited_learned as il
 from inherited_learned.models.policies import build_policy
 from inherited_learned.runs.config.compose import compose
-from inherited_learned.runs.config.schema import section
+from inherited_learned.runs.config.settings import section
 from inherited_learned.runs.config.tasks import TaskBuilder
 from inherited_learned.training.loop import TrainSettings, make_optimizer, one_thread, train
 from inherited_learned.training.targets import soft_targets

@@ -19,7 +19,7 @@ import torch
 from inherited_learned.models.batch import Batcher
 from inherited_learned.models.policies import build_model
 from inherited_learned.runs.config.compose import compose
-from inherited_learned.runs.config.schema import section
+from inherited_learned.runs.config.settings import section
 from inherited_learned.runs.config.tasks import TaskBuilder
 from inherited_learned.training.loop import make_optimizer, one_thread, update
 

@@ -1,4 +1,4 @@
-"""The one kind of error that is shown to users without a traceback."""
+"""The errors that are shown to users without a traceback of ours."""
 
 import errno
 from collections.abc import Iterable
@@ -7,6 +7,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Something that the user can put right. The message names the cause and the fix."""
+
+
+class UserCodeError(Exception):
+    """A user's own component raised. The message names its YAML file, and holds their part of the traceback."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -23,4 +27,4 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename}: {error.strerror}."
     first_line = next(iter(str(error).splitlines()), "")
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line}"
+    return str(error) if isinstance(error, InputError | UserCodeError) else f"{type(error).__name__}: {first_line}"

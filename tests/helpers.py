@@ -72,11 +72,11 @@ class StopsAt(Quiet):
             raise KeyboardInterrupt
 
 
-def run_here(out, *overrides, monitor=None, threads=1):
+def run_here(out, *overrides, monitor=None, threads=1, config_dir=None):
     """Do the runs in this process, which saves starting one for each. Returns their folders."""
     from inherited_learned.runs.launch.execute import execute
 
-    requests = compose([*overrides, f"output_dir={out}"], multirun=True)
+    requests = compose([*overrides, f"output_dir={out}"], multirun=True, config_dir=config_dir)
     planned = plan(requests)
     for entry in planned:
         entry.prepare(force=requests[0].settings["force"])

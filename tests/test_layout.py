@@ -8,7 +8,19 @@ import pytest
 from inherited_learned.runs.config.compose import compose
 from tests.helpers import ROOT
 
-LAYERS = ["errors", "data", "kernels", "envs", "models", "training", "analysis", "auditing", "studies", "reports"]
+LAYERS = [
+    "errors",
+    "components",
+    "data",
+    "kernels",
+    "envs",
+    "models",
+    "training",
+    "analysis",
+    "auditing",
+    "studies",
+    "reports",
+]
 LAYERS += ["runs", "cli"]
 
 
@@ -74,7 +86,8 @@ def test_the_reference_lists_every_key():
         ["env=graph", "env.edges=example", "env.data=example"],
         ["env=arena", "encoding=tiles"],
         ["env=bandit"],
-        ["env=choices"],
+        ["env=choices", "architecture=ctrnn"],
+        ["env=neurogym"],
     ):
         assert set(compose(overrides)[0].settings) - documented == set()
 

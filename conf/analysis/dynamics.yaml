@@ -1,5 +1,1 @@
-defaults:
-  - full
-  - _self_
-
 level: dynamics

@@ -1,4 +1,5 @@
 name: disrnn
+_target_: inherited_learned.models.disrnn.DisRNN
 hidden_size: 10      # latents; these five sizes are the paper's
 update_layers: 4     # hidden layers of each latent's own network
 update_width: 20

@@ -1,4 +1,5 @@
 name: gtrxl
+_target_: inherited_learned.models.policies.GTrXLPolicy
 hidden_size: 128
 dropout: 0.1
 layers: 2  # each with a feed-forward width of twice hidden_size

@@ -1,3 +1,4 @@
 name: lstm
+_target_: inherited_learned.models.policies.LSTMPolicy
 hidden_size: 128
 dropout: 0.1

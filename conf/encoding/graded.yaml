@@ -1,4 +1,5 @@
 name: graded
+_target_: inherited_learned.envs.encodings.graded
 seed: 0  # one assignment for all training seeds
 classes: null  # as many as the structural encoding has, if not set
 correlation: 0.8  # between a node's class and its depth

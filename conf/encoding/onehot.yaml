@@ -1,2 +1,3 @@
 name: onehot
+_target_: inherited_learned.envs.encodings.one_hot
 seed: 0              # no effect here; present so that one sweep can cross all encodings

@@ -1,2 +1,3 @@
 name: structural
+_target_: inherited_learned.envs.encodings.structural
 seed: 0              # no effect here; present so that one sweep can cross all encodings

@@ -1,2 +1,3 @@
 name: velocity
+_target_: inherited_learned.envs.arena.by_velocity
 seed: 0  # no effect here; present so that one sweep can cross all encodings

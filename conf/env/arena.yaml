@@ -5,9 +5,12 @@ defaults:
 
 env:
   name: arena
+  _target_: inherited_learned.envs.arena.arena
   data: simulated    # always
   episodes: 4000     # held-out paths, from which the rate maps are made
   data_seed: 0
+  validation_fraction: null
+  split_seed: null
 
 train:               # Banino et al. (2018): RMSProp with momentum
   epochs: 0          # the untrained baseline alone; their 300,000 updates are 3,000 epochs

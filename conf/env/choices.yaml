@@ -7,11 +7,12 @@ defaults:
 
 env:
   name: choices
+  _target_: inherited_learned.envs.choice_table.people
   data: fitzgerald2017  # or dezfouli2019, or the path or pattern of your own tables
   model: null        # the cognitive model: q_learning, actor_critic, filter or sr; a preset's own, if not set
   folds: 10          # by participant
   fold: 0            # the one that is held out
-  split_seed: 0
+  validation_fraction: null
   # The rest is for your own table, and names its columns.
   participant: null  # or <file>
   choice: null
@@ -28,6 +29,7 @@ env:
   responses: null    # the choice column's values; needed for more than two
   no_response: null  # further marks of a missed trial
   decimal: null
+  charset: null      # of the files, if it is not UTF-8, UTF-16 or Windows-1252
   simulated: false   # true marks the table as simulated in every run and table
 
 pretrain:

@@ -2,12 +2,11 @@
 target: actions
 env:
   name: graph
+  _target_: inherited_learned.envs.graph.own_maze
   edges: null        # a CSV with the columns source and target, and perhaps action; or example
   data: null         # a CSV with the columns episode and node, and perhaps group; or example
   directed: false    # true makes each edge one-way, as an action column does
   simulated: false   # true marks the trajectories as simulated in every run and table
   start: null        # the node that depth is measured from; where most episodes begin, if not set
   goal: null         # a node for the rollouts to find
-  holdout: null      # a group to validate on, instead of a random share of the episodes
-  validation_fraction: 0.2
-  split_seed: 0
+  charset: null      # of the files, if it is not UTF-8, UTF-16 or Windows-1252

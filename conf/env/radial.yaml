@@ -2,10 +2,9 @@
 target: actions      # per-node soft targets would hold no trace of which arms were visited
 env:
   name: radial
+  _target_: inherited_learned.envs.radial.foragers
   data: simulated    # always: there are no real animals in this maze
   episodes: 1500
   data_seed: 0
   optimal: 0.8       # how often the forager makes the best move rather than a random one
   max_steps: 200
-  validation_fraction: 0.2
-  split_seed: 0

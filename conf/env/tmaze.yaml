@@ -2,14 +2,13 @@
 target: irl          # the soft policy of the reward inferred from the demonstrations
 env:
   name: tmaze
+  _target_: inherited_learned.envs.tmaze.runners
   data: simulated    # always
   episodes: 1500
   data_seed: 0
   length: 10         # positions in the corridor: the cue is at the first, and the junction is the last
   optimal: 0.8       # how often the demonstrator makes the best move rather than a random one
   max_steps: 200
-  validation_fraction: 0.2
-  split_seed: 0
 
 irl:                 # the paper's Table 10: Adam on all the training episodes at once
   epochs: 300

@@ -2,10 +2,9 @@
 target: state_policy
 env:
   name: tree
+  _target_: inherited_learned.envs.tree.mice
   data: real         # real, simulated, or the path of a CSV with the columns mouse, bout and node
   cohort: restricted # or unrestricted: mice that were not thirsty
-  holdout: null      # a mouse to validate on, instead of a random share of the bouts
   episodes: null     # simulated mice only; 400 bouts if not set
   data_seed: null    # simulated mice only; 0 if not set
-  validation_fraction: 0.2
-  split_seed: 0
+  charset: null      # of the files, if it is not UTF-8, UTF-16 or Windows-1252

@@ -6,11 +6,12 @@ import select
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
 from inherited_learned import __version__
-from inherited_learned.errors import InputError, describe, suggest
+from inherited_learned.errors import InputError, UserCodeError, describe, suggest
 
 VERBS = ("status", "tables", "ui", "data", "audit", "latents")
 HELP = """\
@@ -30,8 +31,10 @@ Run or sweep (overrides and flags in any order):
 
   -m, --multirun      sweep over comma-separated values
   --dry-run           list what would run and what is done
-  --cfg job           print every key with its value, and stop
-  --config-dir DIR    add your own options and sweeps
+  --config-dir DIR    add your own environments, architectures, other options and sweeps
+  --cfg job|hydra|all print every key with its value, and stop; with --resolve and --package KEY as in Hydra
+  --info [TOPIC]      how Hydra puts the config together: config, defaults, defaults-tree, plugins or searchpath
+  -sc install=bash    for Tab completion: eval "$(inherited-learned -sc install=bash)"
   --version
 
 Other verbs:
@@ -59,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         code = _dispatch(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
         return code
-    except (InputError, OSError) as error:
+    except (InputError, OSError, UserCodeError) as error:
         if isinstance(error, BrokenPipeError) and _reader_has_left():
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
             return 1
@@ -84,28 +87,45 @@ def _reader_has_left() -> bool:
 def _dispatch(argv: Sequence[str]) -> int:
     parser = _Parser(add_help=False, allow_abbrev=False)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("-h", "--help", "--hydra-help", action="store_true")
     parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("--dry-run", action="store_true")
-    parser.add_argument("-c", "--cfg", choices=["job"])
+    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
+    parser.add_argument("--resolve", action="store_true")
+    parser.add_argument("-p", "--package")
+    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    parser.add_argument("-i", "--info", nargs="?", const="all", choices=topics)
+    parser.add_argument("-sc", "--shell-completion", action="store_true")
     parser.add_argument("-cd", "--config-dir", type=Path)
+    # `--info env=tree` asks for everything about that run, and not for a topic of that name.
+    argv = [f"{word}=all" if word == "--info" and "=" in after else word for word, after in pairwise([*argv, ""])]
     args = parser.parse_intermixed_args(argv)
     if args.help:
-        from inherited_learned.runs.config.compose import GROUP_NAMES, options
+        from inherited_learned.components.catalog import option_files
+        from inherited_learned.runs.config.settings import GROUPS
 
-        groups = "\n".join(f"  {group}={'|'.join(options(group, args.config_dir))}" for group in GROUP_NAMES)
+        groups = "\n".join(f"  {group}={'|'.join(option_files(group, args.config_dir))}" for group in GROUPS)
         print(HELP.format(groups=groups))
         return 0
-    if args.words and "=" not in args.words[0] and not args.words[0].startswith("~"):
+    if (args.resolve or args.package) and not (args.cfg or args.info):
+        raise InputError("--resolve and --package go with --cfg. Add --cfg job, --cfg hydra or --cfg all.")
+    if args.words and not args.shell_completion and "=" not in args.words[0] and not args.words[0].startswith("~"):
         verb, *words = args.words
         if verb not in VERBS:
             raise InputError(f"{verb!r} is neither a verb nor KEY=VALUE. {suggest(verb, VERBS)}")
-        if args.multirun or args.dry_run or args.cfg or args.config_dir:
+        if args.multirun or args.dry_run or args.cfg or args.info or args.config_dir:
             raise InputError(f"`{verb}` takes no flags. See --help.")
         return import_module(f"inherited_learned.cli.{verb}").main(words)
+    if args.shell_completion or args.info or args.cfg:
+        from inherited_learned.cli import show
+
+        if args.shell_completion:
+            return show.complete(args.words)
+        if args.info:
+            return show.show_info(args.words, args.info, config_dir=args.config_dir)
+        shown = {"package": args.package, "resolve": args.resolve}
+        return show.show_config(args.words, args.cfg, **shown, multirun=args.multirun, config_dir=args.config_dir)
     from inherited_learned.cli.run import run
 
-    return run(
-        args.words, multirun=args.multirun, dry_run=args.dry_run, show=bool(args.cfg), config_dir=args.config_dir
-    )
+    return run(args.words, multirun=args.multirun, dry_run=args.dry_run, config_dir=args.config_dir)

@@ -4,25 +4,18 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
+from inherited_learned.cli.common import output_option, print_statuses
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.compose import Request, compose
-from inherited_learned.runs.config.schema import nest
+from inherited_learned.runs.launch.plan import plan
+from inherited_learned.runs.launch.sweep import launch
+from inherited_learned.runs.storage.status import statuses
 
 
-def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, show: bool, config_dir: Path | None) -> int:
+def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: Path | None) -> int:
+    """Returns the exit status."""
     requests = compose(overrides, multirun=multirun, config_dir=config_dir)
-    if show:
-        print(yaml.safe_dump_all([nest(request.settings) for request in requests], sort_keys=False), end="")
-        return 0
     _check_shared(requests)
-
-    from inherited_learned.cli.common import output_option, print_statuses
-    from inherited_learned.runs.launch.plan import plan
-    from inherited_learned.runs.launch.sweep import launch
-    from inherited_learned.runs.storage.status import statuses
-
     planned, settings = plan(requests), requests[0].settings
     if any(entry.manifest.data_source == "custom" and entry.manifest.params["env"] == "tree" for entry in planned):
         _say("Note: these are not exactly the published bouts, so runs and tables mark them as custom data.")

@@ -24,9 +24,9 @@ def main(words: Sequence[str]) -> int:
         if not (results := collect(output_dir)):
             raise no_runs(output_dir)
 
+    from inherited_learned.components.catalog import ROOT
     from inherited_learned.reports.papers.pages import write_paper
     from inherited_learned.reports.papers.stored import merged, read_runs
-    from inherited_learned.runs.config.compose import ROOT
 
     if given:
         path = ROOT / _PUBLISHED if given == "published" else Path(given).expanduser()

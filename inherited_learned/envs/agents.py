@@ -15,20 +15,35 @@ from inherited_learned.kernels.agents import Pass, Play
 
 
 class Parameter(NamedTuple):
+    """One of a model's free parameters."""
+
     default: float
     low: float  # the range of a fit
     high: float
 
 
+class Need(NamedTuple):
+    """Something that a model asks of a task."""
+
+    words: str
+    is_met: Callable[[int, int, np.ndarray], bool]  # by the numbers of responses and stimuli, and the rewards
+
+
 @dataclass(frozen=True)
 class Agent:
+    """A cognitive model."""
+
     title: str
     kernel: Callable[[np.ndarray, Trials, Play, Pass], None]
     parameters: Mapping[str, Parameter]
-    variables: tuple[str, ...] = ()  # none: one value for each response
+    variable_names: Callable[[int], tuple[str, ...]]  # by the number of responses
+    needs: tuple[Need, ...] = ()
+    one_response_pays: bool = False  # whether it takes each trial to reward exactly one of two responses
 
-    def variable_names(self, responses: int) -> tuple[str, ...]:
-        return self.variables or tuple(f"q_{k}" for k in range(responses))
+    def unmet_need(self, responses: int, stimuli: int, rewards: np.ndarray) -> str | None:
+        """The first thing that it needs and such a task lacks."""
+        needs = (_TWO_RESPONSES, _BINARY_REWARDS, *self.needs) if self.one_response_pays else self.needs
+        return next((need.words for need in needs if not need.is_met(responses, stimuli, rewards)), None)
 
     def replay(self, trials: Trials, responses: int, **parameters: float) -> Pass:
         """The model's predictions of the choices that were made."""
@@ -55,40 +70,53 @@ def _share(default: float) -> Parameter:
 
 
 _LAPSE = Parameter(0.06, 1e-4, 1.0)
-AGENTS = {
-    "q_learning": Agent(
-        "Q-learning", kernels.q_learning, {"alpha": _share(0.3), "beta": Parameter(3, 0, 30), "initial": _share(0.5)}
-    ),
-    "actor_critic": Agent(
-        "Actor-critic",
-        kernels.actor_critic,
-        {"alpha_actor": Parameter(1, 0, 10), "alpha_critic": _share(0.3), "forgetting": _share(0.05)},
-        ("value", "preference"),
-    ),
-    "filter": Agent(
-        "Bayesian filter",
-        kernels.bayesian_filter,
-        {
-            "hazard": Parameter(0.1, 1e-4, 0.5),
-            "reliability": Parameter(0.8, 0.5, 0.9999),
-            "temperature": Parameter(0.3, 0.01, 3),
-            "lapse": _LAPSE,
-        },
-        ("belief",),
-    ),
-    "sr": Agent(
-        "Successor representation",
-        kernels.successor,
-        {
-            "alpha": Parameter(0.04, 0, 0.5),
-            "gamma": Parameter(0.5, 0, 0.99),
-            "eta": _share(0.7),
-            "kappa": _share(0.75),
-            "beta": Parameter(9, 0, 50),
-            "alpha_q": _share(0.7),
-            "beta_q": Parameter(0.7, 0, 10),
-            "lapse": _LAPSE,
-        },
-        ("drive",),
-    ),
-}
+_TWO_RESPONSES = Need("two responses", lambda responses, _, __: responses == 2)
+_BINARY_REWARDS = Need("rewards of 0 and 1", lambda _, __, rewards: np.unique(rewards).tolist() == [0, 1])
+_UNIT_REWARDS = Need("rewards from 0 to 1", lambda _, __, rewards: 0 <= rewards.min() <= rewards.max() <= 1)
+
+
+def q_learning() -> Agent:
+    """Learns a value for each stimulus and response."""
+    parameters = {"alpha": _share(0.3), "beta": Parameter(3, 0, 30), "initial": _share(0.5)}
+    return Agent(
+        "Q-learning", kernels.q_learning, parameters, lambda n: tuple(f"q_{k}" for k in range(n)), (_UNIT_REWARDS,)
+    )
+
+
+def actor_critic() -> Agent:
+    """Learns a preference between two responses, against a running value."""
+    parameters = {"alpha_actor": Parameter(1, 0, 10), "alpha_critic": _share(0.3), "forgetting": _share(0.05)}
+    needs = _TWO_RESPONSES, _UNIT_REWARDS, Need("a task with no stimuli", lambda _, stimuli, __: stimuli == 1)
+    return Agent("Actor-critic", kernels.actor_critic, parameters, lambda _: ("value", "preference"), needs)
+
+
+def bayesian_filter() -> Agent:
+    """Infers which of two hidden states holds."""
+    parameters = {
+        "hazard": Parameter(0.1, 1e-4, 0.5),
+        "reliability": Parameter(0.8, 0.5, 0.9999),
+        "temperature": Parameter(0.3, 0.01, 3),
+        "lapse": _LAPSE,
+    }
+    needs = (Need("one or two stimuli in a session", lambda _, stimuli, __: stimuli <= 2),)
+    return Agent(
+        "Bayesian filter", kernels.bayesian_filter, parameters, lambda _: ("belief",), needs, one_response_pays=True
+    )
+
+
+def successor_representation() -> Agent:
+    """Learns which outcomes follow one another, and so infers a reversal from another stimulus."""
+    parameters = {
+        "alpha": Parameter(0.04, 0, 0.5),
+        "gamma": Parameter(0.5, 0, 0.99),
+        "eta": _share(0.7),
+        "kappa": _share(0.75),
+        "beta": Parameter(9, 0, 50),
+        "alpha_q": _share(0.7),
+        "beta_q": Parameter(0.7, 0, 10),
+        "lapse": _LAPSE,
+    }
+    needs = (Need("a task with stimuli, as in env.stimulus", lambda _, stimuli, __: stimuli > 1),)
+    return Agent(
+        "Successor representation", kernels.successor, parameters, lambda _: ("drive",), needs, one_response_pays=True
+    )

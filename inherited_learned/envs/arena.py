@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
+from inherited_learned.components.options import EpisodeCount, IdleSeed, Seed, Simulated, whole
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.data.files import pack_arrays
 
@@ -124,3 +125,20 @@ class ArenaTask:
 
     def pack(self) -> bytes:
         return pack_arrays({}, {"arena": asdict(self)})
+
+
+def arena(data: Simulated, episodes: EpisodeCount, data_seed: Seed) -> ArenaTask:
+    """The environment `arena`."""
+    return ArenaTask(episodes, data_seed)
+
+
+def by_velocity(task: ArenaTask, *, seed: IdleSeed = 0) -> ArenaTask:
+    """The encoding `velocity`: the network is given its speed and its turn."""
+    return task
+
+
+def by_tiles(
+    task: ArenaTask, *, seed: Seed, tiles: Annotated[int, whole(2, 20)], features: Annotated[int, whole(1, 128)]
+) -> ArenaTask:
+    """The encoding `tiles`: the network is given a random vector for the square of floor that it is on."""
+    return replace(task, tiles=tiles, features=features, tile_seed=(seed,))

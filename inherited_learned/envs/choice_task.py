@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import pack_arrays
 from inherited_learned.data.trial_arrays import Trials as Trials
 from inherited_learned.envs.episode_task import Source, SplitEpisodes, labels_in
+from inherited_learned.errors import InputError
 
 MAX_TRIALS, MAX_VALUES = 4_000_000, 100_000_000  # the second is trials × inputs
 
@@ -55,6 +56,22 @@ def _columns(values: tuple[str, ...]) -> tuple[str, ...]:
 
 def _one_hot(codes: np.ndarray, values: tuple[str, ...]) -> np.ndarray:
     return codes[:, None] == np.arange(len(values) - len(_columns(values)), len(values))
+
+
+class ChoiceData(NamedTuple):
+    """What a choice environment returns. Its episodes have a `ChoiceTask`'s labels, and need no observations."""
+
+    episodes: Episodes
+    coding: Coding
+    source: Source
+    rng: np.random.Generator | None = None  # if the choices are yet to be made: what `env.agent` draws them from
+
+
+def require_size(trials: int, inputs: int, fix: str) -> None:
+    """Refuse a task that would not fit in memory."""
+    if trials > MAX_TRIALS or trials * inputs > MAX_VALUES:
+        limits = f"{MAX_TRIALS:,} trials, and {MAX_VALUES:,} trials × inputs"
+        raise InputError(f"That makes {trials:,} trials. The limits are {limits}. {fix}")
 
 
 @dataclass(frozen=True, eq=False)

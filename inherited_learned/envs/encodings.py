@@ -1,16 +1,20 @@
-"""What a network sees at each node: every function returns a `(nodes, features)` table."""
+"""What a network sees at each node: a `(nodes, features)` table. A `seed` that has no effect is there for sweeps."""
+
+from typing import Annotated
 
 import numpy as np
 
-from inherited_learned.data.episodes import distinct_rows
+from inherited_learned.components.options import IdleSeed, Probability, Seed, whole
+from inherited_learned.data.episodes import Episodes, distinct_rows
 from inherited_learned.envs.annealing import anneal_classes
 from inherited_learned.envs.maze import Maze
 from inherited_learned.errors import InputError
 
 _OFF_AXIS = 0.4
+_Classes = Annotated[int, whole(1, 1000)]
 
 
-def structural(maze: Maze) -> np.ndarray:
+def structural(maze: Maze, *, seed: IdleSeed = 0) -> np.ndarray:
     """Degree over the largest degree, is-start and is-dead-end, for the node and for each place it can sense.
 
     The maze's signs follow, which are seen only at their own node.
@@ -21,7 +25,7 @@ def structural(maze: Maze) -> np.ndarray:
     return np.concatenate([own, *around, np.reshape(maze.signs, (maze.nodes, -1))], axis=1).astype(np.float32)
 
 
-def random_classes(maze: Maze, *, seed: int, classes: int | None = None) -> np.ndarray:
+def random_classes(maze: Maze, *, seed: Seed, classes: _Classes | None = None) -> np.ndarray:
     """Deal the nodes evenly into classes, each with a standard normal vector.
 
     The vectors' width, and by default the number of classes, are those of the structural encoding.
@@ -32,7 +36,14 @@ def random_classes(maze: Maze, *, seed: int, classes: int | None = None) -> np.n
     return rng.standard_normal((classes, width)).astype(np.float32)[assignment]
 
 
-def graded(maze: Maze, *, seed: int, correlation: float, triples: int, classes: int | None = None) -> np.ndarray:
+def graded(
+    maze: Maze,
+    *,
+    seed: Seed,
+    correlation: Probability,
+    triples: Annotated[int, whole(1, 10_000)],
+    classes: _Classes | None = None,
+) -> np.ndarray:
     """Equal classes with a chosen correlation to depth and a chosen number of (class, action, next class) triples.
 
     The classes' vectors lie in order along one axis, which holds most of their variance. They depend on the seed alone,
@@ -45,8 +56,14 @@ def graded(maze: Maze, *, seed: int, correlation: float, triples: int, classes: 
     return vectors.astype(np.float32)[anneal_classes(maze, classes, correlation, triples, rng)]
 
 
-def one_hot(maze: Maze) -> np.ndarray:
+def one_hot(maze: Maze, *, seed: IdleSeed = 0) -> np.ndarray:
+    """Each node is told from every other."""
     return np.eye(maze.nodes, dtype=np.float32)
+
+
+def unchanged(episodes: Episodes, *, seed: IdleSeed = 0) -> np.ndarray:
+    """For plain episodes, which have no nodes: the `(steps, features)` observations as they are."""
+    return episodes.observations
 
 
 def _shape(maze: Maze, classes: int | None) -> tuple[int, int]:

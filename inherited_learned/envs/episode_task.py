@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -10,9 +10,11 @@ import numpy as np
 
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import pack_arrays
+from inherited_learned.errors import InputError
 
 # "real" is the published data, checked by hash; "custom" is any other file.
 Source = Literal["real", "custom", "simulated"]
+MAX_STEPS, MAX_ACTIONS = 2_000_000, 256
 
 
 class SplitEpisodes:
@@ -63,6 +65,25 @@ class EpisodeTask(SplitEpisodes):
         given |= {key: arrays.get(key) for key in ("observations", "offsets", "actions", "groups")}
         episodes = Episodes(labels=labels_in(arrays), **given)
         return cls(episodes, arrays["held_out"], header["source"])
+
+
+def trainable(episodes: Episodes) -> Episodes:
+    """With the types that training needs. Episodes that no policy could be trained on, or stored, are refused."""
+    if episodes.actions is None:
+        raise InputError("The episodes have no actions to train on. Pass actions=, with -1 at steps that have none.")
+    per_step = {"observations": episodes.observations, "actions": episodes.actions, **episodes.labels}
+    for name, values in per_step.items():
+        is_array = isinstance(name, str) and isinstance(values, np.ndarray) and values.dtype.kind in "biufU"
+        if not (is_array and len(values) == episodes.steps):
+            raise InputError(f"{name!r} is not numbers or text with one row a step. Use Episodes.from_arrays.")
+    if episodes.steps > MAX_STEPS:
+        raise InputError(f"The episodes have {episodes.steps:,} steps, and the limit is {MAX_STEPS:,}. Use fewer.")
+    taken = np.unique(episodes.actions[episodes.actions >= 0])
+    if episodes.actions.ndim != 1 or len(taken) < 2 or taken[-1] >= MAX_ACTIONS or (taken % 1).any():
+        raise InputError(
+            f"The actions must be whole numbers below {MAX_ACTIONS}, of which two or more occur. Recode them."
+        )
+    return replace(episodes, actions=np.where(episodes.actions >= 0, episodes.actions, -1).astype(np.int64))
 
 
 def arrays_of(episodes: Episodes) -> dict[str, np.ndarray]:

@@ -5,12 +5,15 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 
+from inherited_learned.components.catalog import ROOT
+from inherited_learned.components.options import Flag, Name, text
 from inherited_learned.data.columns import as_identifiers
 from inherited_learned.data.tables import TextTable, read_table
-from inherited_learned.envs.maze import Maze, Walk
+from inherited_learned.envs.maze import Maze, MazeData, Walk
 from inherited_learned.errors import InputError, suggest
 
 MAX_NODES = 500
@@ -36,6 +39,23 @@ class _Visits:
     group: str
     names: list[str]
     records: list[int]
+
+
+def own_maze(
+    edges: Annotated[str, text("the path of a CSV of edges, or example")],
+    data: Annotated[str, text("the path of a CSV of trajectories, or example")],
+    directed: Flag = False,
+    simulated: Flag = False,
+    start: Name | None = None,
+    goal: Name | None = None,
+    charset: Name | None = None,
+) -> MazeData:
+    """The environment `graph`."""
+    example = ROOT / "examples" / "figure_eight"
+    edge_list = example / "edges.csv" if edges == "example" else Path(edges).expanduser()
+    trajectories = example / "simulated_walks.csv" if data == "example" else Path(data).expanduser()
+    maze, walks = read_graph(edge_list, trajectories, directed=directed, start=start, goal=goal, charset=charset)
+    return MazeData(maze, walks, "simulated" if simulated or trajectories.resolve().parent == example else "custom")
 
 
 def read_graph(

@@ -2,15 +2,20 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
+from inherited_learned.envs.episode_task import MAX_STEPS, Source
+from inherited_learned.errors import InputError
+
 
 @dataclass(frozen=True, eq=False)
 class Maze:
+    """Nodes, and where each action leads from each."""
+
     transitions: np.ndarray  # (nodes, actions): where each action leads; one that is not offered stays in place
     action_names: Sequence[str]
     rewards: Sequence[int]  # the water port, or the baited tips
@@ -97,5 +102,40 @@ class Walk:
 
     nodes: np.ndarray
     actions: np.ndarray
-    group: str
-    labels: dict[str, np.ndarray]
+    group: str = "all"
+    labels: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class MazeData:
+    """What a maze environment returns."""
+
+    maze: Maze
+    walks: list[Walk]
+    source: Source = "custom"
+
+    def __post_init__(self) -> None:
+        maze, steps = self.maze, sum(len(walk.nodes) for walk in self.walks)
+        if not 0 < steps <= MAX_STEPS:
+            raise InputError(f"The data holds {steps} decisions, and a run needs from 1 to {MAX_STEPS}.")
+        if self.source not in ("real", "custom", "simulated"):
+            raise InputError(f"The source of the walks is {self.source!r}. It must be custom or simulated.")
+        if (
+            maze.transitions.ndim != 2
+            or not _are_below(maze.transitions, maze.nodes)
+            or len(maze.action_names) != maze.actions
+        ):
+            raise InputError("A maze's transitions must be node numbers, with one column for each of its action names.")
+        if np.isinf(reach := maze.distances[maze.starts].min(axis=0)).any():
+            raise InputError(f"No way leads from the start to node {reach.argmax()}. Add one, or remove that node.")
+        for number, walk in enumerate(self.walks):
+            nodes, actions = np.asarray(walk.nodes), np.asarray(walk.actions)
+            numbered = (
+                nodes.shape == actions.shape and _are_below(nodes, maze.nodes) and _are_below(actions, maze.actions)
+            )
+            if not (numbered and (maze.transitions[nodes, actions][:-1] == nodes[1:]).all()):
+                raise InputError(f"Walk {number} does not fit the maze. Each action must lead to the next node.")
+
+
+def _are_below(values: np.ndarray, limit: int) -> bool:
+    return values.dtype.kind in "iu" and values.size > 0 and 0 <= values.min() <= values.max() < limit

@@ -1,13 +1,29 @@
 """The radial arm maze and its simulated, noisy-optimal forager."""
 
+from typing import Annotated
+
 import numpy as np
 
+from inherited_learned.components.options import EpisodeCount, Probability, Seed, Simulated, whole
 from inherited_learned.data.episodes import UNSCORED
-from inherited_learned.envs.maze import Maze, Walk
+from inherited_learned.envs.maze import Maze, MazeData, Walk
 
 ARMS, ARM_LENGTH = 8, 3
 ADVANCE, RETREAT = ARMS, ARMS + 1
 HUB = 0
+
+
+def foragers(
+    data: Simulated,
+    episodes: EpisodeCount,
+    data_seed: Seed,
+    optimal: Probability,
+    max_steps: Annotated[int, whole(2, 1000)],
+) -> MazeData:
+    """The environment `radial`."""
+    maze = radial_maze()
+    walks = simulate_foragers(maze, episodes=episodes, seed=data_seed, optimal=optimal, max_steps=max_steps)
+    return MazeData(maze, walks, data)
 
 
 def radial_maze() -> Maze:

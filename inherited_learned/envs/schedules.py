@@ -1,14 +1,37 @@
 """The two simulated choice tasks: a drifting bandit, and reversals of four stimuli at once."""
 
+from typing import Annotated
+
 import numpy as np
 
+from inherited_learned.components.options import EpisodeCount, Probability, Seed, Simulated, whole
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.envs.agents import AGENTS
-from inherited_learned.envs.choice_task import Coding, payoffs_of, trials_of, with_choices
+from inherited_learned.envs.agents import Agent
+from inherited_learned.envs.choice_task import ChoiceData, Coding, payoffs_of, require_size, trials_of, with_choices
 
 SESSIONS, STIMULI = 4, 4
 BLOCK_LENGTHS = (12, 12, 16, 16, 16, 16, 20, 20)  # shuffled in each session
 REVERSAL_TRIALS = SESSIONS * sum(BLOCK_LENGTHS)
+
+
+def bandit_trials(
+    data: Simulated,
+    episodes: EpisodeCount,
+    trials: Annotated[int, whole(2, 10_000)],
+    drift: Probability,
+    data_seed: Seed,
+) -> ChoiceData:
+    """The environment `bandit`."""
+    require_size(episodes * trials, 1, "Lower env.episodes.")
+    rng = np.random.default_rng(data_seed)
+    return ChoiceData(*bandit(episodes, trials, drift, rng), data, rng)
+
+
+def reversal_trials(data: Simulated, episodes: EpisodeCount, data_seed: Seed) -> ChoiceData:
+    """The environment `reversal`."""
+    require_size(episodes * REVERSAL_TRIALS, 1, "Lower env.episodes.")
+    rng = np.random.default_rng(data_seed)
+    return ChoiceData(*reversal(episodes, rng), data, rng)
 
 
 def bandit(episodes: int, trials: int, drift: float, rng: np.random.Generator) -> tuple[Episodes, Coding]:
@@ -45,9 +68,10 @@ def reversal(episodes: int, rng: np.random.Generator) -> tuple[Episodes, Coding]
 
 
 def simulate(
-    agent: str, schedules: Episodes, coding: Coding, rng: np.random.Generator, **parameters: float
+    agent: Agent, schedules: Episodes, coding: Coding, rng: np.random.Generator, **parameters: float
 ) -> Episodes:
-    played = AGENTS[agent].play(trials_of(schedules), payoffs_of(schedules), rng, **parameters)
+    """The schedules with the agent's choices on them."""
+    played = agent.play(trials_of(schedules), payoffs_of(schedules), rng, **parameters)
     return with_choices(schedules, played.choice, played.reward, coding)
 
 

@@ -49,6 +49,7 @@ class Task(SplitEpisodes):
     def pack(self) -> bytes:
         """The bytes of `task.npz`."""
         maze = {field.name: getattr(self.maze, field.name) for field in fields(Maze)}
+        maze |= {name: np.asarray(maze[name]).tolist() for name in maze.keys() - {"transitions"}}
         arrays = {"transitions": maze.pop("transitions"), "encoding": self.encoding, "held_out": self.held_out}
         arrays |= arrays_of(self.episodes)
         del arrays["observations"]  # the encoding and the nodes give them
@@ -69,7 +70,7 @@ def episodes_of(walks: list[Walk], maze: Maze, encoding: np.ndarray) -> Episodes
         offsets=offsets_of([len(walk.nodes) for walk in walks]),
         actions=np.concatenate([walk.actions for walk in walks]),
         labels=labels,
-        groups=np.array([walk.group for walk in walks]),
+        groups=np.array([str(walk.group) for walk in walks]),
     )
 
 

@@ -1,11 +1,31 @@
 """The T-maze: a cue at the start of a corridor says which way to turn at its end."""
 
+from typing import Annotated
+
 import numpy as np
 
+from inherited_learned.components.options import EpisodeCount, Probability, Seed, Simulated, whole
 from inherited_learned.data.episodes import UNSCORED
-from inherited_learned.envs.maze import Maze, Walk
+from inherited_learned.envs.maze import Maze, MazeData, Walk
+from inherited_learned.errors import InputError
 
 FORWARD, BACK, LEFT, RIGHT = range(4)
+
+
+def runners(
+    data: Simulated,
+    episodes: EpisodeCount,
+    data_seed: Seed,
+    length: Annotated[int, whole(2, 100)],
+    optimal: Probability,
+    max_steps: Annotated[int, whole(2, 1000)],
+) -> MazeData:
+    """The environment `tmaze`."""
+    if max_steps < length:
+        raise InputError("env.max_steps is less than env.length, so no episode would reach the junction. Raise it.")
+    maze = t_maze(length)
+    walks = simulate_runners(maze, episodes=episodes, seed=data_seed, optimal=optimal, max_steps=max_steps)
+    return MazeData(maze, walks, data)
 
 
 def t_maze(length: int) -> Maze:

@@ -1,15 +1,45 @@
 """The 127-node binary tree, real mice's walks in it, and a simulated mouse."""
 
+from pathlib import Path
+from typing import Literal
+
 import numpy as np
 
+from inherited_learned.components.options import EpisodeCount, Name, Seed
+from inherited_learned.data import labyrinth
 from inherited_learned.data.bouts import Bout
-from inherited_learned.envs.maze import Maze, Walk
+from inherited_learned.envs.maze import Maze, MazeData, Walk
+from inherited_learned.errors import InputError
 
 LEFT, RIGHT, REVERSE = range(3)
 NODES = 127
 WATER = 116  # the paper's "node 100" is this leaf in the numbering of Ashwood et al. (2022)
-_SIMULATED_MICE = 10
+_SIMULATED_MICE, _SIMULATED_BOUTS = 10, 400
 _LONGEST_SIMULATED_BOUT = 1000
+
+
+def mice(
+    data: Name,
+    cohort: Literal["restricted", "unrestricted"],
+    episodes: EpisodeCount | None = None,
+    data_seed: Seed | None = None,
+    charset: Name | None = None,
+) -> MazeData:
+    """The environment `tree`: the real mice, simulated ones, or the bouts in a file."""
+    maze, path = binary_tree(), Path(data).expanduser()
+    if data == "simulated":
+        count, thirsty = episodes or _SIMULATED_BOUTS, cohort == "restricted"
+        return MazeData(maze, simulate_mice(maze, bouts=count, seed=data_seed or 0, thirsty=thirsty), "simulated")
+    for key, value in {"episodes": episodes, "data_seed": data_seed}.items():
+        if value is not None:
+            raise InputError(f"env.{key} applies only to simulated mice. Drop it, or add env.data=simulated.")
+    if data == "real":
+        bouts = labyrinth.load_cohort(cohort, charset=charset)
+    elif path.is_file():
+        bouts = labyrinth.read_cohort(path, cohort, charset)
+    else:
+        raise InputError(f"env.data={data} is not a file. Use real, simulated, or the path of a CSV of bouts.")
+    return MazeData(maze, walks_of(bouts, maze), "real" if labyrinth.is_published(bouts, cohort) else "custom")
 
 
 def binary_tree() -> Maze:

@@ -1,10 +1,12 @@
 """The path-integration network of Banino et al. (2018)."""
 
+from typing import Annotated
+
 import torch
 from torch import Tensor, nn
 
+from inherited_learned.components.options import Share, Units, whole
 from inherited_learned.envs.arena import HEADING_CELLS, PLACE_CELLS
-from inherited_learned.models.seeding import seeded
 
 _CELLS = PLACE_CELLS + HEADING_CELLS
 
@@ -12,7 +14,14 @@ _CELLS = PLACE_CELLS + HEADING_CELLS
 class BaninoNetwork(nn.Module):
     """An LSTM, a linear layer whose units are the ones scored for gridness, dropout, and the two kinds of cell."""
 
-    def __init__(self, features: int, *, hidden_size: int = 128, units: int = 512, dropout: float = 0.5) -> None:
+    def __init__(
+        self,
+        features: int,
+        *,
+        hidden_size: Units = 128,
+        units: Annotated[int, whole(1, 2048)] = 512,
+        dropout: Share = 0.5,
+    ) -> None:
         super().__init__()
         self.start = nn.Linear(_CELLS, 2 * hidden_size)  # the initial output and cell, from the first codes
         self.core = nn.LSTM(features, hidden_size, batch_first=True)
@@ -43,8 +52,3 @@ class BaninoNetwork(nn.Module):
         self.core.get_parameter("bias_ih_l0")[hidden : 2 * hidden] = 1
         # Their LSTM has one bias. Training both of PyTorch's would double its learning rate.
         self.core.get_parameter("bias_hh_l0").requires_grad_(False)
-
-
-def build_banino(features: int, *, seed: int, hidden_size: int, units: int, dropout: float) -> BaninoNetwork:
-    with seeded(seed):
-        return BaninoNetwork(features, hidden_size=hidden_size, units=units, dropout=dropout)

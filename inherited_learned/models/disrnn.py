@@ -1,12 +1,13 @@
 """The disentangled RNN of Miller et al. (2023), with the choice bottleneck that Zhu and Kimmel use."""
 
 import math
-from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from inherited_learned.components.options import FromZero, Options, Share, whole
 from inherited_learned.kernels.disrnn import CAP, LEAK
 from inherited_learned.models import disrnn_fused
 from inherited_learned.models.batch import Batch
@@ -61,21 +62,24 @@ class ResidualNetworks(nn.Module):
         return torch.baddbmm(b_out, stream, w_out[:, 0])
 
 
-@dataclass(frozen=True, kw_only=True)
-class DisRNNSettings:
+_Layers = Annotated[int, whole(0, 12)]
+_Width = Annotated[int, whole(1, 128)]
+
+
+class DisRNNSettings(Options):
     """The sizes are the paper's. It does not give the rest."""
 
-    hidden_size: int = 10  # latents
-    update_layers: int = 4
-    update_width: int = 20
-    choice_layers: int = 3
-    choice_width: int = 16
-    latent_penalty: float = 1e-3
-    update_penalty: float = 1e-3
-    choice_penalty: float = 1e-3
-    penalty_scale: float = 1.0  # multiplies the three above
-    l2: float = 1e-5  # of the hidden layers' weights
-    warmup: float = 0.2  # the share of the epochs that run with no noise and no penalty
+    hidden_size: _Width = 10  # latents
+    update_layers: _Layers = 4
+    update_width: _Width = 20
+    choice_layers: _Layers = 3
+    choice_width: _Width = 16
+    latent_penalty: FromZero = 1e-3
+    update_penalty: FromZero = 1e-3
+    choice_penalty: FromZero = 1e-3
+    penalty_scale: FromZero = 1.0  # multiplies the three above
+    l2: FromZero = 1e-5  # of the hidden layers' weights
+    warmup: Share = 0.2  # the share of the epochs that run with no noise and no penalty
 
 
 class DisRNN(Model):

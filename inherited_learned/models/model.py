@@ -1,7 +1,7 @@
 """What training and the analyses ask of any network that chooses actions."""
 
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +20,7 @@ class Trace(NamedTuple):
 class Model(nn.Module):
     """A subclass defines `initial_carry`, `run` and `read_out`."""
 
-    propagates: ClassVar[bool] = True  # whether later steps read the states, so that a lesion of them is carried on
+    propagates = True  # whether later steps read the states, so that a lesion of them is carried on
 
     def __init__(self, hidden_size: int, actions: int) -> None:
         super().__init__()

@@ -1,14 +1,19 @@
 """Policies: a ReLU embedding, a core and a two-layer head, all of one width."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from inherited_learned.components.component import Component
+from inherited_learned.components.options import Options, Share, Units, canonical, fields_of, whole
+from inherited_learned.errors import InputError
 from inherited_learned.models import fused
+from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.batch import Batch
-from inherited_learned.models.disrnn import DisRNN, DisRNNSettings
+from inherited_learned.models.cores import CONVENTION, CoreLayout
 from inherited_learned.models.gtrxl import GTrXL
 from inherited_learned.models.model import Model
 from inherited_learned.models.model import StateEdit as StateEdit
@@ -19,7 +24,7 @@ from inherited_learned.models.seeding import seeded
 class Policy(Model):
     """The part that all policies share. A subclass adds a core by defining `scan`."""
 
-    def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:
+    def __init__(self, features: int, actions: int, *, hidden_size: Units = 128, dropout: Share = 0.1) -> None:
         super().__init__(hidden_size, actions)
         self.dropout = dropout
         self.embed = nn.Linear(features, hidden_size)
@@ -45,7 +50,9 @@ class Policy(Model):
 
 
 class GRUPolicy(Policy):
-    def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:
+    """The paper's network."""
+
+    def __init__(self, features: int, actions: int, *, hidden_size: Units = 128, dropout: Share = 0.1) -> None:
         super().__init__(features, actions, hidden_size=hidden_size, dropout=dropout)
         self.core = nn.GRU(hidden_size, hidden_size)
 
@@ -60,7 +67,7 @@ class GRUPolicy(Policy):
 class LSTMPolicy(Policy):
     """Its states are the output h. The carry is h and then the cell, which a lesion reaches only through the gates."""
 
-    def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:
+    def __init__(self, features: int, actions: int, *, hidden_size: Units = 128, dropout: Share = 0.1) -> None:
         super().__init__(features, actions, hidden_size=hidden_size, dropout=dropout)
         self.core = nn.LSTM(hidden_size, hidden_size)
 
@@ -81,7 +88,7 @@ class LSTMPolicy(Policy):
 class MinGRUPolicy(Policy):
     """Feng et al. (2024): the gate and the candidate depend on the input alone, and the candidate is positive."""
 
-    def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1) -> None:
+    def __init__(self, features: int, actions: int, *, hidden_size: Units = 128, dropout: Share = 0.1) -> None:
         super().__init__(features, actions, hidden_size=hidden_size, dropout=dropout)
         self.core = nn.Linear(hidden_size, 2 * hidden_size)
 
@@ -103,9 +110,24 @@ class GTrXLPolicy(Policy):
 
     propagates = False
 
-    def __init__(self, features: int, actions: int, *, hidden_size: int = 128, dropout: float = 0.1, **core: int):
+    def __init__(
+        self,
+        features: int,
+        actions: int,
+        *,
+        hidden_size: Units = 128,
+        dropout: Share = 0.1,
+        layers: Annotated[int, whole(1, 12)] = 2,
+        heads: Annotated[int, whole(1, 64)] = 4,
+        memory: Annotated[int, whole(1, 1000)] = 200,
+    ) -> None:
+        if hidden_size % heads:
+            raise InputError(
+                f"architecture.hidden_size={hidden_size} cannot be shared among architecture.heads={heads}. "
+                "Use a multiple."
+            )
         super().__init__(features, actions, hidden_size=hidden_size, dropout=dropout)
-        self.core = GTrXL(hidden_size, **core)
+        self.core = GTrXL(hidden_size, layers=layers, heads=heads, memory=memory)
 
     def initial_carry(self, sequences: int) -> Tensor:
         return self.embed.weight.new_zeros(sequences, len(self.core.layers), 0, self.hidden_size)
@@ -123,30 +145,77 @@ class MLPPolicy(Policy):
         return nn.functional.embedding(batch.codes, embedded), carry
 
 
+class CorePolicy(Policy):
+    """Around any core that follows `torch.nn.GRU`'s convention. A lesion propagates if its state holds its output."""
+
+    def __init__(
+        self, features: int, actions: int, make_core: Callable[[int], Any], *, hidden_size: int, dropout: float = 0.0
+    ) -> None:
+        super().__init__(features, actions, hidden_size=hidden_size, dropout=dropout)
+        self.core = make_core(hidden_size)
+        if not isinstance(self.core, nn.Module):
+            raise InputError(f"It made a {type(self.core).__name__}, which is no torch.nn.Module. {CONVENTION}")
+        self.layout = CoreLayout.of(self.core, make_core(hidden_size), hidden_size)
+        self.propagates = bool(self.layout.exposed)
+
+    def initial_carry(self, sequences: int) -> Tensor:
+        return self.embed.weight.new_zeros(sequences, 0)
+
+    def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        return self.layout.scan(self.core, nn.functional.embedding(batch.codes, embedded), batch.sizes.tolist(), carry)
+
+    def carry_on(self, lesioned: Tensor, carry: Tensor) -> Tensor:
+        return self.layout.with_states(lesioned, carry)
+
+
 def _packed(table: Tensor, batch: Batch) -> PackedSequence:
     return PackedSequence(nn.functional.embedding(batch.codes, table), torch.from_numpy(batch.sizes))
 
 
-POLICIES: dict[str, type[Policy]] = {
-    "gru": GRUPolicy,
-    "lstm": LSTMPolicy,
-    "mingru": MinGRUPolicy,
-    "gtrxl": GTrXLPolicy,
-    "mlp": MLPPolicy,
-}
+class _Surround(Options):
+    """The keys of a core's YAML file that size the embedding and the head."""
+
+    hidden_size: Units
+    dropout: Share = 0.0
 
 
-def build_policy(
-    name: str, features: int, actions: int, *, seed: int, hidden_size: int, dropout: float, **core: int
-) -> Policy:
-    """A policy at step 0. `core` holds the GTrXL's further sizes."""
-    with seeded(seed):
-        return POLICIES[name](features, actions, hidden_size=hidden_size, dropout=dropout, **core)
+def checked_architecture(architecture: Component) -> Component:
+    """With its options in canonical form. `dropout` acts before the head, unless a core takes it as its own key."""
+    if not _is_core(architecture):
+        return architecture.checked(
+            *(("features", "actions") if issubclass(architecture.function, Model) else ("features",))
+        )
+    surround, core = _core_apart(architecture)
+    with architecture.blamed(""):
+        surround = canonical(_Surround, surround, "architecture.")
+    core = core.checked("input_size", "hidden_size")
+    return core.with_options({**surround, **core.options})
 
 
-def build_model(name: str, features: int, actions: int, *, seed: int, **settings: Any) -> Model:
-    """A policy or a DisRNN at step 0, from the keys under `architecture`."""
-    if name != "disrnn":
-        return build_policy(name, features, actions, seed=seed, **settings)
-    with seeded(seed):
-        return DisRNN(features, actions, DisRNNSettings(**settings))
+def build_architecture(architecture: Component, features: int, actions: int, seed: int) -> Model:
+    """The network at step 0: a whole `Model`, or a core between our embedding and head."""
+    with architecture.blamed(CONVENTION), seeded(seed):
+        if not _is_core(architecture):
+            return architecture(features, actions)
+        surround, core = _core_apart(architecture)
+        return CorePolicy(features, actions, lambda width: core(width, width), **surround)
+
+
+def build_model(name: str, features: int, actions: int, *, seed: int, **options: Any) -> Any:
+    """One of our own architectures at step 0, by its name."""
+    return build_architecture(Component.builtin("architecture", name, **options), features, actions, seed)
+
+
+build_policy = build_model
+
+
+def _is_core(architecture: Component) -> bool:
+    target = architecture.function
+    return not (isinstance(target, type) and issubclass(target, Model | BaninoNetwork))
+
+
+def _core_apart(architecture: Component) -> tuple[dict[str, Any], Component]:
+    options, model = dict(architecture.options), architecture.model(2)
+    takes_dropout = "dropout" in fields_of(model) or model.model_config.get("extra") == "allow"
+    ours = ["hidden_size"] if takes_dropout else ["hidden_size", "dropout"]
+    return {key: options.pop(key) for key in ours if key in options}, architecture.with_options(options)

@@ -1,6 +1,7 @@
 """Open a stored run from Python."""
 
 import os
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +12,9 @@ from omegaconf import DictConfig, OmegaConf
 
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import read_arrays
-from inherited_learned.envs.arena import ArenaTask
-from inherited_learned.envs.choice_task import ChoiceTask
-from inherited_learned.envs.episode_task import EpisodeTask
-from inherited_learned.envs.task import Task, read_task
+from inherited_learned.envs.task import read_task
 from inherited_learned.errors import InputError
-from inherited_learned.runs.config.schema import Settings, nest
+from inherited_learned.runs.config.settings import Settings, nest
 from inherited_learned.runs.storage.folder import Results, RunFolder, run_folders
 
 if TYPE_CHECKING:
@@ -31,13 +29,16 @@ class StoredRun:
     """A run folder, read lazily. It needs neither MLflow nor the original data."""
 
     folder: RunFolder
+    trust_code: bool = False
 
     @property
     def path(self) -> Path:
+        """The run's folder."""
         return self.folder.path
 
     @property
     def name(self) -> str:
+        """As `status` shows it."""
         return self.folder.manifest().name
 
     @cached_property
@@ -54,6 +55,7 @@ class StoredRun:
 
     @property
     def metrics(self) -> dict[str, float]:
+        """Of the training, and of the analysis that was last asked for."""
         return self._results().metrics
 
     @property
@@ -63,32 +65,31 @@ class StoredRun:
 
     @cached_property
     def task(self) -> Any:
-        """A maze's `Task` or a `ChoiceTask`, with episodes split into `train` and `validation`. Or an `ArenaTask`."""
+        """The episodes, split into `train` and `validation`, and a maze or a coding. Or the arena's recipe."""
         return read_task(self.folder.task_file)
 
     @property
     def episodes(self) -> Episodes:
+        """Those of both sides of the split."""
         return self.task.episodes
 
     @cached_property
     def family(self) -> "Family":
         """What builds and trains the network for this kind of task."""
-        from inherited_learned.runs.families.arena import ArenaFamily
-        from inherited_learned.runs.families.choices import ChoiceFamily
-        from inherited_learned.runs.families.episodes import EpisodeFamily
-        from inherited_learned.runs.families.maze import MazeFamily
+        from inherited_learned.runs.families.lookup import FAMILIES
 
-        families = {Task: MazeFamily, ChoiceTask: ChoiceFamily, ArenaTask: ArenaFamily, EpisodeTask: EpisodeFamily}
-        return families[type(self.task)](self.folder, self.params, self.task)
+        return FAMILIES[type(self.task)](self.folder, self.params, self.task, self.trust_code)
 
     def model(self, *, trained: bool = True, epoch: int | None = None) -> Any:
         """The network after training, at step 0, or after one of `kept_epochs`; on the CPU and in evaluation mode."""
+        _warn_of_old_torch()
         return self.family.model(trained=trained, epoch=epoch)
 
     def audit(self) -> "Report":
         """Work out the report that a full analysis keeps as `audit.html`."""
         from inherited_learned.runs import analyses
 
+        _warn_of_old_torch()
         results = self.folder.results()
         return analyses.audit(self.family, results.analysis if results else None)
 
@@ -98,6 +99,7 @@ class StoredRun:
 
         if not isinstance(self.family, ChoiceFamily):
             raise InputError(f"{self.name} is not a choice task. For its states, see `replay` in docs/reference.md.")
+        _warn_of_old_torch()
         return self.family.latents()
 
     @property
@@ -117,8 +119,13 @@ class StoredRun:
         return results
 
 
-def load_run(run: str | os.PathLike[str], *, output_dir: str | os.PathLike[str] = "outputs") -> StoredRun:
-    """Open a run by its folder, or by a part of that folder's name (such as its identity) under `output_dir`."""
+def load_run(
+    run: str | os.PathLike[str], *, output_dir: str | os.PathLike[str] = "outputs", trust_code: bool = False
+) -> StoredRun:
+    """Open a run by its folder, or by a part of that folder's name (such as its identity) under `output_dir`.
+
+    Opening imports nothing that the run names. If its network is a user's own code, loading that needs `trust_code`.
+    """
     path = Path(run).expanduser()
     if not path.is_dir():
         found = [folder for folder in run_folders(Path(output_dir).expanduser()) if str(run) in folder.path.name]
@@ -128,4 +135,15 @@ def load_run(run: str | os.PathLike[str], *, output_dir: str | os.PathLike[str] 
         path = found[0].path
     folder = RunFolder(path.resolve())
     folder.manifest()
-    return StoredRun(folder)
+    return StoredRun(folder, trust_code)
+
+
+def _warn_of_old_torch() -> None:
+    import torch
+
+    if torch.torch_version.TorchVersion(torch.__version__) < "2.10":
+        warnings.warn(
+            f"Under torch {torch.__version__} a crafted checkpoint can run code as it is loaded (CVE-2026-24747), so "
+            "this run's folder must be trusted. Upgrade to torch 2.10 or later to load anyone's.",
+            stacklevel=3,
+        )

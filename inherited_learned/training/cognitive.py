@@ -23,6 +23,8 @@ def fit_agent(agent: Agent, episodes: Episodes, responses: int, *, starts: int =
     The search is over the logit of each parameter's place in its range. A search within bounds jumps to a corner
     such as alpha = beta = 0, where every gradient vanishes, and stays there.
     """
+    if not agent.parameters:
+        return Fit({}, True, 0)
     trials = trials_of(episodes)
     scored = np.flatnonzero(trials.choice >= 0)
     low, high = np.array([(each.low, each.high) for each in agent.parameters.values()]).T

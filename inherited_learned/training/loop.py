@@ -20,6 +20,7 @@ from inherited_learned.models.batch import Batcher
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model
 from inherited_learned.models.replay import replay
+from inherited_learned.models.seeding import seed_others
 from inherited_learned.training.targets import score_policy
 
 # Guessing among ten actions costs 3.3 bits, so a mean loss beyond this is never a slow start.
@@ -47,10 +48,11 @@ class TrainSettings:
         return episodes if self.carry_state else episodes.chunked(self.chunk_length)
 
 
-def make_optimizer(model: Model) -> torch.optim.Optimizer:
+def make_optimizer(model: Model, weight_decay: float = 0.0) -> torch.optim.Optimizer:
+    """Adam. Its weight decay adds that multiple of each parameter to the clipped gradient."""
     # A sigma near zero has a huge gradient. With Adam's usual memory of that, a bottleneck takes far longer to close.
     memory = 0.99 if isinstance(model, DisRNN) else 0.999
-    return torch.optim.Adam(model.parameters(), betas=(0.9, memory), fused=True)
+    return torch.optim.Adam(model.parameters(), betas=(0.9, memory), weight_decay=weight_decay, fused=True)
 
 
 def train(
@@ -85,9 +87,10 @@ def train(
 
 
 def start_epoch(seed: int, epoch: int) -> np.random.Generator:
-    """Seed PyTorch's generator for this epoch, and return one for all else."""
+    """Seed the global generators for this epoch, and return one for all else."""
     rng = np.random.default_rng([seed, epoch])
-    torch.manual_seed(int(rng.integers(2**62)))
+    torch.manual_seed(drawn := int(rng.integers(2**62)))
+    seed_others(drawn)
     return rng
 
 

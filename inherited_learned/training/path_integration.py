@@ -34,14 +34,17 @@ class RMSProp(torch.optim.Optimizer):
     PyTorch's own would therefore take other steps.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> None:
         super().__init__(parameters, {"lr": lr})
+        self.weight_decay = weight_decay
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for parameter in group["params"]:
                 if (gradient := parameter.grad) is not None:
+                    if self.weight_decay:
+                        gradient = gradient.add(parameter, alpha=self.weight_decay)
                     state = self.state[parameter]
                     if not state:
                         state.update(square=torch.ones_like(parameter), momentum=torch.zeros_like(parameter))

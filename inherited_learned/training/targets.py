@@ -36,7 +36,8 @@ def soft_targets(episodes: Episodes, target: str, shape: tuple[int, int], *, pse
 
 
 def has_junction(episodes: Episodes) -> bool:
-    return "cued_action" in episodes.labels and episodes.labels["cued_action"].max() >= 0
+    """Whether these are a T-maze's episodes, with a step at which the cue calls for a turn."""
+    return {"node", "cue", "cued_action"} <= episodes.labels.keys() and episodes.labels["cued_action"].max() >= 0
 
 
 def junction_accuracy(probabilities: np.ndarray, cued: np.ndarray) -> float:

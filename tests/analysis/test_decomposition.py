@@ -6,7 +6,7 @@ import pytest
 from inherited_learned.analysis.findings import STAGES
 from inherited_learned.models.policies import build_policy
 from inherited_learned.runs.config.compose import compose
-from inherited_learned.runs.config.schema import section
+from inherited_learned.runs.config.settings import section
 from inherited_learned.studies.maze import decoding, references, shapes
 from inherited_learned.studies.maze.study import AnalysisSettings, Study
 from inherited_learned.training.loop import TrainSettings

@@ -5,12 +5,15 @@ import pytest
 from scipy.stats import chi2
 
 from inherited_learned.analysis.learning_curves import curves, places_of
+from inherited_learned.components.catalog import builtin_targets
+from inherited_learned.components.component import Component
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs import schedules
-from inherited_learned.envs.agents import AGENTS
 from inherited_learned.envs.choice_task import Coding, Trials, payoffs_of, trials_of
 from inherited_learned.training.choices import likelihood
 from inherited_learned.training.cognitive import fit_agent
+
+AGENTS = {name: Component.builtin("cognitive", name)() for name in builtin_targets("cognitive")}
 
 
 def one_episode(choice, reward, stimulus=None, session=None):
@@ -21,12 +24,12 @@ def one_episode(choice, reward, stimulus=None, session=None):
 
 def reversal(count, seed=0, **parameters):
     rng = np.random.default_rng(seed)
-    return schedules.simulate("sr", *schedules.reversal(count, rng), rng, **parameters)
+    return schedules.simulate(AGENTS["sr"], *schedules.reversal(count, rng), rng, **parameters)
 
 
 def bandit(agent, count, **parameters):
     rng = np.random.default_rng(0)
-    return schedules.simulate(agent, *schedules.bandit(count, 200, 0.1, rng), rng, **parameters)
+    return schedules.simulate(AGENTS[agent], *schedules.bandit(count, 200, 0.1, rng), rng, **parameters)
 
 
 def ceiling(agent, episodes, **parameters):
@@ -143,7 +146,7 @@ def test_the_filter_fit_recovers_known_parameters():
     paying = (stimulus ^ state ^ (rng.random((300, 128)) < 0.15)).ravel()
     labels = {"stimulus": stimulus.ravel(), "shown": stimulus.ravel(), "session": 0 * paying, "reward": paying}
     schedule = Episodes(np.empty((0, 0)), 128 * np.arange(301), np.where(rng.random(38_400) < 0.03, -1, 1), labels)
-    episodes = schedules.simulate("filter", schedule, Coding(("a", "b"), ("x", "y"), True), rng, **true)
+    episodes = schedules.simulate(AGENTS["filter"], schedule, Coding(("a", "b"), ("x", "y"), True), rng, **true)
     answered = schedule.actions >= 0
     assert ((episodes.actions >= 0) == answered).all()
     assert (payoffs_of(episodes) == payoffs_of(schedule))[answered].all()
@@ -155,7 +158,7 @@ def test_a_fit_does_not_stop_where_every_gradient_vanishes():
     rng = np.random.default_rng(0)
     schedule, coding = schedules.bandit(60, 100, 0, rng)
     schedule.labels["payoffs"][:] = rng.random((6000, 2)) < 0.1
-    episodes = schedules.simulate("q_learning", schedule, coding, rng, alpha=0.1, beta=8, initial=0)
+    episodes = schedules.simulate(AGENTS["q_learning"], schedule, coding, rng, alpha=0.1, beta=8, initial=0)
     grid = product((0.03, 0.1, 0.3), (3, 8, 20), (0, 0.1, 0.5))
     best = max(ceiling("q_learning", episodes, alpha=a, beta=b, initial=q) for a, b, q in grid)
     assert (

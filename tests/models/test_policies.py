@@ -3,11 +3,14 @@ import pytest
 import torch
 from torch import nn
 
+from inherited_learned.components.catalog import builtin_targets
 from inherited_learned.kernels import arithmetic as kernels
 from inherited_learned.models.batch import Batcher, single_step
-from inherited_learned.models.policies import POLICIES, build_policy
+from inherited_learned.models.policies import build_policy
 from inherited_learned.models.replay import replay
 from tests.helpers import random_episodes
+
+POLICIES = sorted(builtin_targets("architecture").keys() - {"banino", "disrnn"})
 
 
 def policy(name="gru", hidden=16, dropout=0.0, features=5):

@@ -1,7 +1,8 @@
 import pytest
 
 from inherited_learned import InputError
-from inherited_learned.runs.config.compose import compose, options
+from inherited_learned.components.catalog import option_files
+from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.launch.plan import plan
 from inherited_learned.runs.launch.resources import Threads, memory_gb, share_out
 from tests.helpers import TINY
@@ -54,7 +55,7 @@ def test_defaults():
         ("irl.lr=1", "needs env=tmaze"),
         ("train.epochs=0", "from 1 to"),
         ("env=graph", "path of a CSV of edges"),
-        ("architecture=gtrxl architecture.hidden_size=6", "Use a multiple"),
+        ("env.episodes=5 architecture=gtrxl architecture.hidden_size=6", "Use a multiple"),
         ("architecture.heads=2", "needs architecture=gtrxl"),
         ("launcher.partition=a", "needs launcher=slurm"),
         ("launcher=local hydra/launcher=submitit_slurm", "disagree"),
@@ -67,11 +68,11 @@ def test_defaults():
 )
 def test_a_slip_gets_a_short_message(overrides, message):
     with pytest.raises(InputError, match=message) as caught:
-        compose(overrides.split())
+        plan(compose(overrides.split()))
     assert len(str(caught.value)) < 250
 
 
-@pytest.mark.parametrize("name", options("sweeps"))
+@pytest.mark.parametrize("name", option_files("sweeps"))
 def test_every_named_sweep_composes(name):
     assert len(compose([f"sweeps={name}"])) > 1
 

@@ -2,8 +2,6 @@
 
 import re
 import shlex
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +9,10 @@ import pandas as pd
 import pytest
 import torch
 
+from inherited_learned import load_run
 from inherited_learned.cli.main import VERBS, main
 from inherited_learned.runs.config.compose import compose
-from tests.helpers import COMMAND, LIGHT, ROOT, run_here
+from tests.helpers import LIGHT, ROOT, run_here
 
 pytestmark = pytest.mark.system
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -92,14 +91,21 @@ def test_the_snippets_run(tmp_path, monkeypatch):
     assert names["trained"].shape == names["untrained"].shape == (names["validation"].steps, 128)
 
 
-def test_the_added_architecture_and_environment_run(tmp_path):
+def test_the_plug_ins_run(tmp_path, monkeypatch):
     page = ROOT / "docs" / "extending.md"
-    for folder in ("inherited_learned", "conf", "sweeps"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
     for block in blocks(page, "python") + blocks(page, "yaml"):
-        name, _, text = block.removeprefix("# ").partition("\n")
-        with (tmp_path / name).open("a", encoding="utf-8") as file:
-            file.write(text)
-    (words,) = commands(page)
-    short = ["train.epochs=1", "env.episodes=30", "architecture.hidden_size=4", *LIGHT]
-    assert "1 done" in subprocess.check_output([*COMMAND, *words, *short], cwd=tmp_path, text=True)
+        path = tmp_path / block.removeprefix("# ").partition("\n")[0]
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(block, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    runs = []
+    for words in commands(page):
+        overrides = [word for word in words if "=" in word]
+        short = ["train.epochs=1", "env.episodes=30", "architecture.hidden_size=4"]
+        short += ["train.epoch_steps=2"] if "env=bandit" in words else LIGHT
+        short += ["analysis=quick"] if "env=radial" in words else []
+        runs.append(load_run(run_here(tmp_path / "outputs", *overrides, *short, config_dir=tmp_path)[0].path).metrics)
+    wanted = ["audit/cue/learned", "rollout/pc1/trained/success", "pc1_rho/trained", "audit/habit/trained"]
+    assert all(name in metrics for name, metrics in zip([*wanted, "step/activity/active_share"], runs, strict=True))
+    assert runs[1]["lesion/propagates"] == 1

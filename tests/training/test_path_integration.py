@@ -3,8 +3,14 @@ import pytest
 import torch
 
 from inherited_learned.envs.arena import ArenaTask
-from inherited_learned.models.banino import build_banino
+from inherited_learned.models.banino import BaninoNetwork
+from inherited_learned.models.seeding import seeded
 from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths, validate
+
+
+def build_banino(features, *, seed, **options):
+    with seeded(seed):
+        return BaninoNetwork(features, **options)
 
 
 def test_the_optimiser_follows_tensorflows_rule():

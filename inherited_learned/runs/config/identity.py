@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from inherited_learned.runs.config.schema import FILE_KEYS, LEVELS, Settings
+from inherited_learned.components.component import FILE, TARGET, Component
+from inherited_learned.runs.config.settings import FILE_KEYS, LEVELS, STEPS, Settings
 
 # Raise these when a change to the code changes results. Runs made before it are then neither reused nor pooled.
 TRAINING_VERSION = 1
@@ -15,19 +16,40 @@ _TRAINING_GROUPS = ("env", "encoding", "architecture", "target", "seed", "train"
 
 
 def fingerprint(value: Any) -> str:
+    """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def training_settings(settings: Settings) -> Settings:
-    return {key: value for key, value in settings.items() if key.partition(".")[0] in _TRAINING_GROUPS}
+    """Those that a run's folder and MLflow keep as its params."""
+    return {key: value for key, value in _placeless(settings).items() if key.partition(".")[0] in _TRAINING_GROUPS}
+
+
+def step_settings(settings: Settings) -> Settings:
+    """Those of a user's further analysis steps."""
+    return {key: value for key, value in _placeless(settings).items() if key.startswith(f"{STEPS}.")}
+
+
+def steps_in(settings: Settings) -> list[Component]:
+    """A user's further analysis steps."""
+    return [Component.of(settings, key, "step") for key in step_settings(settings) if key.count(".") == 2]
+
+
+def _placeless(settings: Settings) -> Settings:
+    return {key: value for key, value in settings.items() if not key.endswith(f".{FILE}")}
 
 
 def training_identity(params: Settings, data_digest: str) -> str:
     """The digest stands in for the files' paths, so a file can move or change format.
 
-    Unset keys are left out, so that a later release can add one without changing any identity.
+    Our own unset keys are left out, so that a later release can add one without changing any identity.
     """
-    kept = {key: value for key, value in params.items() if key not in FILE_KEYS and value is not None}
+    foreign = tuple(key.removesuffix(TARGET) for key in params if key.endswith(TARGET) and key != f"env.{TARGET}")
+    kept = {
+        key: value
+        for key, value in params.items()
+        if key not in FILE_KEYS and (value is not None or key.startswith(foreign))
+    }
     return fingerprint([TRAINING_VERSION, data_digest, kept])
 
 
@@ -39,13 +61,27 @@ class Analysis:
     settings: Settings  # without the `analysis.` prefix
     changes: Settings  # those that differ from the defaults, by their full keys
     version: int = ANALYSIS_VERSION
+    steps: Settings = field(default_factory=dict)  # of a user's further steps, by their full keys
 
     @property
     def identity(self) -> str:
+        """Names its folder."""
+        return fingerprint([self.shared_identity, self.steps]) if self.steps else self.shared_identity
+
+    @property
+    def shared_identity(self) -> str:
+        """Of our own steps, which adding or editing a user's step does not repeat."""
         return fingerprint([self.version, self.settings])
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it asks for nothing beyond training."""
+        return self.level == "none" and not self.steps
+
     def reaches(self, level: str) -> bool:
+        """Whether it has the steps of that level."""
         return LEVELS.index(self.level) >= LEVELS.index(level)
 
     def covers(self, other: "Analysis") -> bool:
+        """Whether it does all that the other does."""
         return self.identity == other.identity and self.reaches(other.level)

@@ -8,8 +8,8 @@ import torch
 
 from inherited_learned.analysis.findings import prefixed
 from inherited_learned.envs.arena import ArenaTask
-from inherited_learned.models.banino import BaninoNetwork, build_banino
-from inherited_learned.runs.config.schema import section
+from inherited_learned.models.banino import BaninoNetwork
+from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.families.family import Epochs, Family
 from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths, validate
 
@@ -19,11 +19,12 @@ class ArenaFamily(Family[ArenaTask]):
 
     def untrained(self, seed: int) -> BaninoNetwork:
         """The network of Banino et al."""
-        return build_banino(self.task.features, seed=seed, **section(self.params, "architecture"))
+        with seeded(seed):
+            return self.component("architecture")(self.task.features)
 
     def optimizer(self, model: BaninoNetwork) -> torch.optim.Optimizer:
         """Their RMSProp."""
-        return RMSProp(model.parameters(), self.params["train.lr"])
+        return RMSProp(model.parameters(), self.params["train.lr"], self.weight_decay)
 
     def train(self, model: BaninoNetwork, optimizer: torch.optim.Optimizer, epochs_done: int) -> Epochs:
         """On fresh paths in every epoch."""

@@ -12,9 +12,10 @@ import torch
 from inherited_learned.analysis.findings import Findings, prefixed, stream
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.splits import hold_out_fraction
-from inherited_learned.envs.agents import AGENTS, Agent
+from inherited_learned.envs.agents import Agent
 from inherited_learned.envs.choice_task import ChoiceTask, trials_of
 from inherited_learned.envs.schedules import simulate
+from inherited_learned.envs.stepwise import agent_of
 from inherited_learned.models.batch import Batcher
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model
@@ -38,8 +39,8 @@ class ChoiceFamily(Family[ChoiceTask]):
     @cached_property
     def agent(self) -> Agent | None:
         """The cognitive model that made the choices, or else the one that is fitted to them."""
-        name = self.task.agent or self.params.get("env.model")
-        return AGENTS[name] if name else None
+        key = "env.agent" if self.task.agent else "env.model"
+        return agent_of(self.component(key, "cognitive")) if self.params.get(key) else None
 
     @property
     def fitted(self) -> dict[str, float]:
@@ -113,8 +114,8 @@ class ChoiceFamily(Family[ChoiceTask]):
         """Agents of the fitted model, who take the training participants' schedules in turn."""
         params, people = self.params, self.task.train
         schedules = people.select(np.arange(params["pretrain.agents"]) % len(people))
-        fitted = {name: self._fit[name] for name in AGENTS[params["env.model"]].parameters}
-        return simulate(params["env.model"], schedules, self.task.coding, stream(params["seed"], "agents"), **fitted)
+        assert self.agent is not None
+        return simulate(self.agent, schedules, self.task.coding, stream(params["seed"], "agents"), **self.fitted)
 
     @cached_property
     def _phases(self) -> list[Phase]:
@@ -150,7 +151,8 @@ class ChoiceFamily(Family[ChoiceTask]):
         """The cognitive model's parameters, from the training participants alone."""
 
         def fit() -> Findings:
-            found = fit_agent(AGENTS[name], self.task.train, len(self.task.coding.responses))
+            assert self.agent is not None
+            found = fit_agent(self.agent, self.task.train, len(self.task.coding.responses))
             if not found.converged:
                 log.warning("the fit of env.model=%s did not converge", name)
             return Findings(found.parameters | {"converged": found.converged, "at_limits": found.at_limits})

@@ -1,5 +1,6 @@
 """What all kinds of run share: a folder, settings, a task, and the networks that were kept."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -7,10 +8,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import torch
 
+from inherited_learned.components.component import Component
 from inherited_learned.errors import InputError
 from inherited_learned.models.model import Model
-from inherited_learned.models.policies import build_model
-from inherited_learned.runs.config.schema import Settings, section
+from inherited_learned.models.policies import build_architecture
+from inherited_learned.runs.config.settings import Settings
 from inherited_learned.runs.storage.folder import RunFolder
 from inherited_learned.training.checkpoints import load_checkpoint
 from inherited_learned.training.loop import make_optimizer
@@ -19,6 +21,7 @@ Epochs = Iterator[dict[str, float]]
 TaskT = TypeVar("TaskT")
 
 _KEPT_EPOCHS = (0, 1, 2, 5, 10, 20, 50, 100, 150, 200)
+_STOCK_CORES = ("torch.nn.RNN", "torch.nn.GRU", "torch.nn.LSTM")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Family(Generic[TaskT]):
     folder: RunFolder
     params: Settings  # the training settings
     task: TaskT
+    trust_code: bool = False  # whether code that the params name may be imported and run
 
     def untrained(self, seed: int) -> Any:
         """The run's network at step 0, or with another seed a twin of it."""
@@ -35,7 +39,7 @@ class Family(Generic[TaskT]):
 
     def optimizer(self, model: Any) -> torch.optim.Optimizer:
         """A fresh one, whose state a checkpoint can replace."""
-        return make_optimizer(model)
+        return make_optimizer(model, self.weight_decay)
 
     def train(self, model: Any, optimizer: torch.optim.Optimizer, epochs_done: int) -> Epochs:
         """Train in place, and yield the metrics of each remaining epoch."""
@@ -53,6 +57,29 @@ class Family(Generic[TaskT]):
     def name(self) -> str:
         """As `status` shows it."""
         return self.folder.manifest().name
+
+    @property
+    def weight_decay(self) -> float:
+        """Zero if it is not set."""
+        return self.params.get("train.weight_decay") or 0.0
+
+    def component(self, key: str, group: str | None = None) -> Component:
+        """The one under this key of the params. A folder may have come from anyone, so foreign code needs trust."""
+        component = Component.of(self.params, key, group)
+        if component.is_builtin or (key == "architecture" and component.target in _STOCK_CORES):
+            return component
+        if not self.trust_code:
+            raise InputError(
+                f"{self.name} names the code {component.target}, which this would import and run. If you trust it, "
+                "pass trust_code=True to load_run, or add trust_code=true to the command."
+            )
+        if not component.source_is_unchanged():
+            warnings.warn(
+                f"The source of {component.target} has changed since this run was made, so it may now compute "
+                f"something else. The old source is in {self.folder.path / 'source'}.",
+                stacklevel=2,
+            )
+        return component
 
     @property
     def epochs(self) -> int:
@@ -75,9 +102,8 @@ class Family(Generic[TaskT]):
         return model.eval()
 
     def _policy(self, features: int, actions: int, seed: int) -> Model:
-        params = self.params
-        model = build_model(params["architecture"], features, actions, seed=seed, **section(params, "architecture"))
-        model.fused = params["train.fused"]
+        model = build_architecture(self.component("architecture"), features, actions, seed)
+        model.fused = self.params["train.fused"]
         return model
 
     def _checkpoint_after(self, epoch: int) -> str:

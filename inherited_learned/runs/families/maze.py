@@ -8,7 +8,7 @@ import numpy as np
 from inherited_learned.analysis.findings import Findings, prefixed
 from inherited_learned.envs.task import Task
 from inherited_learned.models.model import Model
-from inherited_learned.runs.config.schema import section
+from inherited_learned.runs.config.settings import section
 from inherited_learned.runs.families.episodes import CloningFamily
 from inherited_learned.runs.storage.stages import cached
 from inherited_learned.training.irl import IRLSettings, fit_reward

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -12,9 +13,10 @@ import torch
 from inherited_learned.data.files import pack_arrays, write_bytes
 from inherited_learned.errors import InputError
 from inherited_learned.runs import analyses
-from inherited_learned.runs.config.identity import Analysis
-from inherited_learned.runs.launch.plan import Run
+from inherited_learned.runs.config.identity import Analysis, fingerprint, steps_in
+from inherited_learned.runs.launch.own_steps import run_step
 from inherited_learned.runs.launch.resources import Threads
+from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.storage.folder import ANALYSIS_FILES, Results, RunFolder
 from inherited_learned.runs.storage.provenance import provenance
@@ -26,7 +28,10 @@ log = logging.getLogger(__name__)
 
 
 class Monitor(Protocol):
-    def report(self, progress: float, detail: str) -> None: ...
+    """How a run tells of its progress, and learns that it must stop."""
+
+    def report(self, progress: float, detail: str) -> None:
+        """`progress` runs from 0 to 1."""
 
     def wants_checkpoint(self) -> bool:
         """Whether a signal is waiting for the work so far to be saved."""
@@ -37,7 +42,13 @@ class Monitor(Protocol):
 
 def execute(run: Run, monitor: Monitor, threads: Threads) -> None:
     """The caller holds the run's lock."""
-    stored, device = StoredRun(run.folder), _device(run.device)
+    for component in run.components:
+        if not component.source_is_unchanged():
+            raise InputError(
+                f"The source of {component.target} was edited after this run was queued. Undo that, or repeat the "
+                "command to run the new code."
+            )
+    stored, device = StoredRun(run.folder, trust_code=True), _device(run.device)
     share = 0.5 if any(analysis.reaches("probes") for analysis in run.analyses) else 0.95
     each = (1 - share) / len(run.analyses)
     with one_thread():
@@ -134,9 +145,14 @@ def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Ca
         for pool in (large, small):
             pool.shutdown(wait=False, cancel_futures=True)
     metrics, arrays = folder.read("training.json")["metrics"], dict[str, np.ndarray]()
-    for future in futures:
-        metrics |= future.result().metrics
-        arrays |= future.result().arrays
+    found = [future.result() for future in futures]
+    for own in steps_in(analysis.steps):  # one at a time, since a user's code may keep global state
+        report(1.0, f"step {own.name}")
+        stage = partial(run_step, own, stored, analysis.settings["seed"])
+        found.append(cached(stage, folder.step_file(analysis, f"{own.name}-{fingerprint(own.settings())}")))
+    for findings in found:
+        metrics |= findings.metrics
+        arrays |= findings.arrays
     for name in arrays.keys() & ANALYSIS_FILES:
         write_bytes(home / name, arrays.pop(name).tobytes())
     write_bytes(home / "arrays.npz", pack_arrays(arrays))

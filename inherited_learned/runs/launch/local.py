@@ -15,7 +15,7 @@ import submitit
 
 from inherited_learned.errors import InputError
 from inherited_learned.runs.launch import resources
-from inherited_learned.runs.launch.plan import Run
+from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.worker import Worker, record_death
 from inherited_learned.runs.storage.status import Ticket, process_owner
 

@@ -1,36 +1,45 @@
 """Turn requests into runs: fetch and check the data once, name each run by its identity, and merge repeats."""
 
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from inherited_learned.components.component import TARGET, Component
+from inherited_learned.components.source import own_files, own_folders
+from inherited_learned.envs.episode_task import digest_of
 from inherited_learned.errors import InputError
+from inherited_learned.runs.config.check import column_keys
 from inherited_learned.runs.config.compose import Request
-from inherited_learned.runs.config.identity import Analysis, training_identity, training_settings
-from inherited_learned.runs.config.schema import FILE_KEYS, Settings, section
-from inherited_learned.runs.config.tasks import TaskBuilder, task_key
+from inherited_learned.runs.config.identity import (
+    Analysis,
+    fingerprint,
+    step_settings,
+    steps_in,
+    training_identity,
+    training_settings,
+)
+from inherited_learned.runs.config.kinds import COGNITIVE_KEYS
+from inherited_learned.runs.config.settings import FILE_KEYS, Settings, section
+from inherited_learned.runs.config.tasks import task_key
+from inherited_learned.runs.launch.run import Run
+from inherited_learned.runs.launch.trial import try_network
 from inherited_learned.runs.storage.folder import Manifest, RunFolder, State, output_dir_of
 
-_IN_EVERY_NAME = ("seed", *FILE_KEYS)
+log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Run:
-    """All that a worker needs besides the folder's own files."""
-
-    folder: RunFolder
-    name: str
-    analyses: tuple[Analysis, ...]
-    device: str = "auto"
-    checkpoint_seconds: float = 30.0
-
-    def is_done(self) -> bool:
-        return all(self.folder.has(analysis) for analysis in self.analyses)
+_IN_EVERY_NAME = ("env", "encoding", "architecture", "seed")
 
 
 @dataclass(frozen=True)
 class PlannedRun:
+    """A run, with all that its folder is made from."""
+
     run: Run
     manifest: Manifest
     task: bytes
+    sources: Mapping[str, bytes]  # a user's modules, by name
 
     def prepare(self, *, force: bool = False) -> None:
         """Create the folder if it is new. A run that another process is working on is left to it."""
@@ -43,8 +52,9 @@ class PlannedRun:
             if force and folder.exists():
                 folder.set_aside()
             if not folder.exists():
-                folder.create(self.manifest, self.task)
-            folder.manifest()
+                folder.create(self.manifest, self.task, self.sources)
+            if _code_named(folder.manifest().params) != _code_named(self.manifest.params):
+                raise InputError(f"{folder.path} names other code than this command does. Redo it with force=true.")
             if self.run.is_done():
                 folder.make_current(self.run.analyses[-1])
                 if folder.state().phase != "done":
@@ -53,36 +63,101 @@ class PlannedRun:
                 folder.set_state(State("queued"))
 
 
+class _Packed(NamedTuple):
+    content: bytes
+    source: str
+    digest: str
+    own_digest: str  # of all that a user's environment or encoding made, which may depend on files that they read
+
+
 def plan(requests: list[Request]) -> list[PlannedRun]:
-    """Writes nothing under the output folder."""
-    builder = TaskBuilder()
-    tasks: dict[str, tuple[bytes, str, str]] = {}
+    """Builds each task and tries each network, but writes nothing under the output folder."""
+    tasks: dict[str, _Packed] = {}
     planned: dict[str, PlannedRun] = {}
+    tried, swept = set[str](), _swept_files_and_columns(requests)
     for request in requests:
         settings, params = request.settings, training_settings(request.settings)
-        key = task_key(params)
-        if key not in tasks:
-            task = builder.build(settings)
-            tasks[key] = task.pack(), task.source, task.digest
-        content, source, digest = tasks[key]
-        identity = training_identity(params, digest)
+        key, network = (
+            task_key(settings),
+            fingerprint([settings["env"], Component.of(params, "architecture").settings()]),
+        )
+        if key not in tasks or network not in tried:
+            task = request.tasks.build(settings)
+            is_own = any(f"{group}.{TARGET}" in params for group in ("env", "encoding"))
+            tasks[key] = _Packed(task.pack(), task.source, task.digest, digest_of(task.episodes) if is_own else "")
+        if network not in tried:
+            try_network(task, settings)
+            tried.add(network)
+        content, source, digest, own_digest = tasks[key]
+        identity = training_identity(params, digest + own_digest)
         if identity not in planned:
-            manifest = Manifest(identity, params, _changes(params, request.defaults), source, digest)
-            folder = RunFolder(output_dir_of(settings["output_dir"]) / "runs" / f"{manifest.stem}-{identity}")
-            run = Run(folder, manifest.name, (), settings["device"], settings["checkpoint_seconds"])
-            planned[identity] = PlannedRun(run, manifest, content)
-        entry, analysis = planned[identity], _analysis(request)
-        if not any(earlier.covers(analysis) for earlier in entry.run.analyses):
-            others = [earlier for earlier in entry.run.analyses if not analysis.covers(earlier)]
-            planned[identity] = replace(entry, run=replace(entry.run, analyses=(*others, analysis)))
+            told_by = {key: params[key] for key in swept[settings["env"]] if source != "real"}
+            manifest = Manifest(identity, params, _changes(params, request.defaults), source, digest, swept=told_by)
+            planned[identity] = _planned(manifest, content, settings)
+        planned[identity] = _with_analysis(planned[identity], request)
+    if any(map(_has_other_data, planned.values())):
+        log.warning(
+            "Note: an earlier run has the same settings and other data, so this one is new. If the data should not "
+            "have changed, seed every generator that the environment uses."
+        )
     return list(planned.values())
 
 
-def _analysis(request: Request) -> Analysis:
-    values = section(request.settings, "analysis")
-    level = values.pop("level")
-    return Analysis(level, values, _changes({f"analysis.{key}": values[key] for key in values}, request.defaults))
+def _planned(manifest: Manifest, task: bytes, settings: Settings) -> PlannedRun:
+    params = manifest.params
+    folder = RunFolder(output_dir_of(settings["output_dir"]) / "runs" / f"{manifest.stem}-{manifest.identity}")
+    groups = {"architecture": "architecture"} | dict.fromkeys(COGNITIVE_KEYS, "cognitive")
+    called = tuple(Component.of(params, key, group) for key, group in groups.items() if f"{key}.{TARGET}" in params)
+    files = {module: path for target in _code_named(params).values() for module, path in own_files(target).items()}
+    run = Run(folder, manifest.name, (), settings["device"], settings["checkpoint_seconds"], called)
+    return PlannedRun(run, manifest, task, {module: path.read_bytes() for module, path in files.items()})
+
+
+def _with_analysis(entry: PlannedRun, request: Request) -> PlannedRun:
+    steps, run = step_settings(request.settings), entry.run
+    ours = {key: value for key, value in request.settings.items() if key.count(".") == 1 and key != "analysis.level"}
+    changes = _changes({key: value for key, value in ours.items() if key.startswith("analysis.")}, request.defaults)
+    analysis = Analysis(request.settings["analysis.level"], section(ours, "analysis"), changes, steps=steps)
+    if any(earlier.covers(analysis) for earlier in run.analyses):
+        return entry
+    others = [earlier for earlier in run.analyses if not analysis.covers(earlier)]
+    called = (*run.components, *steps_in(steps))
+    run = replace(run, analyses=(*others, analysis), components=called, import_folders=own_folders() if called else ())
+    return replace(entry, run=run)
 
 
 def _changes(settings: Settings, defaults: Settings) -> Settings:
-    return {key: value for key, value in settings.items() if value != defaults[key] and key not in _IN_EVERY_NAME}
+    """A value that is unset only because it has no effect is no change."""
+    return {
+        key: value
+        for key, value in settings.items()
+        if value != defaults.get(key)
+        and key not in (*_IN_EVERY_NAME, *FILE_KEYS)
+        and not key.endswith(TARGET)
+        and not (value is None and key.startswith("pretrain."))
+    }
+
+
+def _swept_files_and_columns(requests: list[Request]) -> dict[str, list[str]]:
+    """By environment. These keys are not counted as changes, so a run's name would otherwise not show them."""
+    values: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for request in requests:
+        for key, value in section(request.settings, "env").items():
+            if value != "simulated" and f"env.{key}" in (*FILE_KEYS, *column_keys(request.settings)):
+                values[request.settings["env"], f"env.{key}"].add(repr(value))
+    swept: dict[str, list[str]] = defaultdict(list)
+    for (env, key), seen in values.items():
+        swept[env] += [key] if len(seen) > 1 else []
+    return swept
+
+
+def _has_other_data(entry: PlannedRun) -> bool:
+    folder, manifest = entry.run.folder, entry.manifest
+    if folder.exists() or f"env.{TARGET}" not in manifest.params:
+        return False
+    earlier = map(RunFolder, folder.path.parent.glob(f"{manifest.stem}-*"))
+    return any((other.read("run.json") or {}).get("params") == manifest.params for other in earlier)
+
+
+def _code_named(params: Settings) -> dict[str, str]:
+    return {key: value for key, value in params.items() if key.endswith(f".{TARGET}")}

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Column
 
-from inherited_learned.runs.launch.plan import Run
+from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.storage.folder import State
 
 _MOST_BARS = 12

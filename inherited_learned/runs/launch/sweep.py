@@ -11,7 +11,7 @@ from queue import SimpleQueue
 
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.compose import Request
-from inherited_learned.runs.config.schema import section
+from inherited_learned.runs.config.settings import section
 from inherited_learned.runs.launch import local, slurm
 from inherited_learned.runs.launch.plan import PlannedRun
 from inherited_learned.runs.launch.progress import Display

@@ -18,9 +18,10 @@ import psutil
 import submitit
 from filelock import Timeout
 
-from inherited_learned.errors import InputError, describe
-from inherited_learned.runs.launch.plan import Run
+from inherited_learned.components.source import own_traceback
+from inherited_learned.errors import InputError, UserCodeError, describe
 from inherited_learned.runs.launch.resources import Threads
+from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.storage.folder import RunFolder, State
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,7 @@ class Worker:
         logging.basicConfig(format="%(asctime)s %(message)s", stream=sys.stdout)
         logging.getLogger("inherited_learned").setLevel(logging.INFO)
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+        sys.path[:0] = run.import_folders
         if self.gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpu
         log.info("%s, in %s (threads: %d, GPU: %s)", run.name, run.folder.path, self.threads.total, self.gpu)
@@ -87,8 +89,11 @@ class Worker:
         except _Stop:
             ending = replace(monitor.state, phase="interrupted", detail=f"stopped at {monitor.state.detail}")
         except Exception as error:
-            ending = replace(monitor.state, phase="failed", detail=describe(error))
-            log.error("%s", ending.detail, exc_info=not isinstance(error, InputError | OSError))
+            detail = describe(error)
+            if run.components and not isinstance(error, UserCodeError):
+                detail = own_traceback(error) or detail
+            ending = replace(monitor.state, phase="failed", detail=detail)
+            log.error("%s", detail, exc_info=not isinstance(error, InputError | OSError | UserCodeError))
         with contextlib.suppress(OSError):  # on a full disk the launcher works out the cause by itself
             run.folder.set_state(ending)
         lock.release()

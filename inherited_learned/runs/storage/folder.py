@@ -6,7 +6,7 @@ Every file is written atomically, and only by the holder of the run's lock. No p
 import json
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from inherited_learned.data.files import PARTIAL_SUFFIX, write_bytes, write_json
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.identity import TRAINING_VERSION, Analysis
-from inherited_learned.runs.config.schema import Settings, nest
+from inherited_learned.runs.config.settings import Settings, nest
 
 FORMAT = 1
 AUDIT_PAGE, LATENTS = ANALYSIS_FILES = "audit.html", "latents.tsv"  # a step returns each as an array of bytes
@@ -37,6 +37,7 @@ class Manifest:
     attempt: str = field(default_factory=lambda: uuid.uuid4().hex)  # tells a forced rerun from the run it replaces
     created: float = field(default_factory=time.time)
     format: int = FORMAT
+    swept: Settings = field(default_factory=dict)  # the files and columns that told it from others in its sweep
 
     @property
     def stem(self) -> str:
@@ -47,7 +48,7 @@ class Manifest:
 
     @property
     def name(self) -> str:
-        changes = [f"{key}={value}" for key, value in self.changes.items()]
+        changes = [f"{key}={value}" for key, value in (self.changes | self.swept).items()]
         return " ".join([self.stem, *changes, *([] if self.data_source == "real" else [f"({self.data_source})"])])
 
 
@@ -89,7 +90,7 @@ class RunFolder:
         return self.path / "analyses" / analysis.identity
 
     def step_file(self, analysis: Analysis, name: str) -> Path:
-        return self.analysis_folder(analysis) / "steps" / f"{name}.npz"
+        return self.path / "analyses" / analysis.shared_identity / "steps" / f"{name}.npz"
 
     def lock(self) -> FileLock:
         """The system releases it when its holder dies. It lies outside the folder, which `force` may move."""
@@ -111,7 +112,10 @@ class RunFolder:
     def exists(self) -> bool:
         return (self.path / "run.json").exists()
 
-    def create(self, manifest: Manifest, task: bytes) -> None:
+    def create(self, manifest: Manifest, task: bytes, sources: Mapping[str, bytes]) -> None:
+        """`sources` are a user's modules by name. They are kept for the record, and never imported from here."""
+        for module, content in sources.items():
+            write_bytes(self.path / "source" / f"{module}.py.txt", content)
         write_bytes(self.task_file, task)
         write_bytes(self.path / "config.yaml", yaml.safe_dump(nest(manifest.params), sort_keys=False).encode())
         self.write("run.json", asdict(manifest))
@@ -165,8 +169,8 @@ class RunFolder:
         return Results(**stored | {"analysis": Analysis(**stored["analysis"])}) if stored else None
 
     def has(self, analysis: Analysis) -> bool:
-        results = self.results(None if analysis.level == "none" else analysis)
-        return results is not None and (analysis.level == "none" or results.analysis.covers(analysis))
+        results = self.results(None if analysis.is_empty else analysis)
+        return results is not None and (analysis.is_empty or results.analysis.covers(analysis))
 
     def save_results(self, results: Results) -> None:
         self.write(Path("analyses", results.analysis.identity, "results.json"), asdict(results))
@@ -174,7 +178,7 @@ class RunFolder:
 
     def make_current(self, analysis: Analysis) -> None:
         """Show this finished analysis in MLflow and the tables. Asking for none leaves them as they are."""
-        if analysis.level != "none" and self.read("current.json") != analysis.identity:
+        if not analysis.is_empty and self.read("current.json") != analysis.identity:
             self.write("current.json", analysis.identity)
 
 

@@ -1,0 +1,5 @@
+name: rnn
+_target_: inherited_learned.models.rnn.VanillaRNN
+hidden_size: 128
+dropout: 0.1
+nonlinearity: tanh   # or relu

@@ -1,0 +1,2 @@
+name: actor_critic
+_target_: inherited_learned.envs.agents.actor_critic

@@ -1,0 +1,2 @@
+name: filter
+_target_: inherited_learned.envs.agents.bayesian_filter

@@ -1,0 +1,2 @@
+name: q_learning
+_target_: inherited_learned.envs.agents.q_learning

@@ -1,0 +1,2 @@
+name: sr
+_target_: inherited_learned.envs.agents.successor_representation

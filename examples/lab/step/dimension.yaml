@@ -1,0 +1,2 @@
+name: dimension
+_target_: lab_analyses.dimension

@@ -1,0 +1,22 @@
+"""The YAML files that offer components and sweeps. Reading them loads no heavy library."""
+
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+PACKAGE = Path(__file__).resolve().parents[1]
+ROOT = PACKAGE / "_bundled" if (PACKAGE / "_bundled").is_dir() else PACKAGE.parent  # holds conf/ and sweeps/
+
+
+def option_files(group: str, config_dir: Path | None = None) -> dict[str, Path]:
+    """Each option of a config group, in alphabetical order: ours, and those in a user's folder."""
+    folders = [ROOT / "conf", ROOT, *([config_dir] if config_dir else [])]
+    return dict(sorted((path.stem, path) for folder in folders for path in (folder / group).glob("*.yaml")))
+
+
+@cache
+def builtin_targets(group: str) -> dict[str, str]:
+    """The `_target_` of each of our own components in a group, by name."""
+    contents = {name: yaml.safe_load(path.read_bytes()) for name, path in option_files(group).items()}
+    return {name: content.get(group, content)["_target_"] for name, content in contents.items()}

@@ -1,0 +1,147 @@
+"""A component: a name, the function or class behind it, and the options that it is called with."""
+
+import inspect
+import json
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import invalidate_caches
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from inherited_learned.components import source
+from inherited_learned.components.catalog import builtin_targets
+from inherited_learned.components.options import UnknownKey, canonical, fields_of, options_of, validated
+from inherited_learned.errors import InputError, UserCodeError, describe, suggest
+
+# Beside a component's options, its settings may hold what it calls, the digest of a user's code, and its YAML file.
+TARGET, SOURCE, FILE = "_target_", "_source_", "_file_"
+
+
+@dataclass(frozen=True)
+class Component:
+    """Nothing is imported until `function` is used."""
+
+    group: str  # the folder of its YAML file, such as `architecture`
+    key: str  # under which the settings hold it, such as `env.model`
+    name: str
+    target: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    source: str | None = None  # the digest of a user's own code
+    file: str | None = None  # a user's YAML file
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], key: str, group: str | None = None) -> Self:
+        """The one under `key` in flat settings. Ours are known by name alone."""
+        inner = {name.removeprefix(f"{key}."): value for name, value in settings.items() if name.startswith(f"{key}.")}
+        options = {name: value for name, value in inner.items() if "." not in name}
+        group, name, file = group or key, settings.get(key), options.pop(FILE, None)
+        where = file or f"The {group}'s YAML file"
+        if not (isinstance(name, str) and re.fullmatch(r"\w[\w-]{0,39}", name)):
+            raise InputError(f"{where} needs a `name` of up to 40 letters, digits, _ and -. It has {name}.")
+        target = options.pop(TARGET, None) or builtin_targets(group).get(name)
+        if not (isinstance(target, str) and all(map(str.isidentifier, target.split("."))) and "." in target):
+            raise InputError(f"{where} needs a `{TARGET}` such as my_module.MyClass for {name}. It has {target}.")
+        if builtin_targets(group).get(name, target) != target:
+            raise InputError(f"{where} gives the built-in name {name} to {target}. Give it a `name` of its own.")
+        digest = options.pop(SOURCE, None)
+        return cls(group, key, name, target, options, digest, file)
+
+    @classmethod
+    def builtin(cls, group: str, name: str, **options: Any) -> Self:
+        """One of ours. Options that are not given have the defaults of its code."""
+        return cls(group, group, name, builtin_targets(group)[name], options)
+
+    @property
+    def is_builtin(self) -> bool:
+        """Whether the code is that of one of our components, under whatever name."""
+        return self.target in builtin_targets(self.group).values()
+
+    @property
+    def title(self) -> str:
+        """What an error about it begins with."""
+        return self.file or f"{self.key}={self.name}"
+
+    @cached_property
+    def function(self) -> Any:
+        """The target itself. As under `python -m`, a module may lie in the current folder."""
+        if not self.is_builtin:
+            if not {"", str(Path.cwd())} & set(sys.path):
+                sys.path.insert(0, str(Path.cwd()))
+            invalidate_caches()
+        with self.blamed(f"Check `{TARGET}`. Its module must be in the current folder, on PYTHONPATH or installed."):
+            found = source.import_target(self.target)
+            if not callable(found) or self.target.startswith("__main__."):
+                raise InputError(f"{self.target} is not a function or a class in a module. Point `{TARGET}` at one.")
+            inspect.signature(found)
+        return found
+
+    def source_is_unchanged(self) -> bool:
+        """Whether the code that this process runs is the code that the settings name."""
+        _ = self.function
+        return self.source is None or self.source == source.digest_of(source.own_files(self.target))
+
+    def model(self, given: int) -> type[BaseModel]:
+        """Its options, if it is called with `given` arguments before them."""
+        with self.blamed("Annotate its parameters with types that pydantic knows."):
+            return options_of(self.function, given)[0]
+
+    def with_options(self, options: Mapping[str, Any]) -> Self:
+        """The same code, with other options."""
+        return replace(self, options=options)
+
+    def checked(self, *arguments: str) -> Self:
+        """With its options in canonical form. `arguments` names what it will be given before them."""
+        model, signature = self.model(len(arguments)), inspect.signature(self.function)
+        with self.blamed(f"It must take ({', '.join([*arguments, '**its keys'])}), and it takes {signature}."):
+            signature.bind_partial(*arguments)
+        with self.blamed("Give its keys plain, finite values."):
+            try:
+                options = canonical(model, self.options, f"{self.key}.")
+            except UnknownKey as error:
+                if self.file is None:
+                    raise
+                key, known = error.key.rpartition(".")[2], fields_of(model)
+                hint = suggest(key, known) if known else "Remove it."
+                raise InputError(f"{self.target} takes no key {key}. {hint}") from None
+            if f'"{TARGET}"' in json.dumps(options, allow_nan=False):
+                raise InputError(f"Only the outermost `{TARGET}` is called. Build the inner object in your own code.")
+        digest = None if self.is_builtin else source.digest_of(source.own_files(self.target))
+        return replace(self, options=options, source=digest)
+
+    def settings(self) -> dict[str, Any]:
+        """The inverse of `of`. One of ours leaves its target out, so that moving our code changes no identity."""
+        about = {TARGET: None if self.name in builtin_targets(self.group) else self.target, SOURCE: self.source}
+        entries = {name: value for name, value in (about | {FILE: self.file}).items() if value} | dict(self.options)
+        return {self.key: self.name} | {f"{self.key}.{name}": value for name, value in entries.items()}
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Call the target with these arguments, and then its options."""
+        model, parameter = options_of(self.function, len(arguments))
+        options = validated(model, self.options, f"{self.key}.")
+        if parameter:
+            return self.function(*arguments, **{parameter: options})
+        keys = {field.alias: name for name, field in model.model_fields.items() if name in options.model_fields_set}
+        given = {str(key): getattr(options, name) for key, name in keys.items()}
+        return self.function(*arguments, **given, **options.model_extra or {})
+
+    @contextmanager
+    def blamed(self, fix: str) -> Iterator[None]:
+        """Make what goes wrong inside name this component: in a line with `fix`, or by the user's own traceback."""
+        try:
+            yield
+        except (UserCodeError, UnknownKey):
+            raise
+        except Exception as error:
+            if self.is_builtin and not (self.file and isinstance(error, InputError)):
+                raise
+            if isinstance(error, InputError):
+                raise InputError(f"{self.title}: {str(error).removeprefix(f'{self.title}: ')}") from error
+            if lines := source.own_traceback(error):
+                raise UserCodeError(f"{self.title}: {self.target} failed.\n{lines}") from error
+            raise InputError(f"{self.title}: {self.target} will not do ({describe(error)}). {fix}") from error

@@ -1,0 +1,127 @@
+"""Check a run's settings against its components and its kind of task, and put them in their one canonical form."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, get_type_hints
+
+from inherited_learned.components.catalog import builtin_targets
+from inherited_learned.components.component import Component
+from inherited_learned.components.options import Options, canonical, fields_of
+from inherited_learned.envs.choice_table import PRESET_MODELS, TableOptions
+from inherited_learned.errors import InputError
+from inherited_learned.models.banino import BaninoNetwork
+from inherited_learned.models.policies import checked_architecture
+from inherited_learned.runs.config import sections
+from inherited_learned.runs.config.identity import steps_in
+from inherited_learned.runs.config.kinds import (
+    ARENA,
+    CHOICES,
+    COGNITIVE_KEYS,
+    EPISODES,
+    KINDS,
+    MAZE,
+    TASK_KEYS,
+    Kind,
+)
+from inherited_learned.runs.config.settings import NAMED, STEPS, Settings, section
+
+_LAUNCHERS: dict[str, type[Options]] = {"local": sections.Local, "slurm": sections.Slurm}
+
+
+class Mismatch(InputError):
+    """An encoding or an architecture does not go with the environment."""
+
+    def __init__(self, group: str, message: str) -> None:
+        super().__init__(message)
+        self.group = group
+
+
+def checked(settings: Settings, env: Component, kind: Kind) -> Settings:
+    """Or an error that names the first wrong key. `env` has been checked already, to tell the kind."""
+    encoding, architecture = (_fitting(Component.of(settings, key), env, kind) for key in ("encoding", "architecture"))
+    components = [env, encoding.checked("task"), checked_architecture(architecture)]
+    if kind is CHOICES:
+        named = filter(settings.get, COGNITIVE_KEYS)
+        components += [Component.of(settings, key, "cognitive").checked() for key in named]
+    components += [step.checked("run") for step in steps_in(settings)]
+    found: Settings = {}
+    for name, model in _sections(settings, kind).items():
+        prefix, values = name and f"{name}.", _values(settings, name, env, kind)
+        found |= {prefix + key: value for key, value in canonical(model, values, prefix).items()}
+    for component in components:
+        found |= component.settings()
+    found["launcher"] = settings["launcher"]
+    # What has no effect must not make a second run of the same thing.
+    if kind is ARENA:
+        found.pop("target", None)
+    if not found.get("pretrain.agents"):
+        found |= {key: None for key in found if key.startswith("pretrain.")}
+    return {key: value for key, value in found.items() if not key.startswith("irl.") or found["target"] == "irl"}
+
+
+def column_keys(settings: Settings) -> list[str]:
+    """The keys that say how a user's table of choices is read."""
+    keys = [f"env.{key}" for key in fields_of(TableOptions) if key not in ("data", "model", "simulated", "charset")]
+    return keys if settings["env"] == "choices" else []
+
+
+def baseline(settings: Settings, defaults: Settings) -> Settings:
+    """What a run's changes are counted from. A user's columns have no default, and a data set has its own model."""
+    if not (columns := column_keys(settings)):
+        return defaults
+    return (
+        defaults | {key: settings.get(key) for key in columns} | {"env.model": PRESET_MODELS.get(settings["env.data"])}
+    )
+
+
+def _sections(settings: Settings, kind: Kind) -> dict[str, type[Options]]:
+    """Every section that is no component's. One that the kind does not know has no keys to offer."""
+    if settings.get("launcher") not in _LAUNCHERS:
+        raise InputError(f"launcher.name={settings.get('launcher')} will not do: it must be local or slurm.")
+    known = {**kind.sections, "launcher": _LAUNCHERS[settings["launcher"]]}
+    if kind is MAZE and section(settings, "irl"):
+        known |= {"": sections.RewardRun, "irl": sections.RewardInference}
+    if kind is CHOICES and section(settings, "pretrain"):
+        known |= {"pretrain": sections.Pretraining}
+    return known | {
+        name: Options for key in settings if "." in key and (name := key.split(".")[0]) not in (*known, *NAMED)
+    }
+
+
+def _values(settings: Settings, name: str, env: Component, kind: Kind) -> Settings:
+    values = section(settings, name) if name else {k: v for k, v in settings.items() if "." not in k and k not in NAMED}
+    if name == "env":
+        others = env.options.keys() - fields_of(kind.sections["env"]).keys()
+        return {key: value for key, value in values.items() if key in TASK_KEYS - others}
+    if kind is EPISODES and name in ("train", "analysis"):  # so that one sweep can cross plain episodes with mazes
+        idle = fields_of(MAZE.sections[name]).keys() - fields_of(kind.sections[name]).keys()
+        values = {key: value for key, value in values.items() if key not in idle}
+    return {key: value for key, value in values.items() if not f"{name}.{key}.".startswith(f"{STEPS}.")}
+
+
+def _fitting(component: Component, env: Component, kind: Kind) -> Component:
+    fits: Callable[[Component, Kind], bool] = _encodes if component.key == "encoding" else _trains_on
+    if fits(component, kind):
+        return component
+    ours = [Component.builtin(component.key, name) for name in builtin_targets(component.key)]
+    fix = f"Use {component.key}={' or '.join(each.name for each in ours if fits(each, kind))}."
+    if [other for other in KINDS if fits(component, other)] == [ARENA]:
+        fix = "It needs env=arena."
+    raise Mismatch(component.key, f"{component.key}={component.name} does not go with env={env.name}. {fix}")
+
+
+def _encodes(encoding: Component, kind: Kind) -> bool:
+    """By the annotation of its first parameter. One without any is tried on whatever it is given."""
+    if kind.encodes is None:
+        return encoding.name == kind.encoding
+    given: Any = None
+    function = encoding.function
+    with suppress(NameError, TypeError, StopIteration):
+        given = get_type_hints(function).get(next(iter(inspect.signature(function).parameters)))
+    return given is kind.encodes or given not in [each.encodes for each in KINDS if each.encodes]
+
+
+def _trains_on(architecture: Component, kind: Kind) -> bool:
+    target = architecture.function
+    return (isinstance(target, type) and issubclass(target, BaninoNetwork)) == (kind is ARENA)

@@ -1,0 +1,108 @@
+"""Hydra's composition of our YAML files and a user's, with its errors put in words. It loads no heavy library.
+
+`@hydra.main` is not used: it refuses overrides on both sides of `-m`, and composes a queued job's config only when
+that job starts.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from inherited_learned.components.catalog import ROOT, option_files
+from inherited_learned.errors import InputError, suggest
+from inherited_learned.runs.config.hints import unknown_key
+from inherited_learned.runs.config.settings import GROUPS
+
+OTHER_SWEEPER = (
+    "Only Hydra's basic sweeper is run here, and not one such as Optuna's, Ax's or Nevergrad's. "
+    "Drop hydra/sweeper, and list the values to try, as in -m train.lr=1e-4,3e-4,1e-3."
+)
+_DEFAULT_OPTIONS = {"env": "radial", "encoding": "structural", "architecture": "gru", "launcher": "local"}
+
+
+class Loader(ConfigLoaderImpl):
+    """Composes each list of overrides once, since that takes a fifth of a second."""
+
+    def __init__(self, config_dir: Path | None) -> None:
+        version.setbase("1.3")
+        setup_globals()
+        search = create_config_search_path(str(ROOT / "conf"))
+        schemas = SearchPathQuery(provider="schema")  # Hydra wants these last
+        search.prepend("sweeps", f"file://{ROOT}", anchor=schemas)
+        if config_dir is not None:
+            _check_config_dir(config_dir)
+            search.prepend("command-line", f"file://{config_dir.resolve()}", anchor=schemas)
+        super().__init__(search)
+        self.config_dir, self._composed = config_dir, dict[tuple[str, ...], DictConfig]()
+
+    def composed(self, overrides: Sequence[str], name: str = "config", mode: RunMode = RunMode.RUN) -> DictConfig:
+        """The main config, or the file with this name."""
+        if (name, *overrides) not in self._composed:
+            chosen = dict(text.partition("=")[::2] for text in overrides)
+            for group in chosen.keys() & GROUPS:
+                self.file_of(group, chosen[group])
+            with in_words(_DEFAULT_OPTIONS | chosen):
+                self._composed[name, *overrides] = self.load_configuration(name, list(overrides), mode)
+        return self._composed[name, *overrides]
+
+    def file_of(self, group: str, option: str, key: str | None = None) -> Path:
+        """The YAML file of an option, which the user chose by `key` if that is not the group's name."""
+        files = option_files(group, self.config_dir)
+        if option not in files:
+            hint = suggest(option, files) if files else f"Put {group}/{option}.yaml under --config-dir."
+            raise InputError(f"There is no {key or group}={option}. {hint}")
+        return files[option]
+
+    def get_group_options(self, group_name: str, *others: Any, **named: Any) -> list[str]:
+        """For shell completion: the folder that holds sweeps/ holds others that are no groups."""
+        found = super().get_group_options(group_name, *others, **named)
+        return found if group_name else [name for name in found if name in (*GROUPS, "hydra")]
+
+
+def plain(config: DictConfig, *without: str, missing_ok: bool = False) -> dict[str, Any]:
+    """A config as a dict, with its interpolations resolved."""
+    with in_words({}):
+        values = {str(key): config[key] for key in config if key not in without}
+        for key, value in values.items():
+            if OmegaConf.is_config(value):
+                values[key] = OmegaConf.to_container(value, resolve=True, throw_on_missing=not missing_ok)
+        return values
+
+
+@contextmanager
+def in_words(chosen: dict[str, str]) -> Iterator[None]:
+    """Turn what Hydra and OmegaConf raise into an `InputError`. `chosen` gives the option of each group."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        said = str(error) or str(error.__cause__)
+        if "hydra/sweeper" in said.partition("\n")[0]:
+            raise InputError(OTHER_SWEEPER) from error
+        if unknown := re.match(r"Could not override '([\w.]+)'", said):
+            raise unknown_key(unknown[1], chosen) from error
+        lines = " ".join(line.strip() for line in said.strip().splitlines()[:4])
+        raise InputError(f"The config cannot be put together: {lines}") from error
+
+
+def _check_config_dir(config_dir: Path) -> None:
+    if not config_dir.is_dir():
+        raise InputError(f"--config-dir {config_dir} is not a folder. Check the path.")
+    for group in (*GROUPS, "cognitive"):
+        for path in (config_dir / group).glob("*.yaml"):
+            if path.stem in option_files(group):
+                raise InputError(f"{path} is named like a built-in option, which would hide it. Rename it.")

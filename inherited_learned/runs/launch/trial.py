@@ -1,0 +1,48 @@
+"""Try a run's network on a few of its steps, so that one which cannot work is refused before anything is queued."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from inherited_learned.components.component import Component
+from inherited_learned.envs.task import AnyTask
+from inherited_learned.errors import InputError
+from inherited_learned.models.batch import Batcher
+from inherited_learned.models.cores import CONVENTION
+from inherited_learned.models.model import Model
+from inherited_learned.models.policies import CorePolicy
+from inherited_learned.models.seeding import seeded
+from inherited_learned.runs.config.settings import Settings
+from inherited_learned.runs.families.lookup import FAMILIES
+from inherited_learned.runs.storage.folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+def try_network(task: AnyTask, settings: Settings) -> None:
+    """Build it. If it is not one of ours, also take two gradients, and say what would limit its analysis."""
+    architecture = Component.of(settings, "architecture")
+    with architecture.blamed(CONVENTION), seeded(0):
+        model = FAMILIES[type(task)](RunFolder(Path()), settings, task, trust_code=True).untrained(0)
+        if architecture.is_builtin or not isinstance(model, Model):
+            return
+        model.fused = False
+        batch = Batcher.of(task.episodes.select([0, 1])).batch(np.arange(2), stop=4)
+        for _ in range(2):  # a core that keeps a tensor of one call for the next fails only in the second
+            logits = model.train()(batch).logits
+            if logits.shape != (len(batch.codes), model.actions):
+                raise InputError(f"Its logits have the shape {tuple(logits.shape)}. They must be (steps, actions).")
+            logits.sum().backward()
+    if isinstance(model, CorePolicy) and not model.propagates:
+        log.warning(
+            "Note: %s: the core does not read its own output back from its state, so a lesion will reach only the "
+            "head. For lesions that propagate, make the last of `states` a part of the state.",
+            architecture.title,
+        )
+    if isinstance(model, CorePolicy) and model.layout.noisy:
+        log.warning(
+            "Note: %s: the core draws noise outside training too, which adds to the effect of every lesion. "
+            "To keep it out of the analysis, draw it only `if self.training`.",
+            architecture.title,
+        )

@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN := $(BIN)/python -m inherited_learned
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadgroup
+OLDEST ?= .venv-oldest
 MAIN_TEXT := tree,radial,memoryless,grid_cells,path_integration
 SECOND_PAPER := recovery,reversal,pipeline,dezfouli,penalties
 APPENDICES := hidden_size,formation,dynamics,architectures,tmaze,holdout,unrestricted
@@ -12,7 +13,7 @@ KEYS := seed target device output_dir force dry_run sweeps env% encoding% archit
 STRAY := $(strip $(foreach name,$(filter $(KEYS),$(.VARIABLES)),$(if $(filter command,$(origin $(name))),$(name))))
 $(if $(STRAY),$(error Put options inside ARGS, as in ARGS="$(firstword $(STRAY))=..."))
 
-.PHONY: help install run paper paper-tables publish ui test test-system lint bench
+.PHONY: help install run paper paper-tables publish ui test test-system test-oldest lint bench
 
 help:  ## list these targets; ARGS="key=value ..." passes options on
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -53,6 +54,19 @@ test: install  ## the tests
 
 test-system: install  ## the slow tests: Slurm, a browser, installs, SIGKILL, a full disk and 1,200 runs
 	$(PYTEST) -m system $(ARGS)
+
+test-oldest: $(OLDEST)/.installed  ## a short main job and some audits, on the oldest dependencies (about 6 GB)
+	rm -rf $(OLDEST)/outputs
+	$(OLDEST_PYTHON) -m inherited_learned env=radial encoding=random -m seed=0,1 train.epochs=2 env.episodes=40 \
+		analysis=quick output_dir=$(OLDEST)/outputs
+	$(OLDEST_PYTHON) -m pytest tests/auditing/test_networks.py tests/auditing/test_layers.py $(ARGS)
+
+OLDEST_PYTHON = PYTHONPATH='$(CURDIR)' $(OLDEST)/bin/python
+
+$(OLDEST)/.installed: pyproject.toml constraints-oldest.txt
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet --constraint constraints-oldest.txt --editable . pytest
+	@touch $@
 
 lint: install  ## ruff and mypy
 	$(BIN)/ruff check .

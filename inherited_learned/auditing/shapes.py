@@ -68,7 +68,7 @@ class Sample:
             fitted = (np.bincount(values, centred) / np.bincount(values).clip(min=1))[values]
         else:
             values = values - values.mean(axis=0)
-            fitted = values @ np.linalg.lstsq(values, centred)[0]
+            fitted = values @ np.linalg.lstsq(values, centred, rcond=None)[0]
         return float(np.sqrt(fitted @ fitted / (centred @ centred)))
 
 

@@ -71,6 +71,11 @@ def tensors_of(model: nn.Module) -> dict[str, Tensor]:
     return {name: value for name, value in contents(model) if isinstance(value, Tensor) and not is_lazy(value)}
 
 
+def arrays_of(model: nn.Module) -> dict[str, np.ndarray]:
+    """Every NumPy array of real numbers that the model holds."""
+    return {name: each for name, each in contents(model) if isinstance(each, np.ndarray) and each.dtype.kind == "f"}
+
+
 def registered_tensors(model: nn.Module) -> dict[str, Tensor]:
     """The parameters and buffers, apart from those of lazy layers that have not run."""
     return {name: each for name, each in (*model.named_parameters(), *model.named_buffers()) if not is_lazy(each)}
@@ -143,7 +148,7 @@ def _members(value: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(value, (*SHARED, Tensor, np.ndarray)):
         return ()
     if isinstance(value, MethodType):
-        return [("", value.__self__)]
+        return [("", value.__self__), ("", value.__func__ if getattr(value, "__closure__", None) else None)]
     if isinstance(value, partial):
         return [("", value.func), *enumerate(value.args), *value.keywords.items()]
     if isinstance(value, FunctionType):

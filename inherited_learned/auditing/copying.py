@@ -7,7 +7,7 @@ weights; it parts a parameter from its views; and it refuses a tensor that is pa
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from types import CellType, FunctionType
+from types import CellType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -68,9 +68,41 @@ def restored(models: Sequence[nn.Module]) -> Iterator[Callable[[], list[str]]]:
             elif not same_values(tensor, before):
                 tensor.data.copy_(before)
         for table, entries in saved:
-            table.update(entries)
-            for added in table.keys() - entries.keys():
-                del table[added]
+            _put_back(table, entries)
+
+
+@contextmanager
+def shared_state_restored(model: nn.Module) -> Iterator[None]:
+    """Afterwards, put back the arrays, variables and containers that the model's functions share with its copies."""
+    values = [value for _, value in contents(model) if not isinstance(value, (*SHARED, nn.Module, Tensor))]
+    values += [vars(value) for value in values if isinstance(getattr(value, "__dict__", None), dict)]
+    saved = [(value, value.copy()) for value in values if type(value) in (dict, list, np.ndarray)]
+    cells = [
+        (cell, closure_of(value)[name])
+        for value in values
+        if isinstance(value, FunctionType)
+        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+        if name in closure_of(value)
+    ]
+    try:
+        with restored([model]):
+            yield
+    finally:
+        for cell, before in cells:
+            cell.cell_contents = before
+        for value, before in saved:
+            if isinstance(value, dict):
+                _put_back(value, before)
+            elif isinstance(value, list):
+                value[:] = before
+            elif value.tobytes() != before.tobytes():
+                value[...] = before
+
+
+def _put_back(table: dict[Any, Any], entries: dict[Any, Any]) -> None:
+    table.update(entries)
+    for added in table.keys() - entries.keys():
+        del table[added]
 
 
 def _copy(model: nn.Module, found: list[tuple[str, Any]], instead_of: Sequence[nn.Module]) -> nn.Module:
@@ -84,8 +116,18 @@ def _copy(model: nn.Module, found: list[tuple[str, Any]], instead_of: Sequence[n
         """Only what leads to the network is copied out of a function. A list that a hook fills stays the user's."""
         return any(isinstance(each, nn.Module) or _storage(each) in memory for _, each in contents(value))
 
-    functions = [(value, _eager(value)) for value in values if isinstance(value, FunctionType) and is_part(value)]
-    memo |= {id(function): _unbound(eager, is_part) for function, eager in functions}
+    def rebound(value: Any) -> Any:
+        """What cannot be copied, such as a trainer, is shared. The test for leaks then shows whether that matters."""
+        attempt = dict(memo)
+        try:
+            result = copy.deepcopy(value, attempt) if is_part(value) else value
+        except (TypeError, RuntimeError, ValueError, copy.Error):
+            return value
+        memo.update(attempt)
+        return result
+
+    functions = [(value, _as_closure(value)) for value in values if _has_variables(value, is_part)]
+    memo |= {id(function): _unbound(plain, is_part) for function, plain in functions}
     wrappers = [value for value in values if unwrapped(value) is not value]
     for wrapper in reversed(wrappers):  # the innermost first
         memo[id(wrapper)] = _bare_copy(wrapper, memo)
@@ -96,8 +138,8 @@ def _copy(model: nn.Module, found: list[tuple[str, Any]], instead_of: Sequence[n
         for name, part in contents(other):
             if isinstance(part, nn.Module | Tensor) and name in own and id(part) not in registered:
                 memo[id(part)] = own[name]
-    for function, eager in functions:
-        _bind(memo[id(function)], eager, lambda value: copy.deepcopy(value, memo) if is_part(value) else value)
+    for function, plain in functions:
+        _bind(memo[id(function)], plain, rebound)
     for value in values:
         if isinstance(value, nn.Module) and memo.get(id(value), value) is not value:
             memo[id(value)].eval()
@@ -160,8 +202,18 @@ def _view_like(value: Tensor | np.ndarray, storage: torch.UntypedStorage, addres
     return view.requires_grad_(value.is_leaf and value.requires_grad)
 
 
-def _eager(function: FunctionType) -> Any:
-    """The function itself; or, for a compiled one, a plain closure over what it was made from."""
+def _has_variables(value: Any, is_part: Callable[[Any], bool]) -> bool:
+    """Whether it is a function, or a method made from one, that leads to the network by a route of its own."""
+    if isinstance(value, MethodType):
+        return bool(getattr(value, "__closure__", None)) and is_part(value.__func__)
+    return isinstance(value, FunctionType) and is_part(value)
+
+
+def _as_closure(function: FunctionType | MethodType) -> Any:
+    """The function itself; or, for a method or a compiled function, a plain closure over what it was made from."""
+    if isinstance(function, MethodType):
+        unbound, owner = function.__func__, function.__self__
+        return lambda *args, **kwargs: unbound(owner, *args, **kwargs)
     original = uncompiled(function)
     return (lambda *args, **kwargs: original(*args, **kwargs)) if original else function
 

@@ -20,7 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from inherited_learned.auditing.capture import differ
-from inherited_learned.auditing.contents import listed, overlap, same_values, span, tensors_of
+from inherited_learned.auditing.contents import arrays_of, listed, overlap, same_values, span, tensors_of
 from inherited_learned.auditing.copying import copy_of
 from inherited_learned.auditing.weights import Origin, TrainedWeights, Twin, fixed_weights
 from inherited_learned.errors import InputError
@@ -75,10 +75,28 @@ def require_untrained(twin: Twin, trained: TrainedWeights, states_of: StatesOf) 
     if matter(suspects):
         leaks = list(islice((each for each in suspects if matter([each])), _TRIED_SINGLY))
         raise InputError(_refusal(leaks or suspects, twin, trained))
+    _require_fresh_arrays(twin, trained, states_of)
     taken = [each for each in sources if each not in suspects and _is_taken(each, twin, trained)]
     taken = [each for each in taken if _fingerprint(each.tensor)]
     groups = [[each] for each in taken] if len(taken) <= _TRIED_SINGLY else [taken]
     return [each.name for group in groups if matter(group) for each in group]
+
+
+def _require_fresh_arrays(twin: Twin, trained: TrainedWeights, states_of: StatesOf) -> None:
+    """Running statistics may be held in NumPy, where no read can be traced. They are changed in a copy instead."""
+    own = arrays_of(twin.network)
+    for name, values in arrays_of(trained.models[0]).items():
+        if name not in trained.learnt or name not in own or not np.array_equal(own[name], values):
+            continue
+        if np.isin(values, (0, 1)).all():  # as running statistics begin
+            continue
+        if own[name] is not values:
+            altered = copy_of(twin.network)
+            array = arrays_of(altered)[name]
+            array[...] = _other_values(torch.tensor(array)).numpy()
+            if not differ(states_of(copy_of(twin.network)), states_of(altered)):
+                continue
+        raise InputError(_FIXES[twin.origin].format(names=name))
 
 
 class _Reads(TorchDispatchMode):

@@ -6,10 +6,20 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 
-from inherited_learned.auditing.contents import bare_name, contents, is_weight, overlap, same_values, span, tensors_of
-from inherited_learned.auditing.copying import copy_of
+from inherited_learned.auditing.contents import (
+    arrays_of,
+    bare_name,
+    contents,
+    is_weight,
+    overlap,
+    same_values,
+    span,
+    tensors_of,
+)
+from inherited_learned.auditing.copying import copy_of, shared_state_restored
 from inherited_learned.errors import InputError, suggest
 
 Trial = Callable[[nn.Module], Any]  # runs the very module that it is given on a few episodes
@@ -42,24 +52,28 @@ class TrainedWeights:
     learnt: frozenset[str]  # weights and running statistics, less those that are declared
     declared: frozenset[str]  # named in frozen=
     fixed: frozenset[str]  # weights that need no gradient
-    computed: frozenset[str]  # results of autograd that were kept
+    computed: frozenset[str]  # kept from a call: results of autograd, and states that are carried on
 
     @classmethod
     def of(cls, models: Sequence[nn.Module], frozen: Sequence[str], trial: Trial) -> Self:
         """Sort the tensors of the first model, whose names the others share."""
         tensors = tensors_of(models[0])
-        declared = _declared(tensors, frozen)
+        names = [*tensors, *arrays_of(models[0])]
+        declared = _declared(names, frozen)
         weights = {name for name, tensor in tensors.items() if is_weight(tensor)}
-        running = {name for name in tensors if name.rpartition(".")[2].lstrip("_").startswith(_RUNNING)}
-        if tensors.keys() - weights:
-            running |= _changed_by_call(models[0], trial, training=True) - _changed_by_call(models[0], trial)
+        running = {name for name in names if name.rpartition(".")[2].lstrip("_").startswith(_RUNNING)}
+        computed = {name for name, tensor in tensors.items() if not tensor.is_leaf}
+        if set(names) - weights:
+            carried = _changed_by_call(models[0], trial)
+            running |= _changed_by_call(models[0], trial, training=True) - carried
+            computed |= {name for name in carried & tensors.keys() if len(tensors[name].unique()) > 1}
         return cls(
             models=models,
             tensors=[entry for model in models for entry in tensors_of(model).items()],
             learnt=frozenset((weights | running) - declared),
             declared=frozenset(declared),
             fixed=frozenset(fixed_weights(models[0])),
-            computed=frozenset(name for name, tensor in tensors.items() if not tensor.is_leaf),
+            computed=frozenset(computed),
         )
 
     def shared_with(self, tensors: Iterable[tuple[str, Any]]) -> list[str]:
@@ -95,8 +109,14 @@ def _changed_by_call(model: nn.Module, trial: Trial, *, training: bool = False) 
     for _, value in contents(network):
         if isinstance(value, nn.Module) and id(value) not in theirs:
             value.training = training
-    before = {name: tensor.detach().clone() for name, tensor in tensors_of(network).items()}
-    with suppress(Exception):  # in training mode a model may need more than its inputs, such as targets
-        trial(network)
-    after = tensors_of(network)
+    before = _values(network)
+    with shared_state_restored(model):
+        with suppress(Exception):  # in training mode a model may need more than its inputs, such as targets
+            trial(network)
+        after = _values(network)
     return {name for name in before.keys() & after.keys() if not same_values(before[name], after[name])}
+
+
+def _values(model: nn.Module) -> dict[str, Tensor]:
+    arrays = {name: torch.from_numpy(array.astype(float, order="C")) for name, array in arrays_of(model).items()}
+    return arrays | {name: tensor.detach().clone() for name, tensor in tensors_of(model).items()}

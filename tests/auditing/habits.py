@@ -88,6 +88,16 @@ def bound_method(net):
     net.encode = net.encoder.forward
 
 
+def method_with_a_closure(net):
+    layer = net.encoder
+    net.encode = types.MethodType(lambda self, x: layer(x) + self.out.bias[0], net)
+
+
+def hook_of_a_trainer(net):
+    trainer = types.SimpleNamespace(model=net, batches=(batch for batch in X))
+    net.encoder.register_forward_hook(lambda *_: trainer.model and None)
+
+
 def default_argument(net):
     net.encode = lambda x, layer=net.encoder, *, bias=net.encoder.bias: layer(x) + bias
 
@@ -204,6 +214,8 @@ MENDED = [
     nested_and_recursive,
     in_a_partial,
     bound_method,
+    method_with_a_closure,
+    hook_of_a_trainer,
     default_argument,
     global_variable,
     compiled_forward,
@@ -270,6 +282,28 @@ def own_statistic(net):
         if net.training:
             net.centre.lerp_(net.encoder(x).detach().mean((0, 1)), 0.5)
         return net.encoder(x) - net.centre
+
+    net.encode = encode
+
+
+def numpy_statistic(net):
+    net.centre = np.zeros(3, dtype=np.float32)
+
+    def encode(x):
+        if net.training:
+            net.centre += (x.numpy().mean((0, 1)) - net.centre) / 2
+        return net.encoder(torch.tensor(x.numpy() - net.centre))
+
+    net.encode = encode
+
+
+def carried_state(net):
+    net.last = torch.zeros(4)
+
+    def encode(x):
+        code = net.encoder(x) + net.last
+        net.last = code.detach().mean((0, 1))
+        return code
 
     net.encode = encode
 

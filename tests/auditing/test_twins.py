@@ -72,6 +72,8 @@ def test_a_deep_copy_from_before_training_no_longer_reaches_the_trained_model(ha
         (habits.unregistered_weight, {}, r"Cannot re-initialise weights\.mix", "weights"),
         (habits.unregistered_weight, {"start": True}, r"do not cover weights\.mix", "weights.mix"),
         (habits.cached_in_evaluation, {}, "depend on cache, which .* computed", "cache"),
+        (habits.numpy_statistic, {}, "Cannot re-initialise centre", "centre"),
+        (habits.carried_state, {"start": True}, "depend on last, which .* computed", "last"),
         (habits.own_statistic, {}, "Cannot re-initialise centre", "centre"),
         (habits.own_statistic, {"start": True}, "do not cover centre", "centre"),
     ],
@@ -87,6 +89,27 @@ def test_what_a_copy_cannot_mend_is_refused_and_the_fixes_work(habit, options, m
     assert snapshot(models[0]) == before
     if habit not in (habits.weak_reference, habits.tensor_method, habits.cached_in_evaluation):
         assert_independent(*(subjects_of(model, untrained=partial(Net, habit)) for model in models))
+
+
+def test_a_statistic_in_a_closure_is_found_and_left_as_it_was():
+    def habit(net):
+        state = {"centre": torch.zeros(3)}
+        calls = 0
+
+        def encode(x):
+            nonlocal calls
+            if net.training:
+                calls += 1
+                state["centre"] = state["centre"] + x.mean((0, 1)) / calls
+            return net.encoder(x - state["centre"] + calls)
+
+        net.encode = encode
+
+    model = train(new(habit), 1)
+    before = called_directly(model)
+    with pytest.raises(il.InputError, match=r"encode\.state\.centre"):
+        subjects_of(model)
+    assert torch.equal(called_directly(model), before)
 
 
 def test_a_layer_in_a_plain_list_is_reset():

@@ -143,7 +143,7 @@ def assert_same_run(first, second):
 
     from inherited_learned import load_run
 
-    one, other = load_run(first.path), load_run(second.path)
+    one, other = load_run(first.path, trust_code=True), load_run(second.path, trust_code=True)
     assert one.metrics == other.metrics
     assert [e["train/loss_bits"] for e in first.curves()] == [e["train/loss_bits"] for e in second.curves()]
     torch.testing.assert_close(one.model().state_dict(), other.model().state_dict(), rtol=0, atol=0)

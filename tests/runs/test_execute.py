@@ -93,3 +93,32 @@ def test_force_trains_again_and_keeps_the_old_folder(tmp_path):
     attempt = run_here(tmp_path, *TINY)[0].manifest().attempt
     assert run_here(tmp_path, *TINY, "force=true")[0].manifest().attempt != attempt
     assert load_run(next((tmp_path / "replaced").iterdir())).folder.manifest().attempt == attempt
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        TINY,
+        ["env=bandit", "env.episodes=4", "train.epochs=1", "train.epoch_steps=4", "analysis=none"],
+        [
+            "env=arena",
+            "env.episodes=2",
+            "architecture.hidden_size=4",
+            "train.epochs=1",
+            "train.epoch_paths=20",
+            "analysis=none",
+        ],
+    ],
+)
+def test_weight_decay_shrinks_the_weights_and_zero_is_the_same_as_unset(tmp_path, kind):
+    unset, zero, decayed = (run_here(tmp_path, *kind, f"train.weight_decay={rate}")[0] for rate in ("null", 0, 1000))
+    sizes = [sum(w.abs().sum() for w in load_run(run.path).model().parameters()) for run in (unset, decayed)]
+    assert unset == zero != decayed and sizes[1] < sizes[0]
+
+
+@pytest.mark.parametrize(("version", "warns"), [("2.9.1+cu128", True), ("2.10.0", False)])
+def test_loading_a_model_under_an_old_torch_warns(tmp_path, monkeypatch, recwarn, version, warns):
+    run = load_run(run_here(tmp_path, *TINY)[0].path)
+    monkeypatch.setattr(torch, "__version__", version)
+    run.model()
+    assert any("must be trusted" in str(warning.message) for warning in recwarn) == warns

@@ -3,7 +3,7 @@ defaults:
   - encoding: structural
   - architecture: gru
   - analysis: full
-  - common: null     # set for an environment that returns plain Episodes
+  - common: null     # set for a user's maze, and for an environment that returns plain Episodes
   - env: radial      # after those above, whose defaults it may change
   - optional pair: ${env}_${architecture}  # defaults that depend on both
   - launcher: local
@@ -13,8 +13,8 @@ seed: 0              # initial weights, batch order and dropout
 target: actions      # or, in a maze, state_policy or irl
 
 env:                 # beside the environment's own keys
-  validation_fraction: 0.2
-  split_seed: 0
+  validation_fraction: null
+  split_seed: null
   holdout: null      # a group, such as a mouse, to validate on instead of a random share
   split_by: null     # plain episodes: episode or group; group where there are several, if not set
   simulated: null    # true marks a user's data as simulated in every run and table

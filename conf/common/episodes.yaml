@@ -3,5 +3,9 @@
 defaults:
   - override /encoding: none
 
+env:
+  validation_fraction: 0.2
+  split_seed: 0
+
 train:
   carry_state: true  # a long episode keeps its memory from one chunk to the next

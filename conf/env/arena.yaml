@@ -9,8 +9,6 @@ env:
   data: simulated    # always
   episodes: 4000     # held-out paths, from which the rate maps are made
   data_seed: 0
-  validation_fraction: null
-  split_seed: null
 
 train:               # Banino et al. (2018): RMSProp with momentum
   epochs: 0          # the untrained baseline alone; their 300,000 updates are 3,000 epochs

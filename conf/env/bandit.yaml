@@ -14,3 +14,5 @@ env:
   trials: 200
   drift: 0.1         # the SD of a reward probability's step
   data_seed: 0
+  validation_fraction: 0.2
+  split_seed: 0

@@ -12,7 +12,7 @@ env:
   model: null        # the cognitive model: q_learning, actor_critic, filter or sr; a preset's own, if not set
   folds: 10          # by participant
   fold: 0            # the one that is held out
-  validation_fraction: null
+  split_seed: 0
   # The rest is for your own table, and names its columns.
   participant: null  # or <file>
   choice: null

@@ -10,3 +10,5 @@ env:
   start: null        # the node that depth is measured from; where most episodes begin, if not set
   goal: null         # a node for the rollouts to find
   charset: null      # of the files, if it is not UTF-8, UTF-16 or Windows-1252
+  validation_fraction: 0.2
+  split_seed: 0

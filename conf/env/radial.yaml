@@ -8,3 +8,5 @@ env:
   data_seed: 0
   optimal: 0.8       # how often the forager makes the best move rather than a random one
   max_steps: 200
+  validation_fraction: 0.2
+  split_seed: 0

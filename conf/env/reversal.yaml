@@ -12,6 +12,8 @@ env:
   agent: sr          # or q_learning, which learns each stimulus alone and so infers nothing
   episodes: 5000     # agents, of whom 4,000 are trained on
   data_seed: 0
+  validation_fraction: 0.2
+  split_seed: 0
 
 train:
   batch_size: 32

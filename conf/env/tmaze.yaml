@@ -9,6 +9,8 @@ env:
   length: 10         # positions in the corridor: the cue is at the first, and the junction is the last
   optimal: 0.8       # how often the demonstrator makes the best move rather than a random one
   max_steps: 200
+  validation_fraction: 0.2
+  split_seed: 0
 
 irl:                 # the paper's Table 10: Adam on all the training episodes at once
   epochs: 300

@@ -8,3 +8,5 @@ env:
   episodes: null     # simulated mice only; 400 bouts if not set
   data_seed: null    # simulated mice only; 0 if not set
   charset: null      # of the files, if it is not UTF-8, UTF-16 or Windows-1252
+  validation_fraction: 0.2
+  split_seed: 0

@@ -11,9 +11,10 @@ from pathlib import Path
 import yaml
 from hydra._internal.hydra import Hydra
 from hydra.errors import HydraException
+from omegaconf import OmegaConf
 
-from inherited_learned.errors import InputError, suggest
-from inherited_learned.runs.config.loader import Loader, in_words
+from inherited_learned.errors import InputError
+from inherited_learned.runs.config.loader import Loader, as_hydra_job, in_words
 from inherited_learned.runs.config.settings import nest
 
 _PROGRAM = "inherited-learned"
@@ -25,21 +26,23 @@ def show_config(
     """One YAML document for each run. The job's part is what would run: checked, and so always resolved."""
     from inherited_learned.runs.config.compose import compose
 
+    loader = Loader(config_dir)
     for number, request in enumerate(compose(words, multirun=multirun, config_dir=config_dir)):
         if number:
             print("---")
-        if part == "job":
-            config = nest(request.settings)
-            for name in package.split(".") if package not in (None, "_global_") and package else ():
-                if not isinstance(config, dict) or name not in config:
-                    raise InputError(f"The config has no package {package}. {suggest(name, nest(request.settings))}")
-                config = config[name]
-            print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True).removesuffix("...\n"), end="")
-        else:
-            # Hydra sets these only for a job that it starts itself.
-            job = ["hydra.job.num=0", "hydra.job.id=0", "hydra.runtime.output_dir=."] if resolve else []
-            with in_words({}):
-                _hydra(config_dir).show_cfg("config", [*request.overrides, *job], part, package, resolve)
+        config = nest(request.settings)
+        if part != "job":
+            whole = loader.composed(request.overrides)
+            with in_words({}), as_hydra_job(whole):
+                if resolve:
+                    OmegaConf.resolve(whole)
+                hydra = {"hydra": OmegaConf.to_container(whole.hydra, enum_to_str=True)}
+            config = hydra | config if part == "all" else hydra
+        for name in package.split(".") if package and package != "_global_" else ():
+            if not isinstance(config, dict) or name not in config:
+                raise InputError(f"This part of the config has no package {package}. Leave --package out to see them.")
+            config = config[name]
+        print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True).removesuffix("...\n"), end="")
     return 0
 
 

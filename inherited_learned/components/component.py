@@ -109,10 +109,17 @@ class Component:
                 key, known = error.key.rpartition(".")[2], fields_of(model)
                 hint = suggest(key, known) if known else "Remove it."
                 raise InputError(f"{self.target} takes no key {key}. {hint}") from None
-            if f'"{TARGET}"' in json.dumps(options, allow_nan=False):
+            if f'"{TARGET}"' in json.dumps(self.options, allow_nan=False):
                 raise InputError(f"Only the outermost `{TARGET}` is called. Build the inner object in your own code.")
-        digest = None if self.is_builtin else source.digest_of(source.own_files(self.target))
-        return replace(self, options=options, source=digest)
+        if self.is_builtin:
+            return replace(self, options=options, source=None)
+        # They are validated again for each call, so what a user's validator has changed must not be kept.
+        options = {
+            key: tidy if tidy == self.options.get(key) else self.options[key]
+            for key, tidy in options.items()
+            if key in self.options
+        }
+        return replace(self, options=options, source=source.digest_of(source.own_files(self.target)))
 
     def settings(self) -> dict[str, Any]:
         """The inverse of `of`. One of ours leaves its target out, so that moving our code changes no identity."""

@@ -67,6 +67,8 @@ def test_files_and_columns_are_swept_and_real_commas_kept(tmp_path, monkeypatch)
     assert values("env.data", *won, "env.data=a.csv,x,y.csv,é (2).csv") == ["a.csv", "x,y.csv", "é (2).csv"]
     assert values("env.data", *won, "env.data=a.csv,'b,c.csv'") == ["a.csv", "b,c.csv"]
     assert values("env.reward", *TABLE, "env.data=a.csv", "env.reward=won,late") == ["won,late"]
+    assert values("env.cohort", "env=tree", "env.cohort=restricted, unrestricted") == ["restricted", "unrestricted"]
+    assert values("env.data", "env=tree", "env.data=${hydra:runtime.cwd}/a.csv") == [str(tmp_path / "a.csv")]
     assert values("env.keep", *won, "env.data=a.csv", "env.keep=null,007") == [None, ["007"]]
     runs = plan(compose([*TABLE, "env.data=a.csv,é (2).csv", "env.reward=won,007"], multirun=True))
     assert runs[0].run.name.endswith("env.data=a.csv env.reward=won (custom)")
@@ -115,7 +117,7 @@ def test_bash_completes_groups_keys_and_a_users_options(tmp_path):
     lines = ["e", "env=tree --dry-run env.coh", "--config-dir examples/lab architecture=l"]
     command = ["bash", "-c", script, "bash", *(f"inherited-learned {line}" for line in lines)]
     said = subprocess.check_output(command, text=True, cwd=ROOT, env=os.environ | {"PATH": f"{tmp_path}:{os.defpath}"})
-    assert said.splitlines() == ["encoding= env. env=", "env.cohort=", "architecture=leaky architecture=lstm"]
+    assert said.splitlines() == ["encoding. encoding= env. env=", "env.cohort=", "architecture=leaky architecture=lstm"]
 
 
 def test_help_and_the_import_load_no_heavy_library():

@@ -8,10 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import yaml
 
 from inherited_learned import InputError, load_run
 from inherited_learned.cli.main import main
 from inherited_learned.components.source import own_files
+from inherited_learned.envs.agents import q_learning
+from inherited_learned.envs.choice_task import trials_of
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.launch.execute import execute
 from inherited_learned.runs.launch.plan import plan
@@ -19,7 +22,8 @@ from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.storage.folder import run_folders
 from inherited_learned.runs.tracking.collect import collect
 from inherited_learned.runs.tracking.publish import publish
-from tests.helpers import TINY, Quiet, StopsAt, assert_same_run, run_here
+from inherited_learned.training.choices import likelihood
+from tests.helpers import ROOT, TINY, Quiet, StopsAt, assert_same_run, run_here
 
 LAB = """
 import numpy as np, torch
@@ -53,7 +57,7 @@ class Learner:
 FILES = {
     "lab_code.py": LAB,
     "lab_parts.py": "SCALE = 1.0",
-    "lab_step.py": "def norm(run, power):\n    w = run.model().embed.weight\n    return {'a (b)': w.norm(power), 'w': w}",
+    "lab_step.py": "def norm(run, power):\n w = run.model().embed.weight\n return {'a (b)': w.norm(power), 'w': w}",
     "architecture/mine.yaml": "name: mine\n_target_: lab_code.Core\nhidden_size: 8",
     "architecture/stock.yaml": "name: elman\n_target_: torch.nn.RNN\nhidden_size: 8",
     "env/cued.yaml": "name: cued\n_target_: lab_code.task\nepisodes: 100",
@@ -209,9 +213,6 @@ def test_a_cognitive_model_in_plain_python_plays_and_is_fitted_as_the_compiled_o
     write({"t.csv": "who,key,won\n" + "".join(f"{who},{key},{won}\n" for who, key, won in rows)})
     table = ["env=choices", "env.data=t.csv", "env.participant=who", "env.choice=key", "env.reward=won", "env.folds=3"]
     run = finished(tmp_path, *table, "env.model=learner", "train.epochs=1", "train.epoch_steps=1", "analysis=quick")
-    from inherited_learned.envs.agents import q_learning
-    from inherited_learned.envs.choice_task import trials_of
-    from inherited_learned.training.choices import likelihood
 
     def compiled(episodes, **parameters):
         return likelihood(q_learning().replay(trials_of(episodes), 2, **parameters).probabilities, episodes)
@@ -228,6 +229,31 @@ def test_own_keys_keep_their_types_and_a_file_that_an_encoding_reads_counts():
     before = planned(*TINY, "encoding=read").manifest.identity
     write({"gain.txt": "2"})
     assert planned(*TINY, "encoding=read").manifest.identity != before
+
+
+def test_labels_are_checked_before_training_and_their_kinds_can_be_given():
+    audited = [*OWN, "analysis=full"]
+    for override in ("analysis.kinds={drift:angle}", "+analysis.kinds.drift=angle"):
+        assert planned(*audited, override).run.analyses[0].settings["kinds"] == {"drift": "angle"}
+    for override, message in {
+        "analysis.kinds={side:number}": "holds text",
+        "analysis.kinds={drif:angle}": "Did you mean drift",
+        "encoding=random": "Use encoding=none",
+        "target=state_policy": "must be actions",
+        "architecture.leak=1": r"mine.yaml does not set architecture.leak",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            planned(*audited, override)
+
+
+def test_a_released_copy_of_a_built_in_file_still_names_the_same_run():
+    table = ROOT / "examples/choices/simulated_trials.csv"
+    keys = {"data": str(table), "participant": "subject", "choice": "key", "reward": "won", "folds": 3}
+    built_in = yaml.safe_load((ROOT / "conf/env/choices.yaml").read_text())
+    del built_in["env"]["_target_"], built_in["env"]["charset"]
+    write({"env/ours.yaml": "# @package _global_\n" + yaml.safe_dump(built_in | {"env": built_in["env"] | keys})})
+    direct = planned("env=choices", "architecture=mlp", *(f"env.{key}={value}" for key, value in keys.items()))
+    assert planned("env=ours", "architecture=mlp").manifest.identity == direct.manifest.identity
 
 
 CORE = "import torch\nclass X(torch.nn.GRU):\n    "
@@ -266,8 +292,6 @@ EPISODES = "import inherited_learned as il\ndef X(): return il.Episodes.from_arr
     ],
 )
 def test_a_wrong_component_is_refused_in_a_line_that_names_its_file(group, keys, code, message):
-    import yaml
-
     content = {"name": "bad", "_target_": "lab_bad.X"} | ({"hidden_size": 4} if group == "architecture" else {})
     write({f"{group}/bad.yaml": yaml.safe_dump(content | (yaml.safe_load(keys) or {})), "lab_bad.py": code})
     chosen = {"cognitive": ["env=bandit", "env.agent=bad"], "step": ["analysis.steps=bad"]}.get(group, [f"{group}=bad"])

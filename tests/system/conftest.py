@@ -1,16 +1,21 @@
-"""A private one-node Slurm on the loopback interface. These tests never submit to a cluster that is already there."""
+"""Installs of the package, and a private one-node Slurm on the loopback interface.
+
+These tests never submit to a cluster that is already there.
+"""
 
 import os
 import shutil
 import socket
 import subprocess
+import sys
+import sysconfig
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import free_port, started, wait_until
+from tests.helpers import ROOT, free_port, started, wait_until
 
 CONFIG = """\
 ClusterName=tests
@@ -46,6 +51,36 @@ def needs(available, reason):
 @pytest.fixture(name="needs", scope="session")
 def needs_fixture():
     return needs
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    subprocess.run([sys.executable, "-m", "build", "--outdir", folder, ROOT], check=True)  # by way of the sdist
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    """Makes a Python with a package installed. Only what pip is not asked for comes from this environment."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+    def install(package, *others):
+        def run(*command):
+            return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
+
+        run(sys.executable, "-m", "venv", "--without-pip", "venv")
+        python = tmp_path / "venv" / "bin" / "python"
+        pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet"]
+        if others:
+            run(*pip, *others)
+        run(*pip, "--no-deps", package)
+        site = Path(run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"))
+        (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+        assert run(python, "-c", "import inherited_learned as il; print(il.__file__)").startswith(str(site))
+        return python
+
+    return install
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """From a command line to the frozen, checked settings of every run."""
 
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,7 +21,7 @@ from inherited_learned.data.trials import read_rows
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.check import Mismatch, baseline, checked
 from inherited_learned.runs.config.hints import unknown_key
-from inherited_learned.runs.config.kinds import CHOICES, COGNITIVE_KEYS, EPISODES
+from inherited_learned.runs.config.kinds import CHOICES, COGNITIVE_KEYS, EPISODES, MAZE
 from inherited_learned.runs.config.loader import OTHER_SWEEPER, Loader, plain
 from inherited_learned.runs.config.overrides import as_text, grid, parse, quoted
 from inherited_learned.runs.config.settings import STEPS, Settings, flatten
@@ -29,6 +30,7 @@ from inherited_learned.runs.config.tasks import TaskBuilder, environment_of
 log = logging.getLogger(__name__)
 
 _COMPONENTS = ("env", "encoding", "architecture")
+_OTHER_GRID = "hydra.sweeper.params is read only from a file in sweeps/. Put it there, or use -m KEY=a,b."
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Request:
 
 def compose(overrides: Sequence[str], *, multirun: bool = False, config_dir: Path | None = None) -> list[Request]:
     """Every run that a command asks for. Nothing is trained or written."""
+    if any(_key_of(text).startswith("hydra.sweeper.params") for text in overrides):
+        raise InputError(_OTHER_GRID)
     composer = _Composer(Loader(config_dir), TaskBuilder())
     if config_dir is not None and str(config_dir.resolve()) not in sys.path:
         sys.path.append(str(config_dir.resolve()))  # a module may lie beside the YAML files that name it
@@ -51,7 +55,7 @@ def compose(overrides: Sequence[str], *, multirun: bool = False, config_dir: Pat
     given = [text for text in overrides if _key_of(text) != "sweeps"]
     requests, passed_over = [], dict[str, Mismatch]()
     for sweep in grid(named):
-        params = composer.loader.composed(sweep, mode=RunMode.MULTIRUN).hydra.sweeper.params if sweep else None
+        params = _sweeper(composer.loader.composed(sweep, mode=RunMode.MULTIRUN)).params if sweep else None
         texts = [*(f"{key}={value}" for key, value in (params or {}).items()), *given]
         parsed = composer.parsed(texts, sweep)
         swept = next((text for text, each in zip(texts, parsed, strict=True) if each.is_sweep_override()), None)
@@ -83,7 +87,9 @@ class _Composer:
         textual = {"env.holdout"}
         if any(key.startswith("env.") for key in values):
             for choice in grid([parse(text, config_dir) for text in texts if _key_of(text) == "env"]):
-                env = Component.of(self._flat(self.loader.composed([*sweep, *choice]), missing_ok=True), "env")
+                settings = self._flat(self.loader.composed([*sweep, *choice]), missing_ok=True)
+                values = {key: value for key, value in settings.items() if isinstance(value, str)} | values
+                env = Component.of(settings, "env")
                 textual |= {f"env.{key}" for key, field in fields_of(env.model(0)).items() if holds_text(field)}
         found = []
         for text in texts:
@@ -107,7 +113,7 @@ class _Composer:
         try:
             env = environment_of(settings).checked()
             kind = self.tasks.kind(env)
-            common = ["common=episodes"] if kind is EPISODES else []
+            common = ["common=episodes"] if kind is EPISODES else ["common=maze"] if kind is MAZE and env.file else []
             if common:
                 config, settings = self._configured([*common, *overrides])
                 env = environment_of(settings).checked()
@@ -133,6 +139,8 @@ class _Composer:
     def _flat(self, config: DictConfig, *, missing_ok: bool = False) -> Settings:
         """With the YAML file of each component that is a user's."""
         settings = flatten(plain(config, "hydra", missing_ok=missing_ok))
+        if odd := [key for key in settings if not re.fullmatch(r"\w+(\.\w+)?", key)]:
+            raise InputError(f"The key {odd[0]} holds more than letters, digits and _. Rename it in its YAML file.")
         for group in _COMPONENTS:
             settings |= self._origin(group, group, config.hydra.runtime.choices.get(group))
         return settings
@@ -150,7 +158,8 @@ class _Composer:
         wanted += [(STEPS, f"{STEPS}.{name}", "step", name) for name in (steps if isinstance(steps, list) else [steps])]
         found: Settings = {key: None for key in cognitive if key in settings}
         for chosen_by, key, group, option in wanted:
-            self.loader.file_of(group, str(option), chosen_by)
+            if "." in (file := self.loader.file_of(group, str(option), chosen_by)).stem:
+                raise InputError(f"{file} has a dot in its name, which would split its keys. Rename it.")
             own = [text for text in overrides if _key_of(text).startswith(f"{key}.")]
             overrides = [text for text in overrides if text not in own]
             try:
@@ -172,7 +181,9 @@ def _key_of(text: str) -> str:
 
 
 def _is_column(key: str, values: dict[str, str], name: str) -> bool:
-    """Whether the table in `env.data` has a column with this very name, commas and all."""
+    """Whether the table in `env.data` has a column with this very name, commas and all. A cell may hold anything."""
+    if key in ("env.responses", "env.no_response"):
+        return True
     if key != "env.data" and "env.data" in values:
         first = parse(grid([parse(f"env.data={as_text(values['env.data'], lambda _: False)}")])[0][0]).value()
         with suppress(InputError):
@@ -180,12 +191,17 @@ def _is_column(key: str, values: dict[str, str], name: str) -> bool:
     return False
 
 
+def _sweeper(config: DictConfig) -> DictConfig:
+    sweeper = config.hydra.sweeper
+    if not sweeper._target_.endswith(".BasicSweeper") or set(sweeper) - {"_target_", "max_batch_size", "params"}:
+        raise InputError(OTHER_SWEEPER)
+    return sweeper
+
+
 def _slurm(config: DictConfig, settings: Settings, params: Any) -> dict[str, Any]:
     """The parameters of Hydra's Slurm launcher, if it is chosen. A launcher or sweeper that we lack is refused."""
-    if not config.hydra.sweeper._target_.endswith(".BasicSweeper"):
-        raise InputError(OTHER_SWEEPER)
-    if config.hydra.sweeper.params != params:
-        raise InputError("hydra.sweeper.params is read only from a file in sweeps/. Put it there, or use -m KEY=a,b.")
+    if _sweeper(config).params != params:
+        raise InputError(_OTHER_GRID)
     on_slurm = config.hydra.launcher._target_.endswith("SlurmLauncher")
     if on_slurm != (settings["launcher"] == "slurm"):
         raise InputError("launcher and hydra/launcher disagree. Set only launcher=slurm or launcher=local.")

@@ -1,12 +1,15 @@
 """The four kinds of thing that an environment may return, and how each becomes a task."""
 
 import copy
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from inherited_learned.auditing.options import Options as AuditOptions
+from inherited_learned.auditing.targets import targets_of
 from inherited_learned.components.component import Component
 from inherited_learned.components.options import Options, fields_of
 from inherited_learned.data.episodes import Episodes
@@ -18,10 +21,12 @@ from inherited_learned.envs.maze import Maze, MazeData
 from inherited_learned.envs.schedules import simulate
 from inherited_learned.envs.stepwise import CONVENTION, agent_of
 from inherited_learned.envs.task import AnyTask, Task, episodes_of
-from inherited_learned.errors import InputError, suggest
+from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.config import sections
 from inherited_learned.runs.config.settings import Settings
+
+log = logging.getLogger(__name__)
 
 COGNITIVE_KEYS = ("env.agent", "env.model")  # in a choice task, each names a file in cognitive/
 
@@ -45,16 +50,28 @@ def _maze_task(data: MazeData, settings: Settings) -> Task:
 
 def _episode_task(episodes: Episodes, settings: Settings) -> EpisodeTask:
     observations = _encoded(episodes, episodes.steps, "steps", settings)
-    if not np.array_equal(observations, episodes.observations):
-        episodes = replace(episodes, observations=observations, feature_names=None)
-    for name in settings.get("analysis.kinds") or ():
-        if name not in episodes.labels:
-            raise InputError(f"analysis.kinds names {name}, which is no label. {suggest(name, episodes.labels)}")
+    names = episodes.feature_names if settings["encoding"] == "none" else None
+    episodes = replace(episodes, observations=observations, feature_names=names)
+    if settings["analysis.level"] == "full":
+        _require_auditable(episodes, settings.get("analysis.kinds") or {})
     has_groups = episodes.groups is not None and len(np.unique(episodes.groups)) > 1
     held_out = _held_out(episodes, settings, settings.get("env.split_by") or ("group" if has_groups else "episode"))
     if len(np.unique(held_out[episodes.episode_index[episodes.require_actions() >= 0]])) < 2:
         raise InputError("One side of the split has no scored action. Use more episodes, or another env.split_seed.")
     return EpisodeTask(episodes, held_out, "simulated" if settings.get("env.simulated") else "custom")
+
+
+def _require_auditable(episodes: Episodes, kinds: Mapping[str, str]) -> None:
+    """Now, and not after training. A label that never varies is only left out of the audit."""
+    varying = []
+    for name, values in episodes.labels.items():
+        rows = values.reshape(len(values), -1)
+        known = rows[(rows != "" if rows.dtype.kind == "U" else rows == rows).all(axis=1)]
+        varying += [name] if (known != known[:1]).any() else []
+    if left_out := [name for name in episodes.labels if name not in varying]:
+        log.warning("Note: there is no audit of a label that never varies: %s.", ", ".join(left_out))
+    if varying:
+        targets_of(episodes, AuditOptions(labels=varying, kinds=kinds))
 
 
 def _arena_task(arena: ArenaTask, settings: Settings) -> ArenaTask:

@@ -15,6 +15,7 @@ from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -54,7 +55,7 @@ class Loader(ConfigLoaderImpl):
             chosen = dict(text.partition("=")[::2] for text in overrides)
             for group in chosen.keys() & GROUPS:
                 self.file_of(group, chosen[group])
-            with in_words(_DEFAULT_OPTIONS | chosen):
+            with in_words(_DEFAULT_OPTIONS | chosen, self.config_dir):
                 self._composed[name, *overrides] = self.load_configuration(name, list(overrides), mode)
         return self._composed[name, *overrides]
 
@@ -74,7 +75,7 @@ class Loader(ConfigLoaderImpl):
 
 def plain(config: DictConfig, *without: str, missing_ok: bool = False) -> dict[str, Any]:
     """A config as a dict, with its interpolations resolved."""
-    with in_words({}):
+    with in_words({}), as_hydra_job(config):
         values = {str(key): config[key] for key in config if key not in without}
         for key, value in values.items():
             if OmegaConf.is_config(value):
@@ -83,7 +84,20 @@ def plain(config: DictConfig, *without: str, missing_ok: bool = False) -> dict[s
 
 
 @contextmanager
-def in_words(chosen: dict[str, str]) -> Iterator[None]:
+def as_hydra_job(config: DictConfig) -> Iterator[None]:
+    """Let interpolations such as `${hydra:runtime.cwd}` see this config."""
+    current = HydraConfig.instance()
+    before = current.cfg
+    if "hydra" in config:
+        current.cfg = config  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        current.cfg = before
+
+
+@contextmanager
+def in_words(chosen: dict[str, str], config_dir: Path | None = None) -> Iterator[None]:
     """Turn what Hydra and OmegaConf raise into an `InputError`. `chosen` gives the option of each group."""
     try:
         yield
@@ -94,6 +108,9 @@ def in_words(chosen: dict[str, str]) -> Iterator[None]:
         if "hydra/sweeper" in said.partition("\n")[0]:
             raise InputError(OTHER_SWEEPER) from error
         if unknown := re.match(r"Could not override '([\w.]+)'", said):
+            group = unknown[1].partition(".")[0]
+            if config_dir and (file := config_dir / group / f"{chosen.get(group)}.yaml").is_file():
+                raise InputError(f"{file} does not set {unknown[1]}. Check the key, or add it with a +.") from error
             raise unknown_key(unknown[1], chosen) from error
         lines = " ".join(line.strip() for line in said.strip().splitlines()[:4])
         raise InputError(f"The config cannot be put together: {lines}") from error

@@ -36,7 +36,7 @@ def parse(text: str, config_dir: Path | None = None) -> Override:
         return override
     if not (names := pattern.filter(list(option_files(key, config_dir)))):
         raise InputError(f"{text} matches nothing. A glob picks among the options of a group, which --help lists.")
-    return parse(f"{key}=choice({','.join(map(quoted, names))})" if len(names) > 1 else f"{key}={names[0]}")
+    return parse(f"{key}={','.join(names)}")
 
 
 def quoted(value: str) -> str:
@@ -55,14 +55,13 @@ def as_text(value: str, is_column: Callable[[str], bool]) -> str:
     if re.fullmatch(_HYDRAS_OWN, value):
         return value
     parts, values = value.split(","), list[str]()
-    if len(parts) == 1 or "" in parts or is_column(value):
+    if len(parts) == 1 or "" in parts or "${" in value or is_column(value):
         return quoted(value)
     while parts:
+        parts[0] = parts[0].lstrip()
         count = next((count for count in range(len(parts), 1, -1) if names_files(",".join(parts[:count]))), 1)
         values.append(",".join(parts[:count]))
         del parts[:count]
-    if any(each.startswith(" ") for each in values):  # no sweep is written so
-        return quoted(value)
     return ",".join(map(quoted, values))
 
 

@@ -64,4 +64,6 @@ def task_key(settings: Settings) -> str:
     groups = ["env", "encoding", "pretrain"]  # building checks the size of the last
     kept = {key: value for key, value in settings.items() if key.partition(".")[0] in groups}
     in_arena = "train.epoch_paths" in settings  # where the run's seed draws the tiles
-    return fingerprint([kept, settings.get("analysis.kinds"), settings["seed"] if in_arena else None])
+    return fingerprint(
+        [kept, settings.get("analysis.kinds"), settings["analysis.level"], settings["seed"] if in_arena else None]
+    )

@@ -153,7 +153,7 @@ def _swept_files_and_columns(requests: list[Request]) -> dict[str, list[str]]:
 
 def _has_other_data(entry: PlannedRun) -> bool:
     folder, manifest = entry.run.folder, entry.manifest
-    if folder.exists() or f"env.{TARGET}" not in manifest.params:
+    if folder.exists() or (f"env.{TARGET}" not in manifest.params and "env.data" in manifest.params):
         return False
     earlier = map(RunFolder, folder.path.parent.glob(f"{manifest.stem}-*"))
     return any((other.read("run.json") or {}).get("params") == manifest.params for other in earlier)

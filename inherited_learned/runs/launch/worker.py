@@ -49,7 +49,7 @@ class Worker:
         logging.basicConfig(format="%(asctime)s %(message)s", stream=sys.stdout)
         logging.getLogger("inherited_learned").setLevel(logging.INFO)
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
-        sys.path[:0] = run.import_folders
+        sys.path += run.import_folders
         if self.gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpu
         log.info("%s, in %s (threads: %d, GPU: %s)", run.name, run.folder.path, self.threads.total, self.gpu)

@@ -1,0 +1,76 @@
+"""A lab's own folder, and NeuroGym, with the package installed from a wheel."""
+
+import shutil
+import subprocess
+import tomllib
+
+import pandas as pd
+import pytest
+
+from inherited_learned import load_run
+from inherited_learned.runs.storage.folder import run_folders
+from tests.helpers import ROOT
+
+pytestmark = [pytest.mark.system, pytest.mark.xdist_group("slurm")]
+
+
+def command(python, folder):
+    def run(*words, expect=0):
+        program = python.with_name("inherited-learned")
+        done = subprocess.run([program, *words], cwd=folder, capture_output=True, text=True, timeout=900)
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+@pytest.mark.parametrize("launcher", ["local", "slurm"])
+def test_a_lab_sweeps_its_own_core_and_task(launcher, wheel, installed, tmp_path, request):
+    if launcher == "slurm":
+        request.getfixturevalue("slurm")
+    lab = shutil.copytree(ROOT / "examples" / "lab", tmp_path / "our lab")
+    # Locally from inside the folder, and on Slurm from outside it.
+    where, folder = (lab, ".") if launcher == "local" else (tmp_path, "our lab")
+    run = command(installed(wheel), where)
+    sweep = [
+        "--config-dir",
+        folder,
+        "sweeps=lab",
+        f"launcher={launcher}",
+        "seed=0",
+        "env.episodes=300",
+        "train.lr=0.01",
+    ]
+    assert "2 done" in run(*sweep)
+    for each in run_folders(where / "outputs"):
+        metrics = load_run(each.path).metrics
+        assert metrics["val/accuracy"] > 0.9 and metrics["audit/lead/trained"] > 0.8 > metrics["audit/lead/input"]
+        assert 1 <= metrics["step/dimension/trained"] < 32
+    if launcher == "slurm":
+        return
+    assert "2 already done" in run(*sweep)
+    core = lab / "lab_cores.py"
+    failing = (
+        "        if self.training and x.shape[1] > 7:\n            raise KeyError('mine')\n        return torch.stack"
+    )
+    core.write_text(core.read_text().replace("        return torch.stack", failing))
+    said = run(*sweep, expect=1)
+    assert "1 already done, 1 to do" in said and 'lab_cores.py", line' in said and "KeyError: 'mine'" in said
+    for module in lab.glob("*.py"):
+        module.write_text("raise SystemExit('imported')")
+    assert "2 done" in run("status")
+    run("tables")
+    assert sorted(pd.read_csv(lab / "outputs" / "paper" / "runs.csv").architecture) == ["gru", "leaky"]
+
+
+def test_neurogym_in_an_environment_of_its_own(wheel, installed, tmp_path):
+    extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["neurogym"]
+    run = command(installed(wheel, *extra), tmp_path)
+    words = ["env=neurogym", "env.task=GoNogo-v0", "env.episodes=200", "architecture=ctrnn", "env.period=delay"]
+    words += ["architecture.hidden_size=16", "train.epochs=40", "train.lr=0.02"]
+    assert "(simulated)" in run(*words)
+    metrics = load_run(run_folders(tmp_path / "outputs")[0].path).metrics
+    assert metrics["val/accuracy"] > 0.99
+    assert metrics["audit/ground_truth/trained"] > 0.9 > 0.1 > metrics["audit/ground_truth/input"]
+    assert "1 done, 0 to do" in run(*words, "--dry-run")
+    assert "no discrete target" in run("env=neurogym", "env.task=Bandit-v0", expect=2)

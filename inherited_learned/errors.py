@@ -28,3 +28,8 @@ def describe(error: BaseException) -> str:
         return f"Cannot use {error.filename}: {error.strerror}."
     first_line = next(iter(str(error).splitlines()), "")
     return str(error) if isinstance(error, InputError | UserCodeError) else f"{type(error).__name__}: {first_line}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 run" or "2 runs"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

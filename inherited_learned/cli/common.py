@@ -29,6 +29,7 @@ _SUMMARY = {  # each heading takes two lines
 
 
 def read_options(words: Sequence[str], **defaults: str) -> dict[str, str]:
+    """A verb's KEY=VALUE words, over its defaults."""
     chosen = dict(defaults)
     for word in words:
         key, equals, value = word.partition("=")
@@ -47,12 +48,14 @@ def has_runs(output_dir: Path) -> bool:
 
 
 def existing_output_dir(text: str) -> Path:
+    """Refuses one that has no runs."""
     if not has_runs(output_dir := output_dir_of(text)):
         raise no_runs(output_dir)
     return output_dir
 
 
 def no_runs(output_dir: Path) -> InputError:
+    """The error that says how to make some."""
     where = output_option(output_dir)
     return InputError(
         f"There are no finished runs in {output_dir}. Make some with `make run`, that is\n"
@@ -70,6 +73,7 @@ def output_option(output_dir: Path) -> str:
 
 
 def print_statuses(found: Sequence[Status]) -> None:
+    """A table of the runs with their main metrics, and then why any failed."""
     measured = [status.results.metrics if status.phase == "done" and status.results else {} for status in found]
     shown = [name for name in _SUMMARY if any(name in metrics for metrics in measured)]
     rows = [list(line) for line in zip(("", "run"), ("", "state"), *(_SUMMARY[name] for name in shown), strict=True)]

@@ -12,6 +12,7 @@ from inherited_learned.envs.tree import binary_tree, walks_of
 
 
 def main(words: Sequence[str]) -> int:
+    """Returns the exit status."""
     read_options(words)
     for cohort in labyrinth.COHORTS:
         bouts = labyrinth.load_cohort(cohort)

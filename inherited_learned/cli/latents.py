@@ -9,6 +9,7 @@ from inherited_learned.errors import InputError
 
 
 def main(words: Sequence[str]) -> int:
+    """Returns the exit status."""
     sources = [word for word in words if "=" not in word or Path(word).exists()]
     options = read_options(
         [word for word in words if word not in sources], out="latents.tsv", output_dir="outputs", trust_code="false"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inherited_learned.cli.common import output_option, print_statuses
-from inherited_learned.errors import InputError
+from inherited_learned.errors import InputError, counted
 from inherited_learned.runs.config.compose import Request, compose
 from inherited_learned.runs.launch.plan import plan
 from inherited_learned.runs.launch.sweep import launch
@@ -26,7 +26,7 @@ def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: 
             phase = None if settings["force"] else started.get(entry.run.folder)
             verdict = "would run" if phase is None else phase if phase in ("queued", "running") else "would resume"
             print(f"{'done' if is_done else verdict:<13}{entry.run.name}")
-        count = f"{len(planned)} run{'s' * (len(planned) != 1)}"
+        count = counted(len(planned), "run")
         print(f"\n{count}: {sum(done)} done, {len(done) - sum(done)} to do. Nothing was started.")
         return 0
     left_running = settings["launcher"] == "slurm" and not settings["launcher.wait"]

@@ -10,6 +10,7 @@ from inherited_learned.runs.tracking.publish import publish
 
 
 def main(words: Sequence[str]) -> int:
+    """Returns the exit status."""
     output_dir = output_dir_of(read_options(words, output_dir="outputs")["output_dir"])
     folders = run_folders(output_dir)
     if not folders:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inherited_learned.cli.common import existing_output_dir, has_runs, no_runs, output_option, read_options
+from inherited_learned.errors import counted
 from inherited_learned.runs.storage.folder import output_dir_of
 from inherited_learned.runs.tracking.publish import publish
 
@@ -12,6 +13,7 @@ _OWN = {"graph": ("mazes", "own_mazes.md"), "choices": ("choices", "own_choices.
 
 
 def main(words: Sequence[str]) -> int:
+    """Returns the exit status."""
     options = read_options(words, output_dir="outputs", runs="")
     output_dir, given = output_dir_of(options["output_dir"]), options["runs"].removesuffix("+local")
     if not words and not has_runs(output_dir) and _PUBLISHED.is_file():
@@ -31,7 +33,7 @@ def main(words: Sequence[str]) -> int:
     if given:
         path = ROOT / _PUBLISHED if given == "published" else Path(given).expanduser()
         source = f"the published {_PUBLISHED}" if given == "published" else path.name
-        origin = f"Built from {source}{' and from local runs' * bool(results)}."
+        origin = f"Built from {source} and from local runs." if results else f"Built from {source}."
         results = merged(read_runs(path), results)
         print(origin)
     commands = write_paper(results, output_dir / "paper", output_option(output_dir), origin)
@@ -39,7 +41,7 @@ def main(words: Sequence[str]) -> int:
         print("Some of the papers' cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
         if not given:
             print("These tables hold your runs alone. For the project's own results, add runs=published.")
-    print(f"Built from {len(results)} run{'s' * (len(results) != 1)}: {output_dir / 'paper' / 'README.md'}")
+    print(f"Built from {counted(len(results), 'run')}: {output_dir / 'paper' / 'README.md'}")
     for env, (what, name) in _OWN.items():
         if any(result.params["env"] == env and result.source != "real" for result in results):
             print(f"Your own {what} are in {output_dir / 'paper' / name}")

@@ -14,6 +14,7 @@ HOST = "127.0.0.1"
 
 
 def main(words: Sequence[str]) -> int:
+    """Returns the exit status."""
     chosen = read_options(words, output_dir="outputs", port="5000")
     output_dir, port = existing_output_dir(chosen["output_dir"]), chosen["port"]
     uri = tracking_uri(output_dir)

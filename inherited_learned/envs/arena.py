@@ -40,6 +40,7 @@ class Paths(NamedTuple):
         return np.stack([speed, np.sin(turn), np.cos(turn)], axis=2)
 
     def part(self, chosen: slice) -> "Paths":
+        """Some of the paths."""
         return Paths(self.position[chosen], self.heading[chosen])
 
 
@@ -106,6 +107,7 @@ class ArenaTask:
 
     @cached_property
     def paths(self) -> Paths:
+        """The held-out ones."""
         return simulate_paths(self.count, np.random.default_rng(self.data_seed))
 
     def inputs(self, paths: Paths) -> np.ndarray:
@@ -124,6 +126,7 @@ class ArenaTask:
         )
 
     def pack(self) -> bytes:
+        """The bytes of `task.npz`."""
         return pack_arrays({}, {"arena": asdict(self)})
 
 

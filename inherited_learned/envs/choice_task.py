@@ -29,15 +29,17 @@ class Coding:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """One for each input."""
         before = [*(f"last choice {name}" for name in _columns(self.responses)), "last reward"]
         shown = [f"stimulus {name}" for name in _columns(self.stimuli)]
-        return (*before, *["last missed"] * self.misses, *shown, *self.inputs)
+        missed = ["last missed"] if self.misses else []
+        return (*before, *missed, *shown, *self.inputs)
 
     def feedback(self, choice: np.ndarray, reward: np.ndarray) -> np.ndarray:
         """The first inputs of the trials that follow these."""
         missed = choice < 0
-        columns = [_one_hot(choice, self.responses), np.where(missed, 0, reward), *[missed] * self.misses]
-        return np.column_stack(columns).astype(np.float32)
+        columns = [_one_hot(choice, self.responses), np.where(missed, 0, reward)]
+        return np.column_stack([*columns, missed] if self.misses else columns).astype(np.float32)
 
     def observed(self, episodes: Episodes) -> Episodes:
         """With the observations that their choices, rewards and stimuli imply. A first trial has no feedback."""
@@ -99,11 +101,13 @@ class ChoiceTask(SplitEpisodes):
         return digest.hexdigest()[:16]
 
     def pack(self) -> bytes:
+        """The bytes of `task.npz`."""
         header = {"choices": vars(self.coding), "source": self.source, "agent": self.agent}
         return pack_arrays(self._arrays() | {"held_out": self.held_out}, header)
 
     @classmethod
     def unpack(cls, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> Self:
+        """The inverse of `pack`."""
         listed: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in header["choices"].items()}
         actions = arrays["actions"].astype(np.int64)
         bare = Episodes(np.empty((0, 0)), arrays["offsets"], actions, labels_in(arrays), arrays.get("groups"))
@@ -118,6 +122,7 @@ class ChoiceTask(SplitEpisodes):
 
 
 def trials_of(episodes: Episodes) -> Trials:
+    """As the cognitive models take them."""
     labels = episodes.labels
     whole = (labels["session"], labels["stimulus"], episodes.require_actions())
     session, stimulus, choice = (values.astype(np.int64) for values in whole)

@@ -45,7 +45,7 @@ class EpisodeTask(SplitEpisodes):
     @property
     def actions(self) -> int:
         """How many there are to choose from."""
-        return len(self.episodes.action_names or ()) or int(self.episodes.require_actions().max()) + 1
+        return max(len(self.episodes.action_names or ()), int(self.episodes.require_actions().max()) + 1)
 
     @cached_property
     def digest(self) -> str:

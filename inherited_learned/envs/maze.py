@@ -30,14 +30,17 @@ class Maze:
 
     @property
     def starts(self) -> list[int]:
+        """The nodes at which an episode may begin."""
         return [self.start, *self.other_starts]
 
     @property
     def nodes(self) -> int:
+        """How many there are."""
         return self.transitions.shape[0]
 
     @property
     def actions(self) -> int:
+        """How many there are, whether or not a node offers them all."""
         return self.transitions.shape[1]
 
     @cached_property

@@ -28,8 +28,8 @@ def trials(
     for _ in range(episodes):
         facts.append(env.get_wrapper_attr("new_trial")() or {})
         inner = env.unwrapped
-        if getattr(inner, "gt", None) is None or not hasattr(env.action_space, "n"):
-            raise InputError(f"env.task={task} has no discrete target at each step to train on. Choose another task.")
+        if getattr(inner, "gt", None) is None or np.max(inner.gt) >= getattr(env.action_space, "n", -np.inf):
+            raise InputError(f"env.task={task} has no discrete target action at each step. Choose another task.")
         if period is not None and period not in inner.start_ind:
             raise InputError(f"env.task={task} has no period {period}. {suggest(period, inner.start_ind)}")
         observations.append(np.array(inner.ob).reshape(len(inner.ob), -1))

@@ -24,6 +24,7 @@ class Batch:
 
     @property
     def lengths(self) -> np.ndarray:
+        """(sequences,), longest first."""
         return np.searchsorted(-self.sizes, -np.arange(self.sizes[0]))
 
     @property
@@ -50,6 +51,7 @@ class Batcher:
 
     @classmethod
     def of(cls, episodes: Episodes, device: torch.device | str = "cpu") -> Self:
+        """With each distinct observation held once, on `device`."""
         table, codes = distinct_rows(episodes.observations)
         return cls(episodes, torch.from_numpy(table).to(device), torch.from_numpy(codes).to(device))
 

@@ -26,6 +26,7 @@ class Bottleneck(nn.Module):
 
     @property
     def sigma(self) -> Tensor:
+        """Each channel's SD of noise."""
         return self.rho.abs() + 1e-5
 
     def cost(self, squares: Tensor, steps: int) -> Tensor:
@@ -47,6 +48,7 @@ class ResidualNetworks(nn.Module):
         self.biases = nn.ParameterList(torch.zeros(count, shape[0], shape[2]) for shape in shapes)
 
     def tensors(self) -> list[Tensor]:
+        """The gain and sigma, and then each layer's weights and biases."""
         layers = zip(self.weights, self.biases, strict=True)
         return [torch.as_tensor(self.bottleneck.gain), self.bottleneck.sigma, *(t for layer in layers for t in layer)]
 
@@ -95,6 +97,7 @@ class DisRNN(Model):
 
     @property
     def noisy(self) -> bool:
+        """Whether the bottlenecks add their noise now."""
         return self.training and not self.noiseless
 
     @property
@@ -104,20 +107,25 @@ class DisRNN(Model):
 
     @property
     def open_latents(self) -> int:
+        """How many have a sigma below `OPEN_BELOW`."""
         return int((self.latent.sigma < OPEN_BELOW).sum())
 
     def initial_carry(self, sequences: int) -> Tensor:
+        """The learned initial latents."""
         return self.initial.expand(sequences, -1)
 
     def run(self, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        """The latents after each trial's update."""
         return self._scan(batch, carry, self._jitter(len(batch.codes)))
 
     def read_out(self, states: Tensor) -> Tensor:
+        """By the choice network, behind its own bottleneck."""
         if self.runs_fused:
             return disrnn_fused.choice_logits(states, self.choice.tensors(), noisy=self.noisy)
         return self.choice(states, self.noisy)[0]
 
     def penalised(self, batch: Batch, carry: Tensor | None = None) -> tuple[Trace, Tensor | None]:
+        """The penalty is each bottleneck's cost, and the decay of the hidden weights."""
         if not self.noisy:
             return self(batch, carry), None
         steps, first, given = len(batch.codes), self.carry_for(batch, carry), self.settings

@@ -21,10 +21,12 @@ def update_scan(batch: Batch, initial: Tensor, jitter: Tensor, network: Sequence
 
 
 def choice_logits(states: Tensor, network: Sequence[Tensor], *, noisy: bool) -> Tensor:
+    """As the choice network would give."""
     return _Choice.apply(draw_seed() if noisy else -1, states, *network)
 
 
 def normal(rows: int, columns: int) -> Tensor:
+    """Standard normal draws, seeded from PyTorch's generator."""
     values = torch.empty(rows * columns + rows * columns % 2)
     fill_normal(draw_seed(), 0, values.numpy())
     return values[: rows * columns].view(rows, columns)

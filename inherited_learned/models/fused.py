@@ -58,6 +58,7 @@ def draw_seed() -> int:
 
 
 def as_array(tensor: Tensor) -> np.ndarray:
+    """The tensor's values, as a kernel takes them."""
     return tensor.detach().contiguous().numpy()
 
 

@@ -33,6 +33,7 @@ class Buckets:
 
     @classmethod
     def of(cls, sizes: np.ndarray, device: torch.device) -> Self:
+        """For a batch with these numbers of running sequences."""
         lengths, starts = (sizes[:, None] > np.arange(sizes[0])).sum(axis=0), np.cumsum(sizes) - sizes
         shapes, source, real, first = [], [], [], 0
         while first < len(lengths):
@@ -55,6 +56,7 @@ class Buckets:
         return [part.unflatten(0, shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
     def packed(self, rectangles: list[Tensor]) -> Tensor:
+        """The inverse of `rectangles`."""
         return torch.cat([part.flatten(0, 1) for part in rectangles]).index_select(0, self.place)
 
 

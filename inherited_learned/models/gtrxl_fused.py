@@ -24,10 +24,12 @@ def linear(layer: nn.Linear, rows: Tensor, *, relu: bool = True) -> Tensor:
 
 
 def norm(layer: nn.LayerNorm, rows: Tensor) -> Tensor:
+    """As the layer norm would give."""
     return _Norm.apply(rows, torch.stack([layer.weight, layer.bias]), layer.eps)
 
 
 def gate(stream: Tensor, output: Tensor, weights: list[Tensor], bias: Tensor) -> Tensor:
+    """As the GTrXL's gate would give."""
     return _Gate.apply(stream, output, *weights, bias[None])
 
 

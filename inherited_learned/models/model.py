@@ -12,6 +12,8 @@ StateEdit = Callable[[Tensor], Tensor]
 
 
 class Trace(NamedTuple):
+    """What a network gives for a batch."""
+
     states: Tensor  # (steps, hidden): what the head reads, and what the analyses study
     logits: Tensor  # (steps, actions)
     carry: Tensor  # (sequences, ...): the memory to continue from
@@ -28,6 +30,7 @@ class Model(nn.Module):
         self.fused = True  # use the compiled kernels where they apply: float32 on a CPU
 
     def initial_carry(self, sequences: int) -> Tensor:
+        """The memory with which each episode begins."""
         raise NotImplementedError
 
     def run(self, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,6 +38,7 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def read_out(self, states: Tensor) -> Tensor:
+        """(steps, actions) logits."""
         raise NotImplementedError
 
     def forward(self, batch: Batch, carry: Tensor | None = None) -> Trace:
@@ -67,6 +71,7 @@ class Model(nn.Module):
         return torch.cat([trace.states for trace in traces]), torch.cat([trace.logits for trace in traces])
 
     def carry_for(self, batch: Batch, carry: Tensor | None) -> Tensor:
+        """The carry of the batch's sequences: the initial one, or the rows of those that are still running."""
         count = int(batch.sizes[0])
         return self.initial_carry(count) if carry is None else carry[:count]
 
@@ -76,9 +81,11 @@ class Model(nn.Module):
 
     @property
     def device(self) -> torch.device:
+        """Where its weights are."""
         return next(self.parameters()).device
 
     @property
     def runs_fused(self) -> bool:
+        """Whether the compiled kernels are asked for, and apply."""
         weights = next(self.parameters())
         return self.fused and weights.is_cpu and weights.dtype == torch.float32

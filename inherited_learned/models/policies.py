@@ -31,6 +31,7 @@ class Policy(Model):
         self.head = nn.Sequential(nn.Linear(hidden_size, hidden_size), nn.ReLU(), nn.Linear(hidden_size, actions))
 
     def initial_carry(self, sequences: int) -> Tensor:
+        """Zeros."""
         return self.embed.weight.new_zeros(sequences, self.hidden_size)
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,9 +39,11 @@ class Policy(Model):
         raise NotImplementedError
 
     def run(self, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        """The embedding, and then the core."""
         return self.scan(self.embed(batch.table).relu(), batch, carry)
 
     def read_out(self, states: Tensor) -> Tensor:
+        """Dropout, and then the head."""
         rate = self.dropout if self.training else 0.0
         if self.runs_fused:
             return fused.policy_head(self.head, states, rate)
@@ -57,6 +60,7 @@ class GRUPolicy(Policy):
         self.core = nn.GRU(hidden_size, hidden_size)
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        """By the compiled kernel, or by PyTorch's own."""
         if self.runs_fused:
             states, final = fused.gru_scan(self.core, embedded, batch, carry)
             return states, final
@@ -72,9 +76,11 @@ class LSTMPolicy(Policy):
         self.core = nn.LSTM(hidden_size, hidden_size)
 
     def initial_carry(self, sequences: int) -> Tensor:
+        """Zeros for the output and for the cell."""
         return self.embed.weight.new_zeros(sequences, 2 * self.hidden_size)
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        """By the compiled kernel, or by PyTorch's own."""
         if self.runs_fused:
             states, *final = fused.lstm_scan(self.core, embedded, batch, *carry.chunk(2, dim=1))
             return states, torch.cat(final, dim=1)
@@ -82,6 +88,7 @@ class LSTMPolicy(Policy):
         return packed.data, torch.cat(final, dim=2)[0]
 
     def carry_on(self, lesioned: Tensor, carry: Tensor) -> Tensor:
+        """The cell stays as it is."""
         return torch.cat([lesioned, carry[:, self.hidden_size :]], dim=1)
 
 
@@ -93,6 +100,7 @@ class MinGRUPolicy(Policy):
         self.core = nn.Linear(hidden_size, 2 * hidden_size)
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        """Each step moves the state towards its candidate, by its gate."""
         gates, drive = self.core(embedded).chunk(2, dim=1)
         gates, targets = gates.sigmoid(), torch.where(drive >= 0, drive + 0.5, drive.sigmoid())
         if self.runs_fused:
@@ -130,9 +138,11 @@ class GTrXLPolicy(Policy):
         self.core = GTrXL(hidden_size, layers=layers, heads=heads, memory=memory)
 
     def initial_carry(self, sequences: int) -> Tensor:
+        """A memory of no steps."""
         return self.embed.weight.new_zeros(sequences, len(self.core.layers), 0, self.hidden_size)
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        """Only the sequences that run to the batch's end have a carry."""
         return self.core(embedded, batch, carry, self.runs_fused)
 
 
@@ -142,6 +152,7 @@ class MLPPolicy(Policy):
     propagates = False
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        """There is no core."""
         return nn.functional.embedding(batch.codes, embedded), carry
 
 
@@ -159,12 +170,15 @@ class CorePolicy(Policy):
         self.propagates = bool(self.layout.exposed)
 
     def initial_carry(self, sequences: int) -> Tensor:
+        """Of no width, which the core gets as None."""
         return self.embed.weight.new_zeros(sequences, 0)
 
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
+        """By calls to the core."""
         return self.layout.scan(self.core, nn.functional.embedding(batch.codes, embedded), batch.sizes.tolist(), carry)
 
     def carry_on(self, lesioned: Tensor, carry: Tensor) -> Tensor:
+        """The rest of the core's state stays as it is."""
         return self.layout.with_states(lesioned, carry)
 
 

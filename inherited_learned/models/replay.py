@@ -14,6 +14,8 @@ _SEQUENCES_STEPWISE = 512  # a step costs about the same for few sequences as fo
 
 
 class Replay(NamedTuple):
+    """A network's states and policy at every step."""
+
     states: np.ndarray  # (steps, hidden)
     probabilities: np.ndarray  # (steps, actions) float64
 

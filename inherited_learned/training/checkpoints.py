@@ -16,12 +16,14 @@ class DamagedCheckpoint(InputError):
 
 
 def save_checkpoint(path: Path, content: dict[str, Any]) -> None:
+    """Atomically."""
     buffer = io.BytesIO()
     torch.save(content, buffer)
     write_bytes(path, buffer.getvalue())
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
+    """On the CPU."""
     try:
         # torch.load does not check the archive's checksums, and would return altered weights without a word.
         with zipfile.ZipFile(path) as archive:

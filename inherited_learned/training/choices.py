@@ -46,5 +46,6 @@ def likelihood(probabilities: np.ndarray, episodes: Episodes) -> float:
 
 
 def score_choices(model: Model, batcher: Batcher) -> dict[str, float]:
+    """The network's log-likelihood, accuracy and normalised likelihood."""
     score = score_actions(replay(model, batcher).probabilities, batcher.episodes.require_actions())
     return score._asdict() | {"likelihood": math.pow(2, score.ll_bits)}

@@ -12,6 +12,8 @@ from inherited_learned.envs.choice_task import trials_of
 
 
 class Fit(NamedTuple):
+    """The best parameters that were found."""
+
     parameters: dict[str, float]
     converged: bool
     at_limits: int  # parameters that ended within a thousandth of their range of its end

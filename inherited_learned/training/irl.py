@@ -23,11 +23,15 @@ class IRLSettings:
 
 
 class SoftPolicy(NamedTuple):
+    """What soft value iteration gives."""
+
     values: np.ndarray  # (nodes,)
     policy: np.ndarray  # (nodes, actions): zero for an action that is not offered
 
 
 class FittedReward(NamedTuple):
+    """The inferred reward, and its soft policy."""
+
     rewards: np.ndarray  # (nodes,)
     policy: np.ndarray
     largest_gradient: float  # left at the end, in discounted visits an episode; zero at the optimum

@@ -95,6 +95,7 @@ def start_epoch(seed: int, epoch: int) -> np.random.Generator:
 
 
 def require_sane(metrics: dict[str, float], epoch: int) -> dict[str, float]:
+    """The metrics, unless they show that training has diverged."""
     for name, value in metrics.items():
         if name.endswith("_bits") and not abs(value) < _DIVERGED_BITS:
             raise Diverged(f"Training diverged in epoch {epoch + 1}: {name} is {value:.3g}. Lower train.lr.")
@@ -102,6 +103,7 @@ def require_sane(metrics: dict[str, float], epoch: int) -> dict[str, float]:
 
 
 def cosine(lr: float, epoch: int, epochs: int) -> float:
+    """The learning rate in this epoch, annealed from `lr` towards zero."""
     return lr * (1 + math.cos(math.pi * epoch / epochs)) / 2
 
 
@@ -112,7 +114,7 @@ def begin_phase(
     model.train()
     warm = 0
     if isinstance(model, DisRNN):
-        warm = int(model.settings.warmup * epochs + 1e-9) * warm_up
+        warm = int(model.settings.warmup * epochs + 1e-9) if warm_up else 0
         model.noiseless = epoch < warm
     if epoch == warm and (warm or not warm_up):
         optimizer.state.clear()
@@ -127,6 +129,7 @@ class Losses(NamedTuple):
 
     @staticmethod
     def mean_of(batches: "Sequence[Losses]") -> dict[str, float]:
+        """An epoch's metrics, in bits for each scored step."""
         choices, penalty, scored = map(sum, zip(*batches, strict=True))
         bits = {"train/loss_bits": choices} | ({"train/penalty": penalty} if penalty else {})
         return {name: total / max(scored, 1) / math.log(2) for name, total in bits.items()}

@@ -8,6 +8,8 @@ from inherited_learned.data.episodes import Episodes
 
 
 class ActionScore(NamedTuple):
+    """How well some probabilities predict the actions."""
+
     ll_bits: float  # mean log2 probability of the action taken
     accuracy: float
 
@@ -47,6 +49,7 @@ def junction_accuracy(probabilities: np.ndarray, cued: np.ndarray) -> float:
 
 
 def score_policy(probabilities: np.ndarray, episodes: Episodes) -> dict[str, float]:
+    """Its `ActionScore`, and in a T-maze its accuracy at the junction."""
     scores = score_actions(probabilities, episodes.require_actions())._asdict()
     if has_junction(episodes):
         scores["junction_accuracy"] = junction_accuracy(probabilities, episodes.labels["cued_action"])

@@ -30,6 +30,7 @@ class _Active:
 
 
 def check_local(runs: list[Run]) -> None:
+    """Refuse runs that this machine cannot do."""
     if any(run.device == "cuda" for run in runs) and not resources.gpus():
         raise InputError("device=cuda, but this machine has no GPU. Use device=auto or device=cpu.")
 

@@ -17,6 +17,8 @@ _LINES_A_RUN = 10
 
 
 class Display:
+    """The progress of some runs, read from their folders."""
+
     def __init__(self, runs: list[Run]) -> None:
         self._runs, self._states = runs, dict[int, State]()
         self._bars: dict[int, TaskID] = {}

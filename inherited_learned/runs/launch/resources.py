@@ -16,10 +16,12 @@ _MOST_THREADS = 8
 
 
 def cores() -> int:
+    """Those that this process may use."""
     return joblib.cpu_count()
 
 
 def memory_gb(cgroups: Path = _CGROUPS, membership: Path = Path("/proc/self/cgroup")) -> float:
+    """What is free, or the container's limit if that is lower."""
     limits = [psutil.virtual_memory().available]
     lines = membership.read_text().splitlines() if membership.exists() else []
     for _, controllers, group in (line.split(":", 2) for line in lines):
@@ -50,6 +52,7 @@ class Threads:
 
 
 def threads_for(cpus: int, mem_gb: float) -> Threads:
+    """For a run that has so many cores and so much memory."""
     total = max(min(cpus, _MOST_THREADS), 1)
     return Threads(total, max(min(total, 1 + int((mem_gb - RUN_GB) / _LARGE_STEP_GB)), 1))
 

@@ -24,6 +24,7 @@ _GENERAL = ("name", "timeout_min", "mem_gb", "nodes", "cpus_per_task", "gpus_per
 
 
 def check_slurm(runs: list[Run], parameters: dict[str, Any]) -> None:
+    """Refuse, before anything is written, what Slurm could not run."""
     if shutil.which("sbatch") is None or shutil.which("srun") is None:
         raise InputError("launcher=slurm needs sbatch and srun, and they are not here. Use a login node, or drop it.")
     if parameters["nodes"] != 1 or parameters["tasks_per_node"] != 1:

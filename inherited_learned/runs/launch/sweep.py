@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 
-from inherited_learned.errors import InputError
+from inherited_learned.errors import InputError, counted
 from inherited_learned.runs.config.compose import Request
 from inherited_learned.runs.config.settings import section
 from inherited_learned.runs.launch import local, slurm
@@ -36,7 +36,7 @@ def launch(planned: list[PlannedRun], request: Request, say: Callable[[str], Non
     for entry in planned:
         entry.prepare(force=force)
     pending, causes = [run for run in runs if not run.is_done()], dict[Path, str]()
-    say(f"{len(runs)} run{'s' * (len(runs) != 1)}: {len(runs) - len(pending)} already done, {len(pending)} to do.")
+    say(f"{counted(len(runs), 'run')}: {len(runs) - len(pending)} already done, {len(pending)} to do.")
     logs = output_dir / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
     if pending and on_slurm:
         ids = slurm.submit(pending, logs, request.slurm)

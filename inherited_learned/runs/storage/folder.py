@@ -41,6 +41,7 @@ class Manifest:
 
     @property
     def stem(self) -> str:
+        """The folder's name, up to the identity."""
         params = self.params
         if params["env"] == "choices":  # there is one encoding, and it is the data that differ
             params = params | {"encoding": params["env.data"] if self.data_source == "real" else "own"}
@@ -48,6 +49,7 @@ class Manifest:
 
     @property
     def name(self) -> str:
+        """As `status` and MLflow show it: the stem, and what differs from the defaults."""
         changes = [f"{key}={value}" for key, value in (self.changes | self.swept).items()]
         return " ".join([self.stem, *changes, *([] if self.data_source == "real" else [f"({self.data_source})"])])
 
@@ -73,23 +75,30 @@ class State:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """One run's files."""
+
     path: Path
 
     @property
     def output_dir(self) -> Path:
+        """The folder that holds `runs/`."""
         return self.path.parents[1]
 
     @property
     def task_file(self) -> Path:
+        """The episodes and their split."""
         return self.path / "task.npz"
 
     def checkpoint(self, name: str) -> Path:
+        """The file of the weights with this name."""
         return self.path / "checkpoints" / f"{name}.pt"
 
     def analysis_folder(self, analysis: Analysis) -> Path:
+        """Where an analysis keeps its results and figures."""
         return self.path / "analyses" / analysis.identity
 
     def step_file(self, analysis: Analysis, name: str) -> Path:
+        """Where one finished step is kept. Analyses that differ only in a user's steps share these."""
         return self.path / "analyses" / analysis.shared_identity / "steps" / f"{name}.npz"
 
     def lock(self) -> FileLock:
@@ -98,6 +107,7 @@ class RunFolder:
 
     @contextmanager
     def lock_if_free(self) -> Iterator[bool]:
+        """Yields whether it got the lock."""
         lock = self.lock()
         try:
             lock.acquire(timeout=0.1, poll_interval=0.02)  # long enough to outlast another process's glance
@@ -110,6 +120,7 @@ class RunFolder:
                 lock.release()
 
     def exists(self) -> bool:
+        """Whether it has been created whole."""
         return (self.path / "run.json").exists()
 
     def create(self, manifest: Manifest, task: bytes, sources: Mapping[str, bytes]) -> None:
@@ -121,6 +132,7 @@ class RunFolder:
         self.write("run.json", asdict(manifest))
 
     def set_aside(self) -> None:
+        """Move it to `replaced/`."""
         target = (
             self.output_dir / "replaced" / f"{self.path.name}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         )
@@ -128,10 +140,12 @@ class RunFolder:
         self.path.rename(target)
 
     def remove_partial_files(self) -> None:
+        """Those that a killed writer left behind."""
         for path in self.path.rglob(f"*{PARTIAL_SUFFIX}"):
             path.unlink(missing_ok=True)
 
     def write(self, name: str | Path, value: Any) -> None:
+        """As JSON."""
         write_json(self.path / name, value)
 
     def read(self, name: str | Path) -> Any:
@@ -145,6 +159,7 @@ class RunFolder:
             raise InputError(f"{path} is damaged. Copy it again, or redo the run with force=true.") from error
 
     def manifest(self) -> Manifest:
+        """Refuses a folder that is no run's, or is of a newer format."""
         stored = self.read("run.json")
         if stored is None:
             raise InputError(f"{self.path} is not a run folder: it has no run.json. Look under <output_dir>/runs.")
@@ -153,9 +168,11 @@ class RunFolder:
         return Manifest(**stored)
 
     def state(self) -> State:
+        """The last that was written."""
         return State(**self.read("state.json") or {})
 
     def set_state(self, state: State) -> None:
+        """For `status` and the progress display to read."""
         self.write("state.json", asdict(state))
 
     def curves(self) -> list[dict[str, float]]:
@@ -169,10 +186,12 @@ class RunFolder:
         return Results(**stored | {"analysis": Analysis(**stored["analysis"])}) if stored else None
 
     def has(self, analysis: Analysis) -> bool:
+        """Whether this analysis, or one that covers it, is finished."""
         results = self.results(None if analysis.is_empty else analysis)
         return results is not None and (analysis.is_empty or results.analysis.covers(analysis))
 
     def save_results(self, results: Results) -> None:
+        """Mark their analysis as finished, and as the one to show."""
         self.write(Path("analyses", results.analysis.identity, "results.json"), asdict(results))
         self.write("current.json", results.analysis.identity)
 
@@ -183,6 +202,7 @@ class RunFolder:
 
 
 def output_dir_of(text: str) -> Path:
+    """The absolute path for `output_dir`, if it can be used."""
     path = Path(text).expanduser().resolve()
     if "%" in str(path):
         raise InputError(f"output_dir={path} holds a %, which submitit and Slurm would expand. Choose another.")
@@ -192,9 +212,11 @@ def output_dir_of(text: str) -> Path:
 
 
 def named_lock(output_dir: Path, name: str) -> FileLock:
+    """One that all processes which use this output folder share."""
     (output_dir / ".locks").mkdir(parents=True, exist_ok=True)
     return FileLock(output_dir / ".locks" / f"{name}.lock")
 
 
 def run_folders(output_dir: Path) -> list[RunFolder]:
+    """All that have been created, in the order of their names."""
     return [RunFolder(path.parent) for path in sorted((output_dir / "runs").glob("*/run.json"))]

@@ -15,6 +15,7 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 
 @cache
 def provenance() -> dict[str, str]:
+    """The versions of this package, its main libraries and the machine."""
     source = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))))
     return {
         "version": __version__,

@@ -30,18 +30,23 @@ class Ticket:
 
     @classmethod
     def of(cls, folder: RunFolder) -> Self | None:
+        """The folder's, if it has one."""
         stored = folder.read("ticket.json")
         return stored and cls(**stored | {"analyses": tuple(Analysis(**entry) for entry in stored["analyses"])})
 
     def save(self, folder: RunFolder) -> None:
+        """In place of any earlier one."""
         folder.write("ticket.json", asdict(self))
 
     def is_alive(self, queue: set[tuple[str, str]]) -> bool:
+        """Whether its job is in Slurm's `queue`, or its process still runs."""
         return (self.id, self.owner) in queue if self.kind == "slurm" else process_owner(int(self.id)) == self.owner
 
 
 @dataclass(frozen=True)
 class Status:
+    """How one run stands, with its results so far."""
+
     folder: RunFolder
     manifest: Manifest | None  # None if the folder cannot be read
     phase: str
@@ -53,10 +58,12 @@ class Status:
 
     @property
     def name(self) -> str:
+        """The run's, or the folder's if it cannot be read."""
         return self.manifest.name if self.manifest else self.folder.path.name
 
 
 def process_owner(pid: int) -> str | None:
+    """A live process's host and start time."""
     try:
         process = psutil.Process(pid)
         return (
@@ -78,6 +85,7 @@ def slurm_queue() -> set[tuple[str, str]]:
 
 
 def statuses(folders: Sequence[RunFolder]) -> list[Status]:
+    """A folder that cannot be read counts as failed."""
     queue = None
     found = []
     for folder in folders:

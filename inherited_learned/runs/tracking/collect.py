@@ -13,6 +13,7 @@ from inherited_learned.runs.tracking.store import Store, open_store
 
 
 def collect(output_dir: Path) -> list[Result]:
+    """Each run that has published results."""
     with open_store(output_dir) as store:
         return [
             Result(

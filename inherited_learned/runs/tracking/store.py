@@ -39,6 +39,8 @@ class StoreError(InputError):
 
 @dataclass(frozen=True)
 class Store:
+    """Our experiment in an open MLflow store."""
+
     client: "MlflowClient"
     experiment: str
     artifacts: Path | None  # where they lie, if the store is the output folder's own
@@ -54,10 +56,12 @@ class Store:
 
 
 def tracking_uri(output_dir: Path) -> str:
+    """MLFLOW_TRACKING_URI, or else the output folder's own database."""
     return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(output_dir / "mlflow.db")
 
 
 def is_server(uri: str) -> bool:
+    """Whether the store is reached over the network, and is not a file."""
     return "://" in uri and not uri.startswith(("sqlite", "file"))
 
 

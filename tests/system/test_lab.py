@@ -66,11 +66,11 @@ def test_a_lab_sweeps_its_own_core_and_task(launcher, wheel, installed, tmp_path
 def test_neurogym_in_an_environment_of_its_own(wheel, installed, tmp_path):
     extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["neurogym"]
     run = command(installed(wheel, *extra), tmp_path)
-    words = ["env=neurogym", "env.task=GoNogo-v0", "env.episodes=200", "architecture=ctrnn", "env.period=delay"]
+    words = ["env=neurogym", "env.task=PerceptualDecisionMaking-v0", "env.episodes=400", "architecture=ctrnn"]
     words += ["architecture.hidden_size=16", "train.epochs=40", "train.lr=0.02"]
     assert "(simulated)" in run(*words)
     metrics = load_run(run_folders(tmp_path / "outputs")[0].path).metrics
-    assert metrics["val/accuracy"] > 0.99
-    assert metrics["audit/ground_truth/trained"] > 0.9 > 0.1 > metrics["audit/ground_truth/input"]
+    assert metrics["val/accuracy"] > 0.97  # 21 steps in 22 ask for fixation
+    assert metrics["audit/ground_truth/trained"] > 0.2 > 0.05 > metrics["audit/ground_truth/input"]
     assert "1 done, 0 to do" in run(*words, "--dry-run")
     assert "no discrete target" in run("env=neurogym", "env.task=Bandit-v0", expect=2)

@@ -7,8 +7,6 @@ from pathlib import Path
 from inherited_learned.cli.common import output_option, print_statuses
 from inherited_learned.errors import InputError, counted
 from inherited_learned.runs.config.compose import Request, compose
-from inherited_learned.runs.launch.plan import plan
-from inherited_learned.runs.launch.sweep import launch
 from inherited_learned.runs.storage.status import statuses
 
 
@@ -16,6 +14,10 @@ def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: 
     """Returns the exit status."""
     requests = compose(overrides, multirun=multirun, config_dir=config_dir)
     _check_shared(requests)
+
+    from inherited_learned.runs.launch.plan import plan
+    from inherited_learned.runs.launch.sweep import launch
+
     planned, settings = plan(requests), requests[0].settings
     if any(entry.manifest.data_source == "custom" and entry.manifest.params["env"] == "tree" for entry in planned):
         _say("Note: these are not exactly the published bouts, so runs and tables mark them as custom data.")

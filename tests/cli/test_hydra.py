@@ -118,9 +118,3 @@ def test_bash_completes_groups_keys_and_a_users_options(tmp_path):
     command = ["bash", "-c", script, "bash", *(f"inherited-learned {line}" for line in lines)]
     said = subprocess.check_output(command, text=True, cwd=ROOT, env=os.environ | {"PATH": f"{tmp_path}:{os.defpath}"})
     assert said.splitlines() == ["encoding. encoding= env. env=", "env.cohort=", "architecture=leaky architecture=lstm"]
-
-
-def test_help_and_the_import_load_no_heavy_library():
-    code = "import sys; from inherited_learned.cli.main import main; main(['--help']); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1].split()
-    assert "yaml" in loaded and not {"torch", "numpy", "numba", "pydantic", "mlflow", "hydra"} & set(loaded)

@@ -13,28 +13,20 @@ from inherited_learned.errors import InputError
 from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.policies import checked_architecture
 from inherited_learned.runs.config import sections
+from inherited_learned.runs.config.hints import Mismatch
 from inherited_learned.runs.config.identity import steps_in
 from inherited_learned.runs.config.kinds import (
     ARENA,
     CHOICES,
-    COGNITIVE_KEYS,
     EPISODES,
     KINDS,
     MAZE,
     TASK_KEYS,
     Kind,
 )
-from inherited_learned.runs.config.settings import NAMED, STEPS, Settings, section
+from inherited_learned.runs.config.settings import COGNITIVE_KEYS, NAMED, STEPS, Settings, section
 
 _LAUNCHERS: dict[str, type[Options]] = {"local": sections.Local, "slurm": sections.Slurm}
-
-
-class Mismatch(InputError):
-    """An encoding or an architecture does not go with the environment."""
-
-    def __init__(self, group: str, message: str) -> None:
-        super().__init__(message)
-        self.group = group
 
 
 def checked(settings: Settings, env: Component, kind: Kind) -> Settings:

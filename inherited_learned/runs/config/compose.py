@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
@@ -19,13 +19,13 @@ from inherited_learned.components.component import FILE, Component
 from inherited_learned.components.options import UnknownKey, fields_of, holds_text
 from inherited_learned.data.trials import read_rows
 from inherited_learned.errors import InputError
-from inherited_learned.runs.config.check import Mismatch, baseline, checked
-from inherited_learned.runs.config.hints import unknown_key
-from inherited_learned.runs.config.kinds import CHOICES, COGNITIVE_KEYS, EPISODES, MAZE
+from inherited_learned.runs.config.hints import Mismatch, unknown_key
 from inherited_learned.runs.config.loader import OTHER_SWEEPER, Loader, plain
 from inherited_learned.runs.config.overrides import as_text, grid, parse, quoted
-from inherited_learned.runs.config.settings import STEPS, Settings, flatten
-from inherited_learned.runs.config.tasks import TaskBuilder, environment_of
+from inherited_learned.runs.config.settings import COGNITIVE_KEYS, STEPS, Settings, flatten
+
+if TYPE_CHECKING:
+    from inherited_learned.runs.config.tasks import TaskBuilder
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +41,14 @@ class Request:
     defaults: Settings  # of the same environment, encoding and architecture: the paper's settings
     slurm: dict[str, Any]  # `hydra.launcher`, if the launcher is Slurm
     overrides: list[str]  # what Hydra composed it from
-    tasks: TaskBuilder  # which the runs of one command share
+    tasks: "TaskBuilder"  # which the runs of one command share
 
 
 def compose(overrides: Sequence[str], *, multirun: bool = False, config_dir: Path | None = None) -> list[Request]:
     """Every run that a command asks for. Nothing is trained or written."""
     if any(_key_of(text).startswith("hydra.sweeper.params") for text in overrides):
         raise InputError(_OTHER_GRID)
-    composer = _Composer(Loader(config_dir), TaskBuilder())
+    composer = _Composer(Loader(config_dir))
     if config_dir is not None and str(config_dir.resolve()) not in sys.path:
         sys.path.append(str(config_dir.resolve()))  # a module may lie beside the YAML files that name it
     named = [parse(text, config_dir) for text in overrides if _key_of(text) == "sweeps"]
@@ -79,7 +79,12 @@ def compose(overrides: Sequence[str], *, multirun: bool = False, config_dir: Pat
 @dataclass(frozen=True)
 class _Composer:
     loader: Loader
-    tasks: TaskBuilder
+
+    @cached_property
+    def tasks(self) -> "TaskBuilder":
+        from inherited_learned.runs.config.tasks import TaskBuilder
+
+        return TaskBuilder()
 
     def parsed(self, texts: list[str], sweep: list[str]) -> list[Override]:
         """Hydra wants quotes around accents and brackets, but a path or a name is taken as it was typed."""
@@ -110,6 +115,11 @@ class _Composer:
         ]
         overrides = [text for text in overrides if text not in inner]
         config, settings = self._configured(overrides)
+        # These load PyTorch, which a mistyped key should not have to wait for.
+        from inherited_learned.runs.config.check import baseline, checked
+        from inherited_learned.runs.config.kinds import CHOICES, EPISODES, MAZE
+        from inherited_learned.runs.config.tasks import environment_of
+
         try:
             env = environment_of(settings).checked()
             kind = self.tasks.kind(env)

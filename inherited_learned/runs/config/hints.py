@@ -1,4 +1,4 @@
-"""What to tell someone who sets a key that their run does not have. The YAML files say who has it."""
+"""What to tell someone who asks for what their run does not have. The YAML files say who has each key."""
 
 from pathlib import Path
 
@@ -7,6 +7,14 @@ import yaml
 from inherited_learned.components.catalog import ROOT, option_files
 from inherited_learned.errors import InputError, suggest
 from inherited_learned.runs.config.settings import GROUPS, NAMED, STEPS, Settings, flatten
+
+
+class Mismatch(InputError):
+    """An encoding or an architecture does not go with the environment."""
+
+    def __init__(self, group: str, message: str) -> None:
+        super().__init__(message)
+        self.group = group
 
 
 def unknown_key(key: str, chosen: Settings) -> InputError:

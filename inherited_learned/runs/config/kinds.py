@@ -24,11 +24,9 @@ from inherited_learned.envs.task import AnyTask, Task, episodes_of
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.config import sections
-from inherited_learned.runs.config.settings import Settings
+from inherited_learned.runs.config.settings import COGNITIVE_KEYS, Settings
 
 log = logging.getLogger(__name__)
-
-COGNITIVE_KEYS = ("env.agent", "env.model")  # in a choice task, each names a file in cognitive/
 
 
 @dataclass(frozen=True, eq=False)

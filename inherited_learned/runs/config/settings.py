@@ -10,6 +10,7 @@ LEVELS = get_args(Level)
 NAMED = ("env", "encoding", "architecture", "launcher")  # the sections that have a `name`
 GROUPS = ("env", "encoding", "architecture", "analysis", "launcher", "sweeps")  # chosen as `group=option`
 FILE_KEYS = ("env.data", "env.edges", "env.charset")  # the digest of what is read stands in for them
+COGNITIVE_KEYS = ("env.agent", "env.model")  # in a choice task, each names a file in cognitive/
 STEPS = "analysis.steps"
 
 

@@ -20,8 +20,7 @@ from inherited_learned.runs.config.identity import (
     training_identity,
     training_settings,
 )
-from inherited_learned.runs.config.kinds import COGNITIVE_KEYS
-from inherited_learned.runs.config.settings import FILE_KEYS, Settings, section
+from inherited_learned.runs.config.settings import COGNITIVE_KEYS, FILE_KEYS, Settings, section
 from inherited_learned.runs.config.tasks import task_key
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.trial import try_network

@@ -1,5 +1,6 @@
 """Trials of a NeuroGym task as plain episodes, by the route that a user's own environment takes."""
 
+import warnings
 from dataclasses import replace
 from numbers import Real
 from typing import Annotated, Any
@@ -63,6 +64,7 @@ def _made(task: str, arguments: dict[str, Any]) -> Any:
     if name not in names:
         raise InputError(f"NeuroGym has no task {task}. {suggest(name, all_envs())}")
     try:
-        return neurogym.make(name, **arguments)
+        with warnings.catch_warnings(action="ignore"):  # Gymnasium's, about rendering
+            return neurogym.make(name, **arguments)
     except (TypeError, ValueError) as error:
         raise InputError(f"NeuroGym cannot make {name} ({describe(error)[:160]}). Check env.arguments.") from error

@@ -21,7 +21,8 @@ def values(key, *overrides):
 
 
 def test_a_glob_sweeps_the_options_that_fit(caplog):
-    assert values("encoding", "encoding=glob(*)") == ["graded", "onehot", "random", "structural"]
+    assert values("encoding", "encoding=glob(*)", "env.episodes=4") == ["onehot", "random", "structural"]
+    assert "encoding=graded does not go with env=radial as its keys are" in caplog.text
     assert "encoding=tiles does not go with env=radial" in caplog.text
     assert values("encoding", "env=arena", "encoding=glob(*)") == ["tiles", "velocity"]
     assert values("architecture", "architecture=glob(*rnn,exclude=dis*)") == ["ctrnn", "rnn"]

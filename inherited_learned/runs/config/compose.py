@@ -64,7 +64,10 @@ def compose(overrides: Sequence[str], *, multirun: bool = False, config_dir: Pat
         globbed = {_key_of(text) for text in texts if text.partition("=")[2].startswith("glob(")}
         for point in grid(parsed):
             try:
-                requests.append(composer.request([*sweep, *point], params))
+                request = composer.request([*sweep, *point], params)
+                if "encoding" in globbed:  # whether one can be made for this very maze shows only by trying
+                    request.tasks.try_once(request.settings)
+                requests.append(request)
             except Mismatch as mismatch:
                 if not globbed & {mismatch.group, "env"}:
                     raise

@@ -24,6 +24,7 @@ from inherited_learned.envs.task import AnyTask, Task, episodes_of
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.config import sections
+from inherited_learned.runs.config.hints import Mismatch
 from inherited_learned.runs.config.settings import COGNITIVE_KEYS, Settings
 
 log = logging.getLogger(__name__)
@@ -115,7 +116,13 @@ def _choice_task(data: ChoiceData, settings: Settings) -> ChoiceTask:
 def _encoded(subject: Maze | Episodes, rows: int, unit: str, settings: Settings) -> np.ndarray:
     encoding, wanted = Component.of(settings, "encoding"), f"Return finite numbers of shape ({rows} {unit}, features)."
     with encoding.blamed(f"It is given the {type(subject).__name__}. {wanted}"), seeded(0):
-        table = np.array(encoding(subject if encoding.is_builtin else copy.deepcopy(subject)), dtype=np.float32)
+        try:
+            table = np.array(encoding(subject if encoding.is_builtin else copy.deepcopy(subject)), dtype=np.float32)
+        except InputError as error:
+            if not encoding.is_builtin:
+                raise
+            clash = f"encoding={encoding.name} does not go with env={settings['env']} as its keys are"
+            raise Mismatch("encoding", f"{clash}. {error}") from error
         if table.ndim != 2 or len(table) != rows or not table.size:
             raise InputError(f"{encoding.target} returned the shape {table.shape}. {wanted}")
         if not np.isfinite(table).all():

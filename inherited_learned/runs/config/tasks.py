@@ -20,6 +20,7 @@ class TaskBuilder:
 
     def __init__(self) -> None:
         self._data: dict[str, Any] = {}
+        self._sound: set[str] = set()
         self._kinds: dict[str, Kind | None] = {}
 
     def kind(self, env: Component) -> Kind:
@@ -40,6 +41,12 @@ class TaskBuilder:
         if not isinstance(data, kind.data):
             raise InputError(f"{env.title} returned a {type(data).__name__}. Return a {kind.data.__name__} each time.")
         return kind.task(data, settings)
+
+    def try_once(self, settings: Settings) -> None:
+        """Raise what `build` would, unless this task is known to be sound."""
+        if (key := task_key(settings)) not in self._sound:
+            self.build(settings)
+            self._sound.add(key)
 
     def _call(self, env: Component) -> Any:
         key = fingerprint([env.target, env.options])

@@ -123,9 +123,9 @@ class RunFolder:
         """Whether it has been created whole."""
         return (self.path / "run.json").exists()
 
-    def create(self, manifest: Manifest, task: bytes, sources: Mapping[str, bytes]) -> None:
+    def create(self, manifest: Manifest, task: bytes, sources: Mapping[str, bytes] | None = None) -> None:
         """`sources` are a user's modules by name. They are kept for the record, and never imported from here."""
-        for module, content in sources.items():
+        for module, content in (sources or {}).items():
             write_bytes(self.path / "source" / f"{module}.py.txt", content)
         write_bytes(self.task_file, task)
         write_bytes(self.path / "config.yaml", yaml.safe_dump(nest(manifest.params), sort_keys=False).encode())

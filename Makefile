@@ -55,11 +55,12 @@ test: install  ## the tests
 test-system: install  ## the slow tests: Slurm, a browser, installs, SIGKILL, a full disk and 1,200 runs
 	$(PYTEST) -m system $(ARGS)
 
-test-oldest: $(OLDEST)/.installed  ## a short main job and some audits, on the oldest dependencies (about 6 GB)
+test-oldest: $(OLDEST)/.installed  ## a short main job and some audits and tracking, on the oldest dependencies (about 6 GB)
 	rm -rf $(OLDEST)/outputs
 	$(OLDEST_PYTHON) -m inherited_learned env=radial encoding=random -m seed=0,1 train.epochs=2 env.episodes=40 \
 		analysis=quick output_dir=$(OLDEST)/outputs
-	$(OLDEST_PYTHON) -m pytest tests/auditing/test_networks.py tests/auditing/test_layers.py $(ARGS)
+	$(OLDEST_PYTHON) -m pytest tests/auditing/test_networks.py tests/auditing/test_layers.py \
+		tests/data/test_files.py tests/runs/test_publish.py::test_results_travel $(ARGS)
 
 OLDEST_PYTHON = PYTHONPATH='$(CURDIR)' $(OLDEST)/bin/python
 

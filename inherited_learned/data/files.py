@@ -44,8 +44,10 @@ def write_json(path: Path, value: Any) -> None:
 
 def pack_arrays(arrays: Mapping[str, Any], header: Any = None) -> bytes:
     """The bytes of an `.npz` file that holds `arrays` and, as JSON, `header`."""
+    if pickled := [name for name, values in arrays.items() if np.asarray(values).dtype.hasobject]:
+        raise ValueError(f"The array {pickled[0]!r} holds Python objects, which could not be read back safely.")
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, _header=json.dumps(header), **arrays)
+    np.savez_compressed(buffer, _header=json.dumps(header), **arrays)
     return buffer.getvalue()
 
 

@@ -85,9 +85,9 @@ def test_a_bad_row_is_named(tmp_path, old, new, options, message):
     [
         ("env.folds=3", "3 folds need as many participants"),
         ("env.fold=2", "too high"),
-        ("env.model=sr", "needs env.stimulus"),
+        ("env.model=sr", "needs a task with stimuli"),
         ("env.model=filter env.stimulus=cue", "one or two stimuli"),
-        ("pretrain.agents=10 env.model=q_learning", "needs env.model=filter"),
+        ("pretrain.agents=10 env.model=q_learning", "needs a model such as env.model=filter"),
         ("env.data=dezfouli2019", "for your own table"),
         ("env.choice=null", "name its columns"),
         ("encoding=random", "Use encoding=onehot"),

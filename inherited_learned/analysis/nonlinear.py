@@ -21,19 +21,23 @@ _INNER_STEPS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class NonlinearProbe:
+    """A fitted network from features to the logits of classes."""
+
     mean: np.ndarray
     basis: np.ndarray
     seen: np.ndarray
     steps: int
     network: nn.Module
+    converged: bool = True  # it is stopped early on purpose
 
     @torch.no_grad()
     def probabilities(self, features: np.ndarray, classes: int) -> np.ndarray:
+        """(steps, classes)."""
         logits = self.network(torch.from_numpy(affine(features, self.mean, self.basis, intercept=True)))
         return over_all_classes(logits.softmax(dim=1).numpy(), self.seen, classes, self.steps)
 
 
-def fit_nonlinear_probe(design: Design, labels: np.ndarray, episodes: np.ndarray) -> NonlinearProbe:
+def fit_nonlinear_probe(design: Design, episodes: np.ndarray, labels: np.ndarray) -> NonlinearProbe:
     """Adam with a falling rate, stopped early on inner held-out episodes."""
     seen, labels = np.unique(labels, return_inverse=True)
     rng = np.random.default_rng(0)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy.special import softmax
 
 from inherited_learned.analysis.design import Design
@@ -29,7 +30,7 @@ class Probe:
     basis: np.ndarray  # (features, rank)
     seen: np.ndarray  # the classes that occurred in training
     steps: int  # how many steps it was trained on
-    penalty: float
+    shrinkage: Shrinkage  # its penalty is on the summed loss
     fit: SoftmaxFit
 
     @property
@@ -44,21 +45,23 @@ class Probe:
         return over_all_classes(softmax(logits, axis=1), self.seen, classes, self.steps)
 
 
-def fit_probe(inner: InnerFolds, labels: np.ndarray, *, penalty: float | None = None) -> Probe:
+@torch.inference_mode()  # small fits are mostly bookkeeping, and this saves some
+def fit_probe(inner: InnerFolds, labels: np.ndarray, *, shrinkage: Shrinkage | None = None) -> Probe:
     """The default probe: logistic regression, whose whitening and penalty are chosen on inner held-out episodes.
 
     How far to whiten is taken from ridge regression on the one-hot labels, where every choice can be tried at once.
     """
     seen, labels = np.unique(labels, return_inverse=True)
-    design, one_hot = inner.design, np.eye(len(seen), dtype=np.float32)[labels]
-    one_hot -= one_hot.mean(axis=0)
-    ridge = inner.choose(inner.crosses(one_hot), float(np.square(one_hot).sum(dtype=np.float64)))
-    start = None
-    if penalty is None:
+    design, start = inner.design, None
+    if shrinkage is None:
+        shares = np.bincount(labels) / len(labels)
+        one_hot = (np.eye(len(seen)) - shares).astype(np.float32)[labels]
+        ridge = inner.choose(inner.crosses(one_hot), len(labels) * float(1 - shares @ shares))
         penalty, start = _choose_penalty(inner, labels, len(seen), ridge)
+        shrinkage = Shrinkage(ridge.power, penalty)
     rows, targets, counts = design.weighted(labels)
-    fit = fit_softmax(rows, targets, len(seen), _by_axis(design, ridge.power, penalty), counts=counts, start=start)
-    return Probe(design.mean, design.basis, seen, len(labels), penalty, fit)
+    fit = fit_softmax(rows, targets, len(seen), _by_axis(design, *shrinkage), counts=counts, start=start)
+    return Probe(design.mean, design.basis, seen, len(labels), shrinkage, fit)
 
 
 def probe_path(design: Design, labels: np.ndarray, inverse_penalties: Sequence[float]) -> Iterator[Probe]:
@@ -71,7 +74,7 @@ def probe_path(design: Design, labels: np.ndarray, inverse_penalties: Sequence[f
         penalty = (2 if len(seen) == 2 else 1) / c
         fit = fit_softmax(rows, targets, len(seen), penalty, counts=counts, start=start)
         start = fit.weights
-        yield Probe(design.mean, design.basis, seen, len(labels), penalty, fit)
+        yield Probe(design.mean, design.basis, seen, len(labels), Shrinkage(0, penalty), fit)
 
 
 def inner_held_out(episodes: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ class Shrinkage(NamedTuple):
     """How a probe is regularised."""
 
     power: float
-    penalty: float  # on the mean squared error, with variances as shares of the largest
+    penalty: float  # with variances as shares of the largest; for ridge regression, on the mean squared error
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,13 +102,6 @@ def fit_eraser(states: np.ndarray, values: np.ndarray) -> Eraser:
     return Eraser(space.mean, reader, covariance / explained if explained > 0 else np.zeros_like(reader))
 
 
-def held_out_r2(states: np.ndarray, values: np.ndarray, test_states: np.ndarray, test_values: np.ndarray) -> float:
-    """R² on the test steps of a least-squares regression of `values` on `states`."""
-    fit = fit_eraser(states, values)
-    predicted = values.mean() + affine(test_states, fit.mean, fit.reader[:, None])[:, 0]
-    return float(1 - ((test_values - predicted) ** 2).mean() / test_values.var()) if test_values.var() else np.nan
-
-
 def _covariance_with(states: np.ndarray, mean: np.ndarray, values: np.ndarray) -> np.ndarray:
     centred = (values - values.mean()) / len(values)
     blocks = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(states), _ROWS_AT_ONCE))

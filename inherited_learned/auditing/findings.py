@@ -1,51 +1,60 @@
 """One label's readings, gathered into a finding: its rungs, its verdict and what qualifies them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.stats import entropy
 
 from inherited_learned.auditing.evidence import FEWEST_UNITS, Comparison, Evidence, allowance_for, overlooked_by
-from inherited_learned.auditing.ladder import GIVEN, GIVEN_TRAINED, GIVEN_UNTRAINED, Readings
+from inherited_learned.auditing.ladder import NETWORKS, Source
 from inherited_learned.auditing.options import Options
-from inherited_learned.auditing.report.records import Effects, Finding, Rung, Scatter
+from inherited_learned.auditing.report.records import Effects, Estimate, Finding, Rung, Scatter
 from inherited_learned.auditing.scoring import Losses
+from inherited_learned.auditing.shapes import Sample, View
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.auditing.targets import Target
 from inherited_learned.auditing.timing import evidence_by_time, gains_by_time, stretches_of
 from inherited_learned.auditing.verdicts import Supply, against_twins, judge
 
-_STAGES = ("untrained", "start", "trained")
 _MOST_UNSEEN = 0.1  # of the held-out steps, in classes that the probe never met
 _CLASSES_NAMED = 5
 _FEW_ROWS = 0.25  # of the smallest effect: a loss to few rows from which it is allowed for
 
 
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """One label's losses on every source, and its geometry in every network."""
+
+    target: Target
+    split: Split
+    sample: Sample | None = None  # None for the actions, which get no geometry
+    losses: dict[Source, Losses] = field(default_factory=dict)
+    views: dict[str, list[View]] = field(default_factory=dict)  # by rung
+
+
 def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, options: Options, tail: float) -> Finding:
     """`clock` is each step's number in its episode, and `tail` the error rate of each one-sided test."""
-    target, split, chance = readings.target, readings.split, readings.losses["chance"][0]
+    target, split, chance = readings.target, readings.split, readings.losses[Source("chance")]
     tested, smallest = split.tested(target.scored), options.smallest_effect
-    units = np.unique(split.unit[tested])
-    entries = [losses for networks in readings.losses.values() for losses in networks]
-    names = [rung for rung, networks in readings.losses.items() for _ in networks]
-    columns = {rung: [index for index, name in enumerate(names) if name == rung] for rung in readings.losses}
+    units, entries = np.unique(split.unit[tested]), list(readings.losses.values())
+    columns, conditional = _columns(readings, conditional=False), _columns(readings, conditional=True)
     by_unit = np.column_stack([losses.by_unit[units] for losses in entries])
     held_out = Evidence(chance.by_unit[units], by_unit, tail, options.seed)
-    rank = max(losses.rank for stage in _STAGES for losses in readings.losses.get(stage, ()))
+    rank = max(entries[column].rank for rung in NETWORKS for column in columns.get(rung, ()))
     rows = min(len(train) for train, _ in split.folds(target.scored))
     supply = Supply(split.name, independent_values(target, split), rows, rank)
     evidence = _allowing_for_few_rows(held_out, entries, columns, smallest)
     ranks, fitted = np.array([losses.rank for losses in entries]), supply.independent * rows / target.scored.sum()
     evidence = replace(evidence, overlooked=overlooked_by(evidence.scores, ranks, fitted))
-    doubt, notes = _doubts(readings, tested, smallest)
+    doubt, notes = _doubts(readings, smallest)
 
-    def compared(suffix: str) -> tuple[Comparison, Comparison]:
-        """The comparison that gives the verdict, and the one with the twins."""
-        trained = columns[f"trained{suffix}"]
-        twins = against_twins(evidence, trained, columns[f"untrained{suffix}"], subjects.step_zero, smallest)
-        return Comparison(trained, columns[f"start{suffix}"], paired=True) if subjects.starts else twins, twins
+    def compared(baseline: str, suffix: str = "") -> Comparison:
+        trained, untrained = columns[f"trained{suffix}"], columns[f"{baseline}{suffix}"]
+        if baseline == "start":
+            return Comparison(trained, untrained, paired=True)
+        return against_twins(evidence, trained, untrained, subjects.step_zero, smallest)
 
     def judged(comparison: Comparison) -> Effects:
         effects = judge(evidence, comparison, supply, smallest)
@@ -53,8 +62,9 @@ def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, option
             return replace(effects, verdict="inconclusive", share=None, reason=doubt)
         return effects
 
-    comparisons = {suffix: compared(suffix) for suffix in ("", "_noisy") if f"trained{suffix}" in columns}
-    main, twins = comparisons[""]
+    baseline = "start" if subjects.starts else "untrained"
+    main, twins = compared(baseline), compared("untrained")
+    noisy = compared(baseline, "_noisy") if "trained_noisy" in columns else None
     if twins.untrained != columns["untrained"]:
         resets = held_out.scores[columns["untrained"][subjects.step_zero :]].mean()
         notes.append(
@@ -63,7 +73,7 @@ def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, option
         )
     if not all(losses.converged for losses in entries):
         notes.append("A probe stopped before it had converged, so a score may be too low.")
-    chosen = {f"untrained{suffix}": pair[1] for suffix, pair in comparisons.items()}
+    chosen = {"untrained": twins} | ({f"{baseline}_noisy": noisy} if noisy else {})
     columns |= {name: list(comparison.untrained) for name, comparison in chosen.items()}
     by_time = evidence_by_time(held_out, chance, entries, split, tested)
 
@@ -78,7 +88,7 @@ def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, option
         )
         if not target.classes:
             return rung
-        accuracy = float(np.mean([entries[column].right for column in members])) / len(tested)
+        accuracy = float(np.mean([entries[column].right for column in members]))
         # Not against the loss at chance, which is a little over the entropy and would give two classes 1.01 bits.
         bits = entropy(np.bincount(target.values[tested]), base=2) - by_unit[:, members].sum(axis=0) / len(tested)
         return replace(rung, accuracy=accuracy, bits=float(bits.clip(min=0).mean()))
@@ -86,7 +96,6 @@ def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, option
     steps = [clock[tested[split.time[tested] == time]] for time in np.unique(split.time[tested])]
     gains, effects = gains_by_time(evidence, by_time, main), judged(main)
     spans = [(int(each.min()), int(each.max())) for each in steps]
-    added = {"trained": GIVEN_TRAINED, "untrained": GIVEN_UNTRAINED}
     credited = effects.verdict in ("learned", "both")
     return Finding(
         label=target.name,
@@ -96,19 +105,15 @@ def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, option
         units=len(units),
         steps=len(tested),
         times=tuple(float(each.mean()) for each in steps),
-        rungs={name: rung_of(name) for name in columns if name not in (GIVEN, *added.values())},
+        rungs={name: rung_of(name) for name in columns},
         effects=effects,
-        noisy=judged(comparisons["_noisy"][0]) if "_noisy" in comparisons else None,
+        noisy=judged(noisy) if noisy else None,
         against_twins=judged(twins) if main.paired else None,
         allowed_for_few_rows=evidence.allowance is not None,
         gain_over_time=gains,
         stretches=stretches_of(gains, spans, smallest) if evidence.enough and not doubt and len(gains) > 1 else (),
         provisional=subjects.provisional if credited and not main.paired else "",
-        conditional={
-            stage: evidence.gain(Comparison(columns[rung], columns[GIVEN]))
-            for stage, rung in added.items()
-            if rung in columns
-        },
+        conditional=_conditional_gains(evidence, conditional),
         shapes={
             stage: tuple(view.shape for view in views[: len(columns[stage])]) for stage, views in readings.views.items()
         },
@@ -117,27 +122,45 @@ def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, option
     )
 
 
+def _columns(readings: Readings, *, conditional: bool) -> dict[str, list[int]]:
+    """By rung, the places of its sources among the readings."""
+    columns: dict[str, list[int]] = {}
+    for place, source in enumerate(readings.losses):
+        if source.conditional == conditional:
+            columns.setdefault(source.name, []).append(place)
+    return columns
+
+
+def _conditional_gains(evidence: Evidence, columns: dict[str, list[int]]) -> dict[str, Estimate]:
+    """What the trained networks, and a second twin, add to a probe that has the clock, the input and the first twin."""
+    if not columns:
+        return {}
+    given, *second = columns["untrained"]
+    added = {"trained": columns["trained"], "untrained": second}
+    return {stage: evidence.gain(Comparison(places, [given])) for stage, places in added.items() if places}
+
+
 def _allowing_for_few_rows(
     held_out: Evidence, entries: Sequence[Losses], columns: dict[str, list[int]], smallest: float
 ) -> Evidence:
     """The same evidence, unless few rows cost the probes of some stage enough to bear on a verdict."""
     allowance = allowance_for(1 - held_out.raw, np.array([losses.training for losses in entries]))
-    most = max(allowance[columns[stage]].mean() for stage in _STAGES if stage in columns)
+    most = max(allowance[columns[stage]].mean() for stage in NETWORKS if stage in columns)
     return replace(held_out, allowance=allowance) if most > _FEW_ROWS * smallest else held_out
 
 
-def _doubts(readings: Readings, tested: np.ndarray, smallest: float) -> tuple[str, list[str]]:
+def _doubts(readings: Readings, smallest: float) -> tuple[str, list[str]]:
     """Why no verdict can be trusted, or nothing; and notes on lesser flaws in the data."""
     unseen, notes = _unseen(readings.target, readings.split)
     doubts = [readings.target.doubt]
     if unseen > _MOST_UNSEEN:
         fix = f"Merge rare classes, or give each in more {readings.split.name}s"
         doubts.append(f"{unseen:.0%} of its held-out steps are in classes that the probe never met. {fix}")
-    for rung, found in readings.left_out.items():
-        for wild in found:
-            notes.append(f"Scored as chance, and kept out of its probe's training: {wild.words}.")
-            if rung in _STAGES and wild.steps[tested].mean() > smallest / 2:
-                doubts.append(f"{wild.words}. Mend the cause, or mask or drop those episodes")
+    for source, losses in readings.losses.items():
+        if losses.left_out:
+            notes.append(f"Scored as chance, and kept out of its probe's training: {losses.left_out}.")
+            if source.rung in NETWORKS and losses.left_out_share > smallest / 2:
+                doubts.append(f"{losses.left_out}. Mend the cause, or mask or drop those episodes")
     return next(filter(None, doubts), ""), list(dict.fromkeys(notes))
 
 
@@ -183,6 +206,7 @@ def _unseen(target: Target, split: Split) -> tuple[float, list[str]]:
 def _scatter(readings: Readings) -> Scatter | None:
     if readings.sample is None:
         return None
-    first = {stage: views[0] for stage, views in readings.views.items()}
+    before = readings.views.get("start", readings.views["untrained"])
+    first = {"untrained": before[0], "trained": readings.views["trained"][0]}
     points, explained = ({stage: getattr(v, part) for stage, v in first.items()} for part in ("points", "explained"))
     return Scatter(readings.sample.colours, points, explained)

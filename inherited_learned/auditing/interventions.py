@@ -1,6 +1,6 @@
 """Lesions of one trained network, each against random subspaces that remove as much variance."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,95 +8,114 @@ import numpy as np
 from torch import Tensor
 
 from inherited_learned.analysis.erasure import Erasure, fit_erasure, largest_rest
-from inherited_learned.analysis.lesions import Lesion, lesion_along, random_directions
-from inherited_learned.analysis.subspaces import Subspace, principal_components
+from inherited_learned.analysis.lesions import Lesion, lesion_along
+from inherited_learned.analysis.subspaces import Subspace
 from inherited_learned.auditing.behaviour import Measure, measure_for
 from inherited_learned.auditing.evidence import FEWEST_UNITS, Evidence, between, resampled_sums, t_interval
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.progress import Tick
+from inherited_learned.auditing.replays import HeldOut, component_lesions, random_lesions
 from inherited_learned.auditing.report.records import Estimate, LesionEffect
 from inherited_learned.auditing.scoring import decode
 from inherited_learned.auditing.splits import Split, deal
-from inherited_learned.auditing.subjects import Player, Score
+from inherited_learned.auditing.subjects import Played, Score
 from inherited_learned.auditing.targets import Target, shared_mask
 from inherited_learned.data.episodes import Episodes
 
-COMPONENT_LESIONS = {"PC1": 1, "PC1–3": 3}
+COMPONENT_LESIONS = {"PC1": (1, 1), "PC1–3": (1, 3)}
+Components = Callable[[Subspace], Mapping[str, tuple[Lesion, Sequence[Lesion]]]]  # each lesion with its controls
+_NOT_FINITE = "The lesion {name!r} is left out: it, or a control, made states or scores infinite or NaN."
 _MOST_AMPLIFICATION = 2.0  # of an erasure's mean squared size, from the intact states to the lesioned replay
 
 
 @dataclass(frozen=True, eq=False)
 class LesionTest:
-    """One network ready for lesions, which are fitted outside the first fold and tested on it."""
+    """One network ready for lesions, which are tested on the first fold. An erasure is fitted outside it."""
 
-    play: Player
-    episodes: Episodes
+    replays: HeldOut
     split: Split
     options: Options
-    held: np.ndarray  # (episodes,) mask
     measure: Measure
     intact: np.ndarray  # the measure's values
 
     @classmethod
-    def of(cls, play: Player, score: Score | None, episodes: Episodes, split: Split, options: Options) -> Self:
+    def of(cls, replays: HeldOut, score: Score | None, episodes: Episodes, split: Split, options: Options) -> Self:
         """Replays the intact network, and so finds at once if the score function does not work."""
-        held = split.fold[episodes.offsets[:-1]] == 0
-        outputs = play(np.flatnonzero(held), None).outputs
-        assert outputs is not None
-        measure = measure_for(outputs, episodes.select(held), shared_mask(episodes, options)[split.fold == 0], score)
-        return cls(play, episodes, split, options, held, measure, measure.of(outputs))
+        outputs, mask = replays.outputs(), shared_mask(episodes, options)[split.fold == 0]
+        measure = measure_for(outputs, episodes.select(replays.held), mask, score)
+        return cls(replays, split, options, measure, measure.of(outputs))
 
-    def lesions(self, network: int, targets: Sequence[Target], tick: Tick) -> Iterator[LesionEffect | str]:
+    def lesions(
+        self, network: int, components: Components | None, targets: Sequence[Target], tick: Tick
+    ) -> Iterator[LesionEffect | str]:
         """Each lesion's effect, or a note on why it has none."""
-        fitting = np.flatnonzero(self.split.fold != 0)
-        states = self.play(np.flatnonzero(~self.held), None).states
-        space, rng = principal_components(states), np.random.default_rng([self.options.seed, network])
-        planned: dict[str, int | Target] = {name: n for name, n in COMPONENT_LESIONS.items() if n < space.rank}
+        space, rng = self.replays.space, np.random.default_rng([self.options.seed, network])
+        fitting, erased = np.flatnonzero(self.split.fold != 0), []
+
+        def controls_for(lesion: Lesion | Erasure) -> Sequence[Lesion]:
+            return random_lesions(space, lesion.variance_share, self.options.lesion_controls, rng, to_mean=True)
+
+        usual = component_lesions(space, COMPONENT_LESIONS, to_mean=True)
+        planned = components(space) if components else {k: (each, controls_for(each)) for k, each in usual.items()}
+        planned = {name: pair for name, pair in planned.items() if pair[0].rank < space.rank}
         for target in targets:
             width = len(target.classes) - 1 if target.classes else target.values.shape[1]
             if width > space.rank / 2:
                 yield f"{target.name!r} was not erased: that takes {width} of the states' {space.rank} dimensions."
             elif target.scored[fitting].any():
-                planned[f"erase {target.name}"] = target
-        everything = float(self._change(lesion_along(np.eye(len(space.mean)), space, to_mean=True))[1].mean())
-        for name, aim in planned.items():
+                erased.append(target)
+        tail = self.options.alpha / max(len(planned) + len(erased), 1)
+        for name, (lesion, controls) in planned.items():
             tick(f"the lesion {name!r}")
-            lesion: Lesion | Erasure
-            if isinstance(aim, Target):
-                known = aim.scored[fitting]
-                lesion, method = self._erasure(states[known], aim.columns(fitting[known]), space)
-            else:
-                lesion, method = lesion_along(space.axes[:, :aim], space, to_mean=True), "components"
-            controls = [
-                lesion_along(random_directions(space, rng, share=lesion.variance_share), space, to_mean=True)
-                for _ in range(self.options.lesion_controls)
-            ]
-            lesioned, change = self._change(lesion)
-            changes = np.array([self._change(control)[1] for control in controls])
-            rest = self._change(largest_rest(lesion, space))[1] if isinstance(lesion, Erasure) else change
-            if not all(np.isfinite(values).all() for values in (lesioned, change, changes, rest)):
-                yield f"The lesion {name!r} is left out: it, or a control, made states or scores infinite or NaN."
+            yield self._effect(network, name, "components", lesion, self.replays.outputs(lesion), controls, tail)
+        states = self.replays.play(np.flatnonzero(~self.replays.held), None).states if erased else np.empty(0)
+        for target in erased:
+            tick(f"the erasure of {target.name!r}")
+            known = target.scored[fitting]
+            erasure, method, lesioned = self._erasure(states[known], target.columns(fitting[known]), space)
+            name, controls = f"erase {target.name}", controls_for(erasure)
+            effect = self._effect(network, name, method, erasure, lesioned.outputs, controls, tail)
+            rest = self._change(self.replays.lesioned(largest_rest(erasure, space)).outputs)
+            if isinstance(effect, str) or not (np.isfinite(lesioned.states).all() and np.isfinite(rest).all()):
+                yield _NOT_FINITE.format(name=name)
                 continue
-            each, tail = changes.reshape(len(controls), -1).mean(axis=1), self.options.alpha / len(planned)
-            yield LesionEffect(
-                network=network,
-                name=name,
-                method=method,
-                rank=lesion.rank,
-                variance_share=lesion.variance_share,
-                intact=float(np.nanmean(self.intact)),
-                without_states=everything,
-                change=self._mean(change, tail) if change.ndim else Estimate(float(change)),
-                controls=tuple(each.tolist()),
-                control_rank=float(np.mean([control.rank for control in controls])),
-                control_variance_share=float(np.mean([control.variance_share for control in controls])),
-                excess=self._mean(change - changes.mean(axis=0), tail, between(each, 1 + 1 / len(each))),
-                remaining=self._remaining(aim, lesioned, tail) if isinstance(aim, Target) else None,
-                label=aim.name if isinstance(aim, Target) else None,
-                beyond_rest=self._mean(change - rest, tail) if isinstance(aim, Target) else None,
-            )
+            remaining = self._remaining(target, lesioned.states, tail)
+            beyond_rest = self._mean(self._change(lesioned.outputs) - rest, tail)
+            yield replace(effect, label=target.name, remaining=remaining, beyond_rest=beyond_rest)
 
-    def _erasure(self, states: np.ndarray, columns: np.ndarray, space: Subspace) -> tuple[Erasure, str]:
+    def _effect(
+        self,
+        network: int,
+        name: str,
+        method: str,
+        lesion: Lesion | Erasure,
+        outputs: np.ndarray | None,
+        controls: Sequence[Lesion],
+        tail: float,
+    ) -> LesionEffect | str:
+        space, change = self.replays.space, self._change(outputs)
+        changes = np.array([self._change(self.replays.outputs(control)) for control in controls])
+        if not (np.isfinite(change).all() and np.isfinite(changes).all()):
+            return _NOT_FINITE.format(name=name)
+        each, everything = changes.reshape(len(controls), -1).mean(axis=1), np.eye(len(space.mean))
+        return LesionEffect(
+            network=network,
+            name=name,
+            method=method,
+            rank=lesion.rank,
+            variance_share=lesion.variance_share,
+            intact=float(np.nanmean(self.intact)),
+            without_states=float(
+                self._change(self.replays.outputs(lesion_along(everything, space, to_mean=True))).mean()
+            ),
+            change=self._mean(change, tail) if change.ndim else Estimate(float(change)),
+            controls=tuple(each.tolist()),
+            control_rank=float(np.mean([control.rank for control in controls])),
+            control_variance_share=float(np.mean([control.variance_share for control in controls])),
+            excess=self._mean(change - changes.mean(axis=0), tail, between(each, 1 + 1 / len(each))),
+        )
+
+    def _erasure(self, states: np.ndarray, columns: np.ndarray, space: Subspace) -> tuple[Erasure, str, Played]:
         """LEACE, unless the recurrence amplifies it: the harm would then come from that, and not from the erasure."""
         sizes: list[tuple[float, int]] = []
 
@@ -113,19 +132,19 @@ class LesionTest:
             return after
 
         leace = fitted(orthogonal=False)
-        self.play(np.flatnonzero(self.held), measured)
+        lesioned = self.replays.lesioned(measured)
         squares, steps = np.sum(sizes, axis=0)
         expected = leace.variance_share * space.variances.sum()
         if leace.variance_share <= 1 and squares / steps <= _MOST_AMPLIFICATION * expected:
-            return leace, "LEACE"
-        return fitted(orthogonal=True), "orthogonal"
+            return leace, "LEACE", lesioned
+        orthogonal = fitted(orthogonal=True)
+        return orthogonal, "orthogonal", self.replays.lesioned(orthogonal)
 
-    def _change(self, lesion: Lesion | Erasure) -> tuple[np.ndarray, np.ndarray]:
-        """The lesioned states, and the change in the measure at each scored step."""
-        states, outputs = self.play(np.flatnonzero(self.held), lesion)
+    def _change(self, outputs: np.ndarray | None) -> np.ndarray:
+        """The change in the measure, at each scored step."""
         assert outputs is not None
         change = self.measure.of(outputs) - self.intact
-        return states, change[np.isfinite(self.intact)] if change.ndim else change
+        return change[np.isfinite(self.intact)] if change.ndim else change
 
     def _mean(self, change: np.ndarray, tail: float, *terms: tuple[float, float]) -> Estimate:
         if change.ndim == 0:

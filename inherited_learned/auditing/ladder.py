@@ -1,146 +1,187 @@
-"""Read every label from every rung of the ladder."""
+"""The rungs of the ladder: each one's features, and each label's losses on them, which are worked out once."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from threading import Lock
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from inherited_learned.analysis.baselines import clock_features
 from inherited_learned.analysis.probes import with_readout_noise
-from inherited_learned.auditing.arrays import checked_states, flat, initial_states, misfit, spread, standardised
-from inherited_learned.auditing.options import Options
+from inherited_learned.auditing.arrays import spread
+from inherited_learned.auditing.drift import guard_against_drift, recorded_order
 from inherited_learned.auditing.outliers import Wild, dominant_unit
-from inherited_learned.auditing.progress import Tick
+from inherited_learned.auditing.plan import Plan
+from inherited_learned.auditing.repeats import keep_copies_together
 from inherited_learned.auditing.scoring import Losses, decode
-from inherited_learned.auditing.shapes import Sample, View
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.auditing.targets import Target
-from inherited_learned.data.episodes import Episodes
-from inherited_learned.errors import InputError
 
-RESERVED = ("chance", "clock", "input", "recent", "untrained", "trained", "untrained_noisy", "trained_noisy")
-# The conditional probes: the clock, the input and one twin; then those with another twin, or a trained network.
-GIVEN, GIVEN_UNTRAINED, GIVEN_TRAINED = "\0given", "\0untrained", "\0trained"
-_MOST_RECENT_FEATURES = 256
-_NETWORKS = {"untrained": "untrained twin", "start": "the start of network", "trained": "trained network"}
+NETWORKS = {"untrained": "untrained twin", "start": "the start of network", "trained": "trained network"}
+
+
+class Source(NamedTuple):
+    """One set of features: a baseline, or one network's states."""
+
+    rung: str
+    number: int = 0  # which of the rung's networks
+    noisy: bool = False  # with read-out noise
+    conditional: bool = False  # joined to the clock, the input and the first twin's states
+
+    @property
+    def name(self) -> str:
+        """The rung's name in a report."""
+        return f"{self.rung}_noisy" if self.noisy else self.rung
+
+    @property
+    def words(self) -> str:
+        """For messages."""
+        return f"{NETWORKS[self.rung]} {self.number}" if self.rung in NETWORKS else f"the rung {self.rung!r}"
+
+
+class Store(Protocol):
+    """Where losses are kept, by source and then by label. A dict will do."""
+
+    def get(self, source: Source, /) -> dict[str, Losses] | None: ...
+
+    def __setitem__(self, source: Source, losses: dict[str, Losses], /) -> None: ...
+
+
+class Screened(NamedTuple):
+    """The split and the labels, once copies and drift have been looked for."""
+
+    split: Split
+    labels: dict[str, tuple[Target, Split]]  # each with its notes, and with the split that its drift allows
+    notes: list[str]
+    width: int  # of the trained states
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
-    """One label's results by rung, with an entry for each network on it."""
+class Ladder:
+    """Reads labels from sources, from any number of threads."""
 
-    target: Target
-    split: Split
-    sample: Sample | None  # None for the actions, which get neither geometry nor the further comparisons
-    losses: dict[str, list[Losses]] = field(default_factory=lambda: defaultdict(list))
-    views: dict[str, list[View]] = field(default_factory=lambda: defaultdict(list))
-    left_out: dict[str, list[Wild]] = field(default_factory=lambda: defaultdict(list))
+    plan: Plan
+    subjects: Subjects
+    store: Store
+    _locks: dict[Source, Lock] = field(default_factory=dict)
+    _latest: dict[Source, np.ndarray] = field(default_factory=dict)  # the last states, which are often wanted again
+
+    @property
+    def sources(self) -> list[Source]:
+        """All that a report needs, in an order that replays each network once."""
+        options, subjects = self.plan.options, self.subjects
+        found = [Source("chance"), *map(Source, self.plan.baselines)]
+        for rung, networks in (
+            ("untrained", subjects.twins),
+            ("start", subjects.starts),
+            ("trained", subjects.trained),
+        ):
+            for number in range(len(networks)):
+                found.append(Source(rung, number))
+                if options.readout_noise and not (rung == "untrained" and subjects.starts):
+                    found.append(Source(rung, number, noisy=True))
+                if options.conditional and (rung == "trained" or (rung == "untrained" and number < 2)):
+                    found.append(Source(rung, number, conditional=True))
+        return [*found, *map(Source, subjects.tuned)]
+
+    @cached_property
+    def screened(self) -> Screened:
+        """This needs the trained network's states, and so cannot be part of the plan."""
+        plan, states = self.plan, self.states(Source("trained"))
+        episodes, options = plan.episodes, plan.options
+        split, notes, doubt = keep_copies_together(plan.split, episodes, plan.targets, states, options)
+        if (unit := dominant_unit(_tame(states, Wild.of(states, episodes, "")))) is not None:
+            notes.append(
+                f"Unit {unit} of trained network 0 holds nearly all of its variance. The probes ignore that, but it "
+                "sets the size of the read-out noise, the geometry and the first component."
+            )
+
+        def networks() -> Iterator[np.ndarray]:
+            yield states
+            yield self.states(Source("start" if self.subjects.starts else "untrained"))
+
+        order, labels = recorded_order(episodes, states), {}
+        for target in plan.targets:
+            doubted = replace(target, doubt=target.doubt or doubt)
+            labels[target.name] = guard_against_drift(doubted, split, episodes, order, networks, plan.targets, options)
+        return Screened(split, labels, notes, states.shape[1])
+
+    def split_for(self, target: Target) -> Split:
+        """A label that the plan lacks has the audit's own split."""
+        return self.screened.labels.get(target.name, (target, self.screened.split))[1]
+
+    def states(self, source: Source) -> np.ndarray:
+        """(steps, units): a network's own, without noise."""
+        subjects, plain = self.subjects, self._same_as(Source(source.rung, source.number))
+        if (states := self._latest.get(plain)) is None:
+            networks = {"untrained": subjects.twins, "start": subjects.starts, "trained": subjects.trained}
+            states = networks[plain.rung][plain.number]() if plain.rung in networks else subjects.tuned[plain.rung]()
+            self._latest.clear()
+            self._latest[plain] = states
+        return states
+
+    def features(self, source: Source) -> tuple[np.ndarray | None, Wild | None]:
+        """What a probe is given, which is nothing for chance; and the steps at which that blows up, if any."""
+        plan = self.plan
+        if source.rung == "chance":
+            return None, None
+        features = plan.baselines[source.rung]() if source.rung in plan.baselines else self.states(source)
+        wild = None if source.rung == "clock" else Wild.of(features, plan.episodes, source.words)
+        if source.noisy:
+            # A network and its own start get the same noise, so that their comparison stays paired.
+            rng = np.random.default_rng([plan.options.seed, source.number, source.rung != "untrained"])
+            return with_readout_noise(features, plan.options.readout_noise * spread(_tame(features, wild)), rng), wild
+        if source.conditional:
+            # Scaled alike, or a probe that whitens only partly would overlook the fainter block.
+            scaled = features / np.float32(spread(_tame(features, wild)) or 1)
+            first = Source("untrained", conditional=True)
+            given = [plan.baselines["clock"](), plan.inputs()] if source == first else [self._given]
+            return np.hstack([*given, scaled]), wild
+        return features, wild
+
+    def read(self, source: Source, targets: Sequence[Target]) -> list[Losses]:
+        """Each label's losses. Only those that the store lacks are worked out."""
+        source = self._same_as(source)
+        with self._locks.setdefault(source, Lock()):
+            known = dict(self.store.get(source) or {})
+            if missing := [target for target in targets if target.name not in known]:
+                splits = [self.split_for(target) for target in missing]
+                features, wild = self.features(source)
+                for split in {id(each): each for each in splits}.values():
+                    alike = [target for target, own in zip(missing, splits, strict=True) if own is split]
+                    known |= zip((target.name for target in alike), _decode(features, alike, split, wild), strict=True)
+                self.store[source] = known
+        return [known[target.name] for target in targets]
+
+    @cached_property
+    def _given(self) -> np.ndarray:
+        given, _ = self.features(Source("untrained", conditional=True))
+        assert given is not None
+        return given
+
+    def _same_as(self, source: Source) -> Source:
+        """A twin that is also a start is replayed and read only once."""
+        if source.rung == "untrained" and not source.conditional:
+            for number, start in enumerate(self.subjects.starts):
+                if start is self.subjects.twins[source.number]:
+                    return source._replace(rung="start", number=number)
+        return source
 
 
-def window_of(episodes: Episodes, options: Options) -> int:
-    """How many steps of input the rung `recent` has."""
-    widest = max(_MOST_RECENT_FEATURES // episodes.observations.shape[1], 2)
-    return int(min(options.window, widest, episodes.lengths.max()))
+def _tame(states: np.ndarray, wild: Wild | None) -> np.ndarray:
+    return states if wild is None else states[~wild.steps]
 
 
-def baselines_of(episodes: Episodes, options: Options) -> dict[str, np.ndarray]:
-    """The features of each rung that needs no network. Those of the input include the episode's initial state."""
-    clock, inputs = episodes.clock, standardised(episodes.observations)
-    initial = initial_states(options.initial_state, episodes)
-    start = [] if initial is None else [standardised(initial.reshape(len(initial), -1))[episodes.episode_index]]
-    rungs = {"clock": clock_features(clock, clock)}
-    if start or inputs.any():
-        rungs["input"] = np.hstack([inputs, *start])
-    if inputs.any() and (window := window_of(episodes, options)) > 1:
-        lags = [np.roll(inputs, lag, axis=0) * (clock >= lag)[:, None] for lag in range(window)]
-        rungs["recent"] = np.hstack([*lags, *start])
-    for name, value in options.references.items():
-        if name in RESERVED or not isinstance(name, str):
-            raise InputError(f"A reference cannot be called {name!r}: choose a name that no rung has.")
-        if (features := flat(value, episodes, axes=2)) is None:
-            raise misfit(f"Reference {name!r}", value, episodes, ", features")
-        rungs[name] = checked_states(features, episodes, f"The values of reference {name!r}")
-    return rungs
-
-
-def inputs_of(baselines: dict[str, np.ndarray]) -> np.ndarray:
-    """The features of the rung `input`, or zeros if there is none."""
-    return baselines.get("input", np.zeros((len(baselines["clock"]), 1), dtype=np.float32))
-
-
-def pieces_of_work(baselines: int, subjects: Subjects, options: Options) -> int:
-    """How often `climb` will call its `tick`."""
-    networks = len(subjects.trained) + len(subjects.twins) + len(subjects.starts)
-    conditional = len(subjects.trained) + min(len(subjects.twins), 2) if options.conditional else 0
-    return baselines + networks * (2 if options.readout_noise else 1) + conditional + len(subjects.tuned)
-
-
-def climb(
-    baselines: dict[str, np.ndarray],
-    subjects: Subjects,
-    episodes: Episodes,
-    labels: Sequence[Readings],
-    actions: Sequence[Readings],
-    options: Options,
-    tick: Tick,
-) -> list[str]:
-    """Fill in the readings of the labels, and of the actions if there are any. Returns notes on the states."""
-    everything, notes = [*labels, *actions], []
-
-    def read(rung: str, features: np.ndarray | None, readings: Sequence[Readings], wild: Wild | None = None) -> None:
-        for split in {id(entry.split): entry.split for entry in readings}.values():
-            _read(rung, features, [entry for entry in readings if entry.split is split], wild)
-
-    read("chance", None, everything)
-    for rung, features in baselines.items():
-        tick(f"the rung {rung!r}")
-        read(rung, features, everything, None if rung == "clock" else Wild.of(features, episodes, f"the rung {rung!r}"))
-    given = [baselines["clock"], inputs_of(baselines)]
-    for stage, sources in (("untrained", subjects.twins), ("start", subjects.starts), ("trained", subjects.trained)):
-        for index, source in enumerate(sources):
-            name = f"{_NETWORKS[stage]} {index}"
-            tick(name)
-            states = source()
-            wild = Wild.of(states, episodes, name)
-            tame = states if wild is None else states[~wild.steps]
-            sd = spread(tame)
-            if (unit := dominant_unit(tame)) is not None and stage == "trained":
-                notes.append(
-                    f"Unit {unit} of {name} holds nearly all of its variance. The probes ignore that, but it sets the "
-                    "size of the read-out noise, the geometry and the first component."
-                )
-            read(stage, states, everything, wild)
-            for entry in labels if stage != "start" else ():
-                entry.views[stage] += [entry.sample.view(states)] if entry.sample else []
-            if options.readout_noise:
-                tick(f"{name}, with read-out noise")
-                # A network and its own start get the same noise, so that their comparison stays paired.
-                rng = np.random.default_rng([options.seed, index, stage != "untrained"])
-                wanted = [entry for entry in labels if entry.target.with_noise]
-                read(f"{stage}_noisy", with_readout_noise(states, options.readout_noise * sd, rng), wanted, wild)
-            if options.conditional and (stage == "trained" or (stage == "untrained" and index < 2)):
-                tick(f"{name}, given the clock, the input and a twin")
-                # Scaled alike, or a probe that whitens only partly would overlook the fainter block.
-                blocks = [*given, states / np.float32(sd or 1)]
-                rung = GIVEN_TRAINED if stage == "trained" else GIVEN_UNTRAINED if index else GIVEN
-                read(rung, np.hstack(blocks), labels, wild)
-                given = blocks if rung == GIVEN else given
-    for rung, source in subjects.tuned.items():
-        tick(f"a twin with {rung}")
-        states = source()
-        read(rung, states, labels, Wild.of(states, episodes, f"the twin with {rung}"))
-    return notes
-
-
-def _read(rung: str, features: np.ndarray | None, readings: Sequence[Readings], wild: Wild | None) -> None:
+def _decode(features: np.ndarray | None, targets: Sequence[Target], split: Split, wild: Wild | None) -> list[Losses]:
     """Far outliers can be a rare event's code, so they are left out only for a label that is then read better."""
-    targets, split = [entry.target for entry in readings], readings[0].split
     found = decode(features, targets, split)
-    without = found if wild is None else decode(features, targets, split, unusable=wild.steps)
-    for entry, whole, rest in zip(readings, found, without, strict=True):
-        better = wild is not None and rest.by_unit.sum() < whole.by_unit.sum()
-        entry.losses[rung].append(rest if better else whole)
-        if wild is not None and better:
-            entry.left_out[rung].append(wild)
+    if wild is None:
+        return found
+    without = decode(features, targets, split, unusable=wild.steps)
+    for index, (target, rest) in enumerate(zip(targets, without, strict=True)):
+        if rest.by_unit.sum() < found[index].by_unit.sum():
+            share = float(wild.steps[split.tested(target.scored)].mean())
+            found[index] = replace(rest, left_out=wild.words, left_out_share=share)
+    return found

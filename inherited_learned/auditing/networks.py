@@ -12,9 +12,10 @@ from inherited_learned.auditing.arrays import checked_states, initial_states
 from inherited_learned.auditing.capture import Forward, Replayer, call_plainly
 from inherited_learned.auditing.contents import unwrapped
 from inherited_learned.auditing.copying import copy_of, restored
-from inherited_learned.auditing.engine import Plan, run_audit
+from inherited_learned.auditing.engine import run_audit
 from inherited_learned.auditing.hooks import choose_layer, hook_notes, locate
 from inherited_learned.auditing.options import require_whole
+from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.step_zero import require_alike
 from inherited_learned.auditing.subjects import Score, States, Subjects

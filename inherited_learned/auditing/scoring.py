@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
 
 import numpy as np
-import torch
 from scipy.special import logsumexp
 
 from inherited_learned.analysis.baselines import marginal
 from inherited_learned.analysis.design import Design
-from inherited_learned.analysis.probes import fit_probe
-from inherited_learned.analysis.regression import InnerFolds, fit_ridge
+from inherited_learned.analysis.probes import Probe, fit_probe
+from inherited_learned.analysis.regression import InnerFolds, Shrinkage, fit_ridge
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.targets import Target
 
+_UNKNOWN = Shrinkage(np.nan, np.nan)
 _TEMPERATURES = 2.0 ** np.arange(-2, 3.5, 0.5)
 
 
@@ -23,10 +25,26 @@ class Losses:
 
     by_unit: np.ndarray
     by_cell: np.ndarray  # of `Split.cell`, with the predictions' confidence set anew in each bin of time
-    right: int  # steps whose likeliest class was the true one
+    right: np.ndarray  # for classes, at each of `Split.tested`: whether the likeliest class was the true one
     converged: bool
     training: float  # the loss on the probes' own training steps, as a share of that at chance
     rank: int  # the most directions in which a fold's training features varied
+    power: float = np.nan  # for classes, the last fold's `Shrinkage`
+    penalty: float = np.nan
+    left_out: str = ""  # which steps were not read, since their features blow up
+    left_out_share: float = 0.0  # of the held-out steps
+
+
+class Classifier(Protocol):
+    """A fitted probe for classes."""
+
+    @property
+    def converged(self) -> bool: ...
+
+    def probabilities(self, features: np.ndarray, classes: int) -> np.ndarray: ...
+
+
+Fit = Callable[[InnerFolds, np.ndarray], Classifier]  # from the training features and their labels
 
 
 @dataclass(eq=False)
@@ -41,10 +59,16 @@ class _Tally:
     training_chance: float = 0.0
     converged: bool = True
     rank: int = 0
+    shrinkage: Shrinkage = _UNKNOWN
 
 
 def decode(
-    features: np.ndarray | None, targets: Sequence[Target], split: Split, *, unusable: np.ndarray | None = None
+    features: np.ndarray | None,
+    targets: Sequence[Target],
+    split: Split,
+    *,
+    unusable: np.ndarray | None = None,
+    fit: Fit = fit_probe,
 ) -> list[Losses]:
     """With no features this is chance: the training steps' frequencies or mean.
 
@@ -68,11 +92,9 @@ def decode(
                 at_chance = in_training = _losses(target, fitted, blind).sum()
                 if inner and np.ptp(target.values[fitted], axis=0).any():
                     assert features is not None and seen is not None
-                    predict, converged = _fit(target, fitted, inner)
+                    predict = _fitted(tally, fitted, inner, fit)
                     predicted[usable[test]] = predict(features[test[usable[test]]])
                     in_training = _losses(target, fitted, predict(seen)).sum()
-                    tally.converged &= converged
-                    tally.rank = max(tally.rank, inner.design.rank)
                 tally.steps.append(test)
                 tally.predicted.append(predicted)
                 tally.blind.append(np.broadcast_to(blind, predicted.shape))
@@ -86,13 +108,16 @@ def _chance(target: Target, train: np.ndarray) -> np.ndarray:
     return marginal(values, len(target.classes)).astype(np.float32) if target.classes else values.mean(axis=0)
 
 
-def _fit(target: Target, train: np.ndarray, inner: InnerFolds) -> tuple[Callable[[np.ndarray], np.ndarray], bool]:
-    """A function from features to predictions, and whether its fit converged."""
+def _fitted(tally: _Tally, train: np.ndarray, inner: InnerFolds, fit: Fit) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from features to predictions. What else the fit shows goes into the tally."""
+    target, tally.rank = tally.target, max(tally.rank, inner.design.rank)
     if not target.classes:
-        return fit_ridge(inner, target.values[train]).predict, True
-    with torch.inference_mode():  # small fits are mostly bookkeeping, and this saves some
-        probe = fit_probe(inner, target.values[train])
-    return lambda features: probe.probabilities(features, len(target.classes)), probe.converged
+        return fit_ridge(inner, target.values[train]).predict
+    probe = fit(inner, target.values[train])
+    tally.converged &= probe.converged
+    if isinstance(probe, Probe):
+        tally.shrinkage = probe.shrinkage
+    return partial(probe.probabilities, classes=len(target.classes))
 
 
 def _losses(target: Target, steps: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -115,10 +140,11 @@ def _totals(tally: _Tally, split: Split) -> Losses:
     return Losses(
         by_unit=np.bincount(split.unit[steps], losses, minlength=split.units),
         by_cell=np.bincount(split.cell[steps], timed, minlength=split.cell.max() + 1).astype(np.float32),
-        right=int((predicted.argmax(axis=1) == target.values[steps]).sum()) if target.classes else 0,
+        right=predicted.argmax(axis=1) == target.values[steps] if target.classes else np.zeros(0, dtype=bool),
         converged=tally.converged,
         training=tally.training_loss / tally.training_chance if tally.training_chance > 0 else 1.0,
         rank=tally.rank,
+        **tally.shrinkage._asdict(),
     )
 
 

@@ -8,16 +8,21 @@ from scipy.spatial.distance import pdist
 from scipy.stats import rankdata
 
 from inherited_learned.analysis.geometry import spearman
-from inherited_learned.analysis.subspaces import principal_components
+from inherited_learned.analysis.subspaces import Subspace, principal_components
 from inherited_learned.auditing.report.records import Shape
+from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.targets import Target
+from inherited_learned.data.episodes import distinct_rows
 
 COMPONENTS = 3
-PCA_STEPS, RSA_STEPS, SCATTER_STEPS = 10_000, 300, 1200
+RSA_STEPS, SCATTER_STEPS = 300, 1200
+_FEWEST_PCA_STEPS, _PCA_WORK = 10_000, 10**9
 
 
 @dataclass(frozen=True, eq=False)
 class View:
+    """One network's geometry, and some steps in the plane of its first two components."""
+
     shape: Shape
     points: np.ndarray  # (points, 2)
     explained: np.ndarray  # (2,)
@@ -33,22 +38,26 @@ class Sample:
     input_ranks: np.ndarray
 
     @classmethod
-    def of(cls, target: Target, inputs: np.ndarray, seed: int) -> Self:
-        steps = np.random.default_rng(seed).permutation(np.flatnonzero(target.scored))[:PCA_STEPS]
+    def of(cls, target: Target, split: Split, inputs: np.ndarray, units: int, seed: int) -> Self:
+        """The held-out steps: all of them, unless that is slow in a layer with so many units."""
+        most = max(_FEWEST_PCA_STEPS, _PCA_WORK // units**2)
+        steps = np.random.default_rng(seed).permutation(np.sort(split.tested(target.scored)))[:most]
         few = steps[:RSA_STEPS]
         return cls(target, steps, _distance_ranks(target.columns(few)), _distance_ranks(inputs[few]))
 
     @property
     def colours(self) -> np.ndarray:
+        """The label at the steps of a scatter plot, in the user's units; or its class codes."""
         values = self.target.values[self.steps[:SCATTER_STEPS]]
         if self.target.kind == "angle":
             return np.arctan2(values[:, 1], values[:, 0])
         return values if self.target.classes else self.target.origin + self.target.scale * values[:, 0]
 
     def view(self, states: np.ndarray) -> View:
+        """Of one network's `(steps, units)` states."""
         states = states[self.steps]
         space = principal_components(states)
-        scores = space.scores(states, COMPONENTS)
+        scores = component_scores(space, states)
         spare = COMPONENTS - scores.shape[1]
         ranks = _distance_ranks(states[:RSA_STEPS])
         shape = Shape(
@@ -70,6 +79,12 @@ class Sample:
             values = values - values.mean(axis=0)
             fitted = values @ np.linalg.lstsq(values, centred, rcond=None)[0]
         return float(np.sqrt(fitted @ fitted / (centred @ centred)))
+
+
+def component_scores(space: Subspace, states: np.ndarray) -> np.ndarray:
+    """(steps, components), on the first few. Equal states get equal scores, or rounding would break ties in ranks."""
+    table, codes = distinct_rows(states)
+    return space.scores(table, COMPONENTS)[codes]
 
 
 def partial_correlation(first: np.ndarray, second: np.ndarray, given: np.ndarray) -> float:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from inherited_learned.auditing.arrays import checked_states, flat, misfit
-from inherited_learned.auditing.engine import Plan, run_audit
+from inherited_learned.auditing.engine import run_audit
+from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.data.episodes import Episodes
@@ -37,11 +38,12 @@ def audit_states(trained: Any, untrained: Any, episodes: Episodes, *, start: Any
         notes.append(
             f"The networks have from {min(widths)} to {max(widths)} units, and more units alone can score more."
         )
+    own = [partial(np.asarray, states) for states in starts]
     subjects = Subjects(
         description=f"the given states ({seeds[0].shape[1]} units)",
         trained=[partial(np.asarray, states) for states in seeds],
-        twins=[partial(np.asarray, states) for states in twins],
-        starts=[partial(np.asarray, states) for states in starts],
+        twins=own if twins is starts else [partial(np.asarray, states) for states in twins],
+        starts=own,
         twin_origin="given as arrays",
         provisional=_ONE_TWIN if len(twins) == 1 else "",
         notes=notes,

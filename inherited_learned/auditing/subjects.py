@@ -12,6 +12,8 @@ from inherited_learned.models.model import StateEdit
 
 
 class Played(NamedTuple):
+    """What a network did on some episodes."""
+
     states: np.ndarray  # (steps, hidden)
     outputs: np.ndarray | None  # (steps, outputs)
 
@@ -23,6 +25,8 @@ Score = Callable[[np.ndarray, Episodes], ArrayLike]  # from flat outputs to one 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Subjects:
+    """The networks of one audit."""
+
     description: str
     trained: Sequence[States]
     twins: Sequence[States]
@@ -32,6 +36,7 @@ class Subjects:
     provisional: str = ""  # why credit for learning is not safe with these twins
     tuned: Mapping[str, States] = field(default_factory=dict)  # twins with another recurrent gain, by rung
     players: Sequence[Player] = ()  # one for each trained network, or none if there can be no lesions
+    start_players: Sequence[Player] = ()  # one for each start, if a study lesions those too
     score: Score | None = None
     propagates: bool = False
     notes: Sequence[str] = ()

@@ -14,6 +14,7 @@ from inherited_learned.errors import InputError, suggest
 
 KINDS = ("class", "number", "vector", "angle", "degrees")
 MOST_CLASSES = 256
+ACTIONS = "\0actions"  # the name of the actions as a target, which no label has
 _MOST_CLASSES_GUESSED = 20
 _CODES_FOR_MISSING = ("-99", "-999", "-9999", "999", "9999")
 
@@ -28,7 +29,6 @@ class Target:
     scored: np.ndarray  # (steps,) mask
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    with_noise: bool = True  # whether to decode it again under read-out noise
     doubt: str = ""  # why no verdict on it can be trusted, and what would settle that
     origin: float = 0.0  # the first column in the user's units is origin + scale × its values here
     scale: float = 1.0
@@ -58,10 +58,15 @@ def action_target(episodes: Episodes, options: Options) -> Target | None:
     scored = episodes.actions >= 0
     masked = scored & shared_mask(episodes, options)
     scored = masked if masked.any() else scored
-    names, codes = np.unique(episodes.actions[scored], return_inverse=True)
-    if not 2 <= len(names) <= MOST_CLASSES:
-        return None
-    return Target("action", "class", _placed(codes, scored), scored, tuple(map(str, names)))
+    target = class_target(ACTIONS, np.where(scored, episodes.actions, -1))
+    return target if 2 <= len(target.classes) <= MOST_CLASSES else None
+
+
+def class_target(name: str, codes: np.ndarray) -> Target:
+    """From a whole number at each step, which is negative where the step is not scored."""
+    scored = codes >= 0
+    names, dense = np.unique(codes[scored], return_inverse=True)
+    return Target(name, "class", _placed(dense, scored), scored, tuple(map(str, names)))
 
 
 def shared_mask(episodes: Episodes, options: Options) -> np.ndarray:
@@ -133,7 +138,7 @@ def _target(name: str, kind: str | None, mask: np.ndarray, episodes: Episodes) -
     scale = size * np.where(sd > 0, sd, 1)
     values = _placed((known - origin) / scale, scored)
     first = {"origin": float(origin[0]), "scale": float(scale[0]) if sd[0] else 0.0}
-    return Target(name, kind, values, scored, (), tuple(notes), True, doubt, **first)
+    return Target(name, kind, values, scored, (), tuple(notes), doubt, **first)
 
 
 def _strays(known: np.ndarray, scored: np.ndarray, episodes: Episodes) -> str:

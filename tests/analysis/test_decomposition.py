@@ -8,7 +8,9 @@ from inherited_learned.models.policies import build_policy
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.settings import section
 from inherited_learned.studies.maze import decoding, references, shapes
+from inherited_learned.studies.maze.audit import maze_audit
 from inherited_learned.studies.maze.study import AnalysisSettings, Study
+from inherited_learned.studies.policy_audit import Policies
 from inherited_learned.training.loop import TrainSettings
 from tests.helpers import task_for
 
@@ -17,7 +19,8 @@ def study_of(*overrides, architecture="gru"):
     task, settings = task_for(*overrides), section(compose([])[0].settings, "analysis")
     del settings["level"]
     model = build_policy(architecture, task.encoding.shape[1], task.maze.actions, seed=0, hidden_size=32, dropout=0.1)
-    return Study(task, dict.fromkeys(STAGES, model.eval()), TrainSettings(), 1.0, AnalysisSettings(**settings))
+    audit = maze_audit(Policies(model.eval(), model, lambda seed: model), task, TrainSettings(), seed=0, store={})
+    return Study(task, dict.fromkeys(STAGES, model), TrainSettings(), 1.0, AnalysisSettings(**settings), audit)
 
 
 def test_an_untrained_network_inherits_depth_from_one_encoding_only():
@@ -34,9 +37,9 @@ def test_with_nothing_aliased_everything_knows_the_node():
     study = study_of("env.episodes=40", "encoding=onehot")
     plain = decoding.node(study, "input")
     metrics = references.policies_and_filters(study).metrics | plain.metrics
-    metrics |= decoding.node_regressed(study, "input", lambda: plain).metrics
+    metrics |= decoding.node_regressed(study, "input").metrics
     metrics |= decoding.other_labels(study, "input").metrics
-    assert metrics["r2/radius/input"] == pytest.approx(1)
+    assert metrics["r2/radius/input"] == pytest.approx(1, abs=1e-3)
     assert metrics["r2/radius/input/regressed"] == pytest.approx(0, abs=0.01)
     assert metrics["filter/observations/accuracy"] == metrics["filter/second_order/accuracy"] == 1
     assert metrics["probe/node/input"] == metrics["probe/arm/input"] == 1

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import ortho_group
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import balanced_accuracy_score
 
 from inherited_learned.analysis.baselines import clock_features, histories, lookup_probabilities, marginal, tuned_lookup
@@ -12,8 +12,8 @@ from inherited_learned.analysis.nonlinear import fit_nonlinear_probe
 from inherited_learned.analysis.probes import fit_probe, probe_path
 from inherited_learned.analysis.regression import InnerFolds
 from inherited_learned.analysis.softmax import fit_softmax
-from inherited_learned.analysis.subspaces import fit_eraser, held_out_r2, principal_components
-from inherited_learned.studies.maze.decoding import Target, score
+from inherited_learned.analysis.subspaces import fit_eraser, principal_components
+from inherited_learned.studies.maze.labels import Label, score
 
 
 def problem(seed, classes, steps=1500, features=8, distinct=None):
@@ -89,7 +89,7 @@ def test_only_the_nonlinear_probe_reads_a_parity():
     y, design, episodes = (x.prod(axis=1) > 0).astype(int), Design.of(x, whiten=True), np.arange(1000) // 10
     right = [
         (probe.probabilities(x, 2).argmax(axis=1) == y).mean()
-        for probe in (default_probe(x, y, episodes), fit_nonlinear_probe(design, y, episodes))
+        for probe in (default_probe(x, y, episodes), fit_nonlinear_probe(design, episodes, y))
     ]
     assert right[0] < 0.65
     assert right[1] > 0.95
@@ -98,7 +98,7 @@ def test_only_the_nonlinear_probe_reads_a_parity():
 def test_scores_match_scikit_learn():
     rng = np.random.default_rng(0)
     test, chances = rng.integers(-1, 3, size=200), rng.dirichlet(np.ones(3), size=200)
-    target = Target("x", np.array([[0], [1], [2]]), test[:, None], {"ones": test == 1})
+    target = Label("x", np.r_[0, 1, 2, test][:, None], np.arange(203) >= 3, {"ones": test == 1})
     got, known, guess = score("p", target, lambda _: chances), test >= 0, chances.argmax(axis=1)
     assert got["p"] == (guess == test)[known].mean()
     assert got["p/balanced"] == pytest.approx(balanced_accuracy_score(test[known], guess[known]))
@@ -122,11 +122,9 @@ def test_erasing_removes_one_variable_and_keeps_another():
         sources[:, 2],
     )
     noisy = depth + rng.standard_normal(4000)
-    stock = LinearRegression().fit(x[:3000], noisy[:3000]).score(x[3000:], noisy[3000:])
-    assert held_out_r2(x[:3000], noisy[:3000], x[3000:], noisy[3000:]) == pytest.approx(stock, abs=1e-4)
     erased = fit_eraser(x, noisy)(x)
-    assert held_out_r2(erased, noisy, erased, noisy) == pytest.approx(0, abs=1e-6)
-    assert held_out_r2(erased, other, erased, other) > 0.99
+    assert Ridge(1).fit(x, noisy).score(x, noisy) > 0.6 > 1e-4 > Ridge(1).fit(erased, noisy).score(erased, noisy)
+    assert Ridge(1).fit(erased, other).score(erased, other) > 0.99
 
 
 def test_the_lookup_table_matches_a_slow_one():

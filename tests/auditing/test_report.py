@@ -14,7 +14,7 @@ from inherited_learned.auditing import progress
 from inherited_learned.auditing.report.text import sentence
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.models.policies import build_policy
-from inherited_learned.studies import policy_audit as policies
+from inherited_learned.studies.policy_audit import Policies, policy_audit
 from tests.auditing.cases import HOSTILE, arrays, audit_of
 
 
@@ -73,7 +73,7 @@ def test_progress_is_shown(terminal, monkeypatch):
     assert "3/4" in stream.getvalue() and ("━" in stream.getvalue()) == terminal
 
 
-def test_a_policy_is_audited_on_a_sample_of_chunks_with_episodes_kept_whole(monkeypatch, capsys):
+def test_a_policy_is_audited_on_a_sample_of_chunks_with_episodes_kept_whole(capsys):
     def policy(seed):
         return build_policy("gru", 2, 2, seed=seed, hidden_size=8, dropout=0.0).eval()
 
@@ -81,18 +81,13 @@ def test_a_policy_is_audited_on_a_sample_of_chunks_with_episodes_kept_whole(monk
     x = rng.standard_normal((60, 10, 2))
     side = np.where(np.arange(10) % 5 == 0, -1, x[..., 0] > 0)
     episodes = Episodes.from_arrays(x, labels={"side": side, "id": np.arange(60), "still": 0 * side})
-    ready, state = {}, torch.get_rng_state()
-    run_audit = policies.run_audit
-    monkeypatch.setattr(
-        policies, "run_audit", lambda plan, subjects: run_audit(ready.setdefault("plan", plan), subjects)
-    )
-    arguments = policy(0), policy(1), policy, replace(episodes, groups=np.zeros(60)), np.arange(60) >= 40
-    report = policies.audit_policy(
-        *arguments, labels={"side": "class", "still": "class"}, chunk_length=5, title="T", steps=(300, 300)
-    )
-    plan, finding = ready["plan"], report.findings["side"]
+    state, labels = torch.get_rng_state(), {"side": "class", "still": "class"}
+    arguments = Policies(policy(0), policy(1), policy), replace(episodes, groups=np.zeros(60)), np.arange(60) >= 40
+    audit = policy_audit(*arguments, labels=labels, store={}, chunk_length=5, most_steps=300)
+    plan, report = audit.plan, audit.report()
+    finding = report.findings["side"]
     assert ((plan.split.fold == 0) == (plan.episodes.labels["id"] >= 40)).all() and plan.episodes.clock.max() == 4
     assert (finding.classes, finding.units, finding.steps) == (("0", "1"), 20, 160)
     assert finding.verdict not in ("learned", "both") and finding.effects.inherited.low > 0.05 and report.lesions
-    assert "500 of the run's 600 steps" in report.notes[0] and "'still' is left out" in " ".join(report.notes)
+    assert "500 of the run's 600 steps" in " ".join(report.notes) and "'still' is left out" in " ".join(report.notes)
     assert torch.equal(state, torch.get_rng_state()) and capsys.readouterr() == ("", "")

@@ -19,6 +19,7 @@ CORRECTED = [
     "audit/*",
     "probe/*",  # the default probe now chooses how far to whiten
     "probe_penalty/*",
+    "r2/*",  # now the audit's own score
     "reference/untrained_readout/*",
 ]
 

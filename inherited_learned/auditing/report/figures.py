@@ -35,7 +35,9 @@ def finding_image(finding: Finding) -> bytes:
         if not key and not shades:  # one scale for both planes, which a few stray values do not stretch
             shades = dict(zip(("vmin", "vmax"), np.quantile(scatter.colours, [0.005, 0.995]), strict=True))
         colours = [key[code] for code in scatter.colours] if key else scatter.colours
-        for axes, stage, title in zip(planes, STAGES, ("Untrained twin", "Trained"), strict=True):
+        for axes, stage, title in zip(
+            planes, STAGES, ("Its own start" if finding.against_twins else "Untrained twin", "Trained"), strict=True
+        ):
             dots = axes.scatter(*scatter.points[stage].T, c=colours, s=7, linewidths=0, alpha=0.8, **shades)
             across, up = (
                 f"component {k + 1} ({share:.0%} of variance)" for k, share in enumerate(scatter.explained[stage])

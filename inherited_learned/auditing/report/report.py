@@ -96,10 +96,19 @@ class Report:
         return json.dumps(json.loads(json.dumps(content), parse_constant=lambda _: None), indent=1, ensure_ascii=False)
 
     def metrics(self) -> dict[str, float]:
-        """Flat numbers for a tracker: `<label>/<rung>`, and `<label>/inherited` and `/learned` with their intervals."""
+        """Flat numbers for a tracker: `<label>/<rung>`, and `<label>/inherited` and `/learned` with their intervals.
+
+        `<label>/untrained` is what the verdict compares with. Given a start, that is its score, and `/twins` theirs.
+        """
         flat: dict[str, float] = {}
         for label, finding in self.findings.items():
-            flat |= {f"{label}/{name}": rung.score.value for name, rung in finding.rungs.items() if name != "chance"}
+            scores = {name: rung.score.value for name, rung in finding.rungs.items() if name != "chance"}
+            if self.setup.paired:
+                scores["twins"] = scores["untrained"]
+                scores |= {
+                    f"untrained{end}": scores[f"start{end}"] for end in ("", "_noisy") if f"start{end}" in scores
+                }
+            flat |= {f"{label}/{name}": score for name, score in scores.items()}
             for name, part in (("inherited", finding.effects.inherited), ("learned", finding.effects.learned)):
                 ends = {f"{label}/{name}_low": part.low, f"{label}/{name}_high": part.high}
                 flat |= {f"{label}/{name}": part.value, **ends}

@@ -32,6 +32,7 @@ def audit_integrator(
         task.episodes.select(chosen),
         layer="core",
         forward=_forward,
+        start=untrained,
         untrained=[untrained, lambda: make_twin(next(seeds))],
         twins=3,
         score=_nearness,

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +10,8 @@ import torch
 from inherited_learned.analysis import latents
 from inherited_learned.analysis.findings import Findings, metric_word, prefixed, stream
 from inherited_learned.analysis.learning_curves import MOST_SESSIONS, curves, places_of
+from inherited_learned.analysis.lesions import lesion_along
+from inherited_learned.auditing.replays import HeldOut
 from inherited_learned.data.choices import OWN
 from inherited_learned.data.episodes import Episodes, distinct_rows
 from inherited_learned.envs.agents import Agent
@@ -18,7 +19,7 @@ from inherited_learned.envs.choice_task import ChoiceTask, Coding, trials_of
 from inherited_learned.models.batch import single_step
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model, StateEdit
-from inherited_learned.models.replay import Replay, replay
+from inherited_learned.studies.policy_audit import player
 from inherited_learned.training.choices import likelihood
 from inherited_learned.training.targets import empirical_policy
 
@@ -28,6 +29,8 @@ _RULE_STEPS, _TRIALS_DRAWN = 20_000, 512
 
 @dataclass(frozen=True, eq=False)
 class ChoiceStudy:
+    """One run on a choice task."""
+
     task: ChoiceTask
     model: Model
     agent: Agent | None  # the one that made the choices, or else the one that was fitted to the training participants
@@ -35,8 +38,9 @@ class ChoiceStudy:
     seed: int = 0
 
     @cached_property
-    def intact(self) -> Replay:
-        return replay(self.model, self.task.validation)
+    def replays(self) -> HeldOut:
+        """The network on the held-out trials."""
+        return HeldOut(player(self.model, self.task.episodes), self.task.held_out)
 
     @cached_property
     def references(self) -> dict[str, np.ndarray]:
@@ -48,6 +52,7 @@ class ChoiceStudy:
         return {"agent" if self.task.agent else "cognitive": predicted}
 
     def agent_variables(self, episodes: Episodes) -> dict[str, np.ndarray]:
+        """The cognitive model's own variables on each trial, such as its values."""
         if self.agent is None:
             return {}
         agent, responses = self.agent, self.model.actions
@@ -83,6 +88,7 @@ def own_labels(episodes: Episodes) -> dict[str, np.ndarray]:
 
 
 def choice_steps(study: ChoiceStudy, *, lesions: bool) -> dict[str, Callable[[], Findings]]:
+    """By name: those that this task and network allow."""
     steps: dict[str, Callable[[], Findings]] = {"references": partial(by_participant, study)}
     if _has_blocks(study.task.episodes):
         steps["behaviour"] = partial(behaviour, study)
@@ -105,7 +111,7 @@ def by_participant(study: ChoiceStudy) -> Findings:
         chosen = np.flatnonzero(held_out.groups == name)
         own, rows, group = held_out.select(chosen), held_out.rows_of(chosen), f"group_{metric_word(name)}"
         metrics[f"{group}/steps"] = (own.require_actions() >= 0).sum()
-        for prefix, probabilities in ({"": study.intact.probabilities} | others).items():
+        for prefix, probabilities in ({"": study.replays.outputs()} | others).items():
             metrics[f"{prefix}{group}/likelihood"] = likelihood(probabilities[rows], own)
     return Findings(metrics)
 
@@ -122,7 +128,8 @@ def behaviour(study: ChoiceStudy) -> Findings:
 
 
 def read_latents(study: ChoiceStudy, model: DisRNN) -> Findings:
-    held_out, names, states = study.task.validation, study.task.coding.names, study.intact.states
+    """Which bottlenecks are open, what each open latent follows, and how it is updated."""
+    held_out, names, states = study.task.validation, study.task.coding.names, study.replays.intact.states
     found, opened = latents.bottlenecks(model, names), states[:, model.order[: model.open_latents]]
     variables = study.variables(held_out)
     r = latents.correlations(opened, variables)
@@ -135,7 +142,7 @@ def read_latents(study: ChoiceStudy, model: DisRNN) -> Findings:
     if study.task.agent and not study.task.coding.stimuli:  # on the bandit, the agent's variables are all there is
         true = list(study.agent_variables(held_out))
         best = latents.matched(r[:, : len(true)])
-        gap = likelihood(study.references["agent"], held_out) - likelihood(study.intact.probabilities, held_out)
+        gap = likelihood(study.references["agent"], held_out) - likelihood(study.replays.outputs(), held_out)
         passed = model.open_latents == len(true) and best.min() > RECOVERY_R and abs(gap) <= RECOVERY_GAP
         found.metrics.update(prefixed("recovery", dict(zip(true, best, strict=True)) | {"passed": passed}))
     first = slice(min(held_out.lengths[0], _TRIALS_DRAWN))
@@ -149,11 +156,11 @@ def lesion_each(study: ChoiceStudy, model: DisRNN) -> Findings:
     """Each open latent is held at its mean on every trial, and then all the closed ones are at once, as a control."""
     held_out, order, count = study.task.validation, model.order, model.open_latents
     sets = {"none": order[:0], **{f"latent_{k + 1}": order[k : k + 1] for k in range(count)}, "closed": order[count:]}
-    mean, metrics = torch.from_numpy(study.intact.states.mean(axis=0, dtype=float)).float(), dict[str, float]()
+    metrics: dict[str, float] = {}
     inference = _has_inference(held_out)
     for name, chosen in sets.items():
-        lesion: Any = partial(torch.where, torch.from_numpy(np.isin(np.arange(len(order)), chosen)), mean)
-        predicted = replay(model, held_out, lesion=lesion).probabilities
+        lesion = lesion_along(np.eye(len(order))[:, chosen], study.replays.space, to_mean=True)
+        predicted = study.replays.outputs(lesion)
         metrics[f"lesion/{name}/likelihood"] = likelihood(predicted, held_out)
         for source, correct in _accuracies(study, lesion, predicted).items() if inference else ():
             if found := curves(correct, held_out, inference=True).get("inference"):
@@ -180,7 +187,7 @@ def _accuracies(
     study: ChoiceStudy, lesion: StateEdit | None, predicted: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
     held_out = study.task.validation
-    found = {"predicted": study.intact.probabilities if predicted is None else predicted}
+    found = {"predicted": study.replays.outputs() if predicted is None else predicted}
     if "payoffs" in held_out.labels:
         found["played"] = play(study.model, held_out, study.task.coding, stream(study.seed, "play"), lesion)
     return {source: p[np.arange(len(p)), held_out.labels["correct"]] for source, p in found.items()}

@@ -1,5 +1,6 @@
 """Step 3: lesions that propagate through the recurrent state, replayed and in closed loop."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,51 +11,26 @@ from inherited_learned.analysis.geometry import mean_by
 from inherited_learned.analysis.lesions import (
     Lesion,
     describe_paths,
-    lesion_along,
-    random_directions,
     roll_out,
     total_variation,
 )
-from inherited_learned.analysis.subspaces import principal_components
-from inherited_learned.models.batch import Batcher
-from inherited_learned.models.replay import replay
+from inherited_learned.studies.maze.audit import COMPONENTS, CONTRASTED, lesion_set
 from inherited_learned.studies.maze.study import Study
 from inherited_learned.training.targets import has_junction, junction_accuracy, score_actions
 
-# Table 7's set, as (first, last) principal component. A set is left out if the states have too few components.
-COMPONENTS = {"pc1": (1, 1), "pc2": (2, 2), "pc3": (3, 3), "pc4": (4, 4), "pcs2_4": (2, 4), "pcs5_50": (5, 50)}
-CONTRASTED = ("pc1", "pcs2_4")
 _SUFFIX = {"zero": "", "mean": "_to_mean"}
-
-
-def lesion_set(study: Study, stage: str, towards: str) -> dict[str, list[Lesion]]:
-    """Each condition's lesions: one for a set of components, and several draws for a random control."""
-    space = principal_components(study.intact[stage].states)
-    if space.rank == 0:
-        return {}
-    rng, draws = study.rng("lesions"), range(study.settings.lesion_controls)
-    directions = {name: [space.axes[:, a - 1 : b]] for name, (a, b) in COMPONENTS.items() if b <= space.rank}
-    directions["random"] = [random_directions(space, rng) for _ in draws]
-    for name in CONTRASTED:
-        if name in directions:
-            share = space.share_in(directions[name][0]).sum()
-            directions[f"matched_{name}"] = [random_directions(space, rng, share=share) for _ in draws]
-    return {
-        name: [lesion_along(each, space, to_mean=towards == "mean") for each in drawn]
-        for name, drawn in directions.items()
-    }
 
 
 def replayed(study: Study, stage: str, towards: str) -> Findings:
     """Open loop: the lesioned network is fed the validation episodes."""
     maze, model, labels = study.task.maze, study.models[stage], study.validation.labels
-    actions, intact = study.validation.require_actions(), study.intact[stage].probabilities
-    batcher = Batcher.of(study.validation, model.device)
+    actions, replays = study.validation.require_actions(), study.replays[stage]
+    intact = replays.outputs()
     baseline, family = score_actions(intact, actions).ll_bits, f"lesion{_SUFFIX[towards]}"
     found = Findings({f"{family}/none/{stage}/ll_bits": baseline, "lesion/propagates": model.propagates})
-    for name, lesions in lesion_set(study, stage, towards).items():
+    for name, lesions in _lesions(study, stage, towards).items():
         prefix = f"{family}/{name}/{stage}"
-        policies = [replay(model, batcher, lesion=lesion).probabilities for lesion in lesions]
+        policies = [replays.outputs(lesion) for lesion in lesions]
         bits = np.array([score_actions(policy, actions).ll_bits for policy in policies])
         distortion = total_variation(np.array(policies), intact).mean(axis=0)
         by_node = found.arrays[f"{prefix}/tv"] = mean_by(distortion, labels["node"], maze.nodes)
@@ -89,12 +65,17 @@ def closed_loop(study: Study, stage: str, towards: str) -> Findings:
         steps=settings.rollout_steps,
         seed=int(study.rng("rollouts").integers(2**32)),
     )
-    for name, lesions in {"none": [], **lesion_set(study, stage, towards)}.items():
+    for name, lesions in {"none": [], **_lesions(study, stage, towards)}.items():
         if name in CONTRASTED or name not in COMPONENTS:
             behaviour = describe_paths(walk(lesion=partial(_shared, lesions) if lesions else None), task.maze)
             metrics |= prefixed(f"rollout{_SUFFIX[towards]}/{name}/{stage}", behaviour._asdict())
     return Findings(metrics)
 
 
-def _shared(lesions: list[Lesion], states: torch.Tensor) -> torch.Tensor:
+def _lesions(study: Study, stage: str, towards: str) -> dict[str, Sequence[Lesion]]:
+    settings = study.settings
+    return lesion_set(study.replays[stage].space, settings.seed, settings.lesion_controls, to_mean=towards == "mean")
+
+
+def _shared(lesions: Sequence[Lesion], states: torch.Tensor) -> torch.Tensor:
     return torch.cat([lesion(part) for lesion, part in zip(lesions, states.tensor_split(len(lesions)), strict=True)])

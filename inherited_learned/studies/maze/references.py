@@ -6,21 +6,17 @@ import numpy as np
 from scipy.stats import entropy, rankdata
 
 from inherited_learned.analysis.baselines import histories, tuned_lookup
-from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.filters import first_order_chain, run_filter, second_order_chain, transition_diversity
 from inherited_learned.analysis.findings import Findings, prefixed, stretches
 from inherited_learned.analysis.geometry import mean_by
-from inherited_learned.analysis.probes import fit_probe
-from inherited_learned.analysis.regression import InnerFolds
 from inherited_learned.data.splits import hold_out_fraction
-from inherited_learned.models.replay import replay
-from inherited_learned.studies.maze.study import Study
+from inherited_learned.studies.maze.labels import MOST_CLASSES_LISTED
+from inherited_learned.studies.maze.study import Study, source_of
 from inherited_learned.training.targets import empirical_policy, score_actions
-
-MOST_CLASSES_LISTED = 16
 
 
 def encoding_facts(study: Study) -> Findings:
+    """How the encoding groups the nodes, and how much of their depth it gives away."""
     maze, classes = study.task.maze, study.task.classes
     metrics = {"nodes": maze.nodes, "classes": classes.max() + 1, **transition_diversity(maze, classes)._asdict()}
     by_class = mean_by(ranks := rankdata(maze.depth), classes, classes.max() + 1)[classes]
@@ -32,6 +28,7 @@ def encoding_facts(study: Study) -> Findings:
 
 
 def policies_and_filters(study: Study) -> Findings:
+    """The counted policies and the belief filters, on the validation steps."""
     task, sequences = study.task, study.validation
     maze, classes = task.maze, task.classes
     nodes, actions = sequences.labels["node"], sequences.require_actions()
@@ -62,7 +59,7 @@ def policies_and_filters(study: Study) -> Findings:
 
 def by_group(study: Study) -> Findings:
     """The trained policy on each mouse's own validation steps."""
-    policy, actions = study.intact["trained"].probabilities, study.validation.require_actions()
+    policy, actions = study.replays["trained"].outputs(), study.validation.require_actions()
     metrics: dict[str, float] = {}
     for name, mask in study.group_steps.items():
         metrics |= prefixed(name, {**score_actions(policy[mask], actions[mask])._asdict(), "steps": mask.sum()})
@@ -84,15 +81,14 @@ def fitted_to_actions(study: Study) -> Findings:
     """The look-up table, and the untrained network with a linear read-out. Both see the real actions."""
     count, taken = study.task.maze.actions, study.train.require_actions()
     past, test_past = recent_observations(study, study.settings.lookup_window)
-    design = Design.of(replay(study.models["untrained"], study.train).states, whiten=True)
-    readout = fit_probe(InnerFolds.of(design, study.task.train.episode_index), taken)
-    metrics: dict[str, float] = {}
-    for name, chances in (
-        ("lookup", tuned_lookup(past, taken, study.task.train.episode_index, test_past, count)),
-        ("untrained_readout", readout.probabilities(study.intact["untrained"].states, count)),
-    ):
-        metrics |= prefixed(f"reference/{name}", score_actions(chances, study.validation.require_actions())._asdict())
-    return Findings(metrics | ({} if readout.converged else {"unconverged/reference/untrained_readout": 1}))
+    chances = tuned_lookup(past, taken, study.task.train.episode_index, test_past, count)
+    metrics = prefixed("reference/lookup", score_actions(chances, study.validation.require_actions())._asdict())
+    if action := study.audit.plan.action:
+        (readout,) = study.audit.ladder.read(source_of("untrained"), [action])
+        scores = {"ll_bits": -readout.by_unit.sum() / len(readout.right), "accuracy": readout.right.mean()}
+        metrics |= prefixed("reference/untrained_readout", scores)
+        metrics |= {} if readout.converged else {"unconverged/reference/untrained_readout": 1}
+    return Findings(metrics)
 
 
 def spread_over_splits(study: Study) -> Findings:

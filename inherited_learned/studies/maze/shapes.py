@@ -4,22 +4,21 @@ import numpy as np
 
 from inherited_learned.analysis.findings import Findings, prefixed, stretches
 from inherited_learned.analysis.geometry import distance_ratio, mantel, model_rdms, neural_rdm, spearman
-from inherited_learned.analysis.subspaces import principal_components
+from inherited_learned.auditing.shapes import component_scores
 from inherited_learned.data.episodes import distinct_rows
 from inherited_learned.studies.maze.study import Study
 
 _PERPLEXITY = 30
-_CUE_COMPONENTS = 3
 
 
 def components(study: Study, stage: str) -> Findings:
-    states, validation = study.intact[stage].states, study.validation
-    space = principal_components(states)
+    """What the leading principal components follow, and how much they hold."""
+    states, validation = study.replays[stage].intact.states, study.validation
+    space = study.replays[stage].space
     if space.rank == 0:
         return Findings({})
-    # Equal states must get equal scores, or rounding would break their ties in the ranks.
-    table, codes = distinct_rows(states)
-    pc1 = space.scores(table, 1)[codes, 0]
+    leading = component_scores(space, states)
+    pc1 = leading[:, 0]
     depth, maze = validation.labels[study.task.maze.axis], study.task.maze
     in_time = {name: abs(spearman(pc1[mask], depth[mask])) for name, mask in stretches(validation.clock).items()}
     rdm = neural_rdm(states, validation.labels["node"], maze.nodes)
@@ -34,15 +33,16 @@ def components(study: Study, stage: str) -> Findings:
     }
     if "cue" in validation.labels:
         agreement = ((pc1 > 0) == validation.labels["cue"]).mean()
-        for k, scores in enumerate(space.scores(table, _CUE_COMPONENTS)[codes].T, start=1):
+        for k, scores in enumerate(leading.T, start=1):
             metrics[f"pc{k}_cue_rho/{stage}"] = abs(spearman(scores, validation.labels["cue"]))
         metrics[f"pc1_cue_accuracy/{stage}"] = max(agreement, 1 - agreement)
     return Findings(metrics)
 
 
 def similarity(study: Study, stage: str) -> Findings:
+    """Distances between the nodes' mean states, against each model of the maze."""
     maze = study.task.maze
-    rdm = neural_rdm(study.intact[stage].states, study.validation.labels["node"], maze.nodes)
+    rdm = neural_rdm(study.replays[stage].intact.states, study.validation.labels["node"], maze.nodes)
     found = Findings({"rsa/nodes": np.isfinite(rdm.diagonal()).sum()}, {f"rdm/{stage}": rdm})
     for name, model in model_rdms(maze).items():
         test = mantel(rdm, model, permutations=study.settings.permutations, seed=study.settings.seed)
@@ -55,9 +55,9 @@ def embedding(study: Study, stage: str) -> Findings:
     """t-SNE and PCA coordinates of a sample of validation steps, the same for both stages."""
     from sklearn.manifold import TSNE
 
-    states = study.intact[stage].states
+    states = study.replays[stage].intact.states
     sample = study.rng("embedding").permutation(len(states))[: study.settings.embedding_steps]
-    space = principal_components(states)
+    space = study.replays[stage].space
     table, codes = distinct_rows(states[sample])
     if space.rank < 2 or len(table) < 3:
         return Findings({})

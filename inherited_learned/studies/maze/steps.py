@@ -10,10 +10,8 @@ from inherited_learned.studies.maze.study import AnalysisSettings, Study
 Step = Callable[[Study], Findings]
 
 
-def steps_for(level: str, settings: AnalysisSettings, recall: Callable[[str], Findings]) -> dict[str, Step]:
-    """By name. The steps can be stored singly and run in any order. `recall` gives one step's findings to another."""
-    if level == "none":
-        return {}
+def steps_for(level: str, settings: AnalysisSettings) -> dict[str, Step]:
+    """By name. The steps can be stored singly and run in any order."""
     steps: dict[str, Step] = {
         "encoding": references.encoding_facts,
         "filters": references.policies_and_filters,
@@ -32,7 +30,7 @@ def steps_for(level: str, settings: AnalysisSettings, recall: Callable[[str], Fi
         steps[f"labels-{rung}"] = partial(decoding.other_labels, rung=rung)
     for rung in RUNGS:
         steps[f"controls-{rung}"] = partial(decoding.controls, rung=rung)
-        steps[f"regressed-{rung}"] = partial(decoding.node_regressed, rung=rung, plain=partial(recall, f"node-{rung}"))
+        steps[f"regressed-{rung}"] = partial(decoding.node_regressed, rung=rung)
     for stage in STAGES:
         steps[f"similarity-{stage}"] = partial(shapes.similarity, stage=stage)
         steps[f"embedding-{stage}"] = partial(shapes.embedding, stage=stage)
@@ -43,12 +41,3 @@ def steps_for(level: str, settings: AnalysisSettings, recall: Callable[[str], Fi
             steps[f"lesions-{stage}-{towards}"] = partial(interventions.replayed, stage=stage, towards=towards)
             steps[f"rollouts-{stage}-{towards}"] = partial(interventions.closed_loop, stage=stage, towards=towards)
     return steps
-
-
-def is_large(name: str) -> bool:
-    """Whether a step holds the training states, and copies of them, in memory."""
-    return (
-        name in ("readouts", "audit")
-        or name.startswith(("epoch", "grid"))
-        or (name.startswith(("node", "labels", "controls", "regressed")) and "trained" in name)
-    )

@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from inherited_learned.analysis.findings import metric_word, stream
+from inherited_learned.auditing.engine import Audit
+from inherited_learned.auditing.ladder import Source
+from inherited_learned.auditing.replays import HeldOut
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs.task import Task
 from inherited_learned.models.model import Model
-from inherited_learned.models.replay import Replay, replay
 from inherited_learned.training.loop import TrainSettings
 
 MOST_GROUPS_LISTED = 32
@@ -37,11 +39,14 @@ class AnalysisSettings:
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """One maze run, with the audit through which its networks are replayed and read."""
+
     task: Task
     models: Mapping[str, Model]  # by stage, in evaluation mode
     training: TrainSettings
     pseudocount: float
     settings: AnalysisSettings
+    audit: Audit
     random_split: np.ndarray | None = None  # where a whole group is held out: the episodes that otherwise would be
 
     @cached_property
@@ -51,12 +56,18 @@ class Study:
 
     @cached_property
     def validation(self) -> Episodes:
+        """Cut likewise."""
         return self.training.sequences(self.task.validation)
 
     @cached_property
-    def intact(self) -> dict[str, Replay]:
-        """Each stage's states and policy on the validation steps."""
-        return {stage: replay(model, self.validation) for stage, model in self.models.items()}
+    def held(self) -> np.ndarray:
+        """A mask of the validation steps among all the run's steps."""
+        return self.audit.plan.split.fold == 0
+
+    @property
+    def replays(self) -> dict[str, HeldOut]:
+        """Each stage's network on the validation steps."""
+        return {"untrained": self.audit.held_out["start"][0], "trained": self.audit.held_out["trained"][0]}
 
     @cached_property
     def group_steps(self) -> dict[str, np.ndarray]:
@@ -70,4 +81,11 @@ class Study:
         return {name: mask[task.validation.episode_index] for name, mask in masks.items() if mask.any()}
 
     def rng(self, purpose: str) -> np.random.Generator:
+        """A generator of its own for each purpose."""
         return stream(self.settings.seed, purpose)
+
+
+def source_of(rung: str) -> Source:
+    """The audit's name for a rung of the metrics, in which `untrained` is always the run's own start."""
+    plain = rung.removesuffix("_noisy")
+    return Source("start" if plain == "untrained" else plain, noisy=plain != rung)

@@ -31,7 +31,7 @@ class Audit:
 
     plan: Plan
     subjects: Subjects
-    store: Store = field(default_factory=dict[Source, Losses])
+    store: Store = field(default_factory=dict[Source, dict[str, Losses]])
     components: Components | None = None  # the lesions of principal components to report, if not the usual two
 
     def __post_init__(self) -> None:

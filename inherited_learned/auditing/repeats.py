@@ -14,7 +14,7 @@ from inherited_learned.auditing.targets import Target
 from inherited_learned.data.episodes import Episodes
 
 _A_CONDITION = 5  # copies of an episode with few kinds of step, from which it is taken for one condition of a task
-_BY_CHANCE = 0.01  # copies to be expected, from which they are taken for coincidence
+_BY_CHANCE = 1e-3  # copies to be expected, from which they are taken for coincidence
 _MOST_LEAKED = 0.1  # of the held-out steps
 _LISTED = 3
 
@@ -29,7 +29,13 @@ def keep_copies_together(
     """
     labels = [target.values for target in targets]
     unit = split.unit[episodes.offsets[:-1]]
-    copies = [found for rows in (episodes.observations, states) for found in _unlikely_copies(rows, labels, episodes)]
+    inputs = _digests(episodes.observations, episodes)
+    copies = _unlikely_copies(episodes.observations, labels, episodes)
+    # States remember, so no two episodes share their last ones. Where inputs explain a copy, they alone judge it.
+    informative = np.ptp(episodes.observations, axis=0).any()
+    for each in _unlikely_copies(states, labels, episodes):
+        if not informative or len({inputs[episode] for episode in each}) > 1:
+            copies.append(each)
     pairs = sorted({(each[0], other) for each in copies for other in each[1:] if unit[each[0]] != unit[other]})
     if not pairs:
         return split, [], ""
@@ -50,25 +56,30 @@ def keep_copies_together(
 
 def _unlikely_copies(rows: np.ndarray, labels: Sequence[np.ndarray], episodes: Episodes) -> list[list[int]]:
     """Sets of episodes that are alike in `rows` and in the labels, where that cannot be put down to the task."""
-    spans = [slice(start, stop) for start, stop in zip(episodes.offsets, episodes.offsets[1:], strict=False)]
-    same_rows = _alike([sha256(rows[span].tobytes()).digest() for span in spans])
+    same_rows = _alike(_digests(rows, episodes))
     repeated = [each for each in same_rows if len(each) > 1]
     if not repeated:
         return []
     kinds = np.unique([hash(row.tobytes()) for row in rows], return_inverse=True)[1]
+    before = np.where(episodes.clock > 0, np.roll(kinds, 1) + 1, 0)
+    moves = np.unique(before * len(rows) + kinds, return_inverse=True)[1]
     distinct = episodes.rows_of(np.array([each[0] for each in same_rows]))
-    timed = np.unique(episodes.clock * len(rows) + kinds, return_inverse=True)[1]
-    shared = np.bincount(timed[distinct], minlength=timed.max() + 1) - 1
-    others = np.bincount(episodes.clock[distinct]) - 1
+    taken, offered = np.bincount(moves[distinct]), np.bincount(before[distinct])
     few_kinds = len(np.unique(kinds[distinct])) < len(distinct) or episodes.lengths.max() == 1
     found = []
     for each in repeated:
-        span = spans[each[0]]
-        chance = np.prod(shared[timed[span]] / others[: span.stop - span.start].clip(min=1))
+        # Its probability under a Markov chain that is counted from all the other steps of distinct episodes.
+        steps = episodes.rows_of(np.array(each[:1]))
+        chance = np.prod((taken[moves[steps]] - 1) / (offered[before[steps]] - 1).clip(min=1))
         if chance * len(episodes) < _BY_CHANCE and not (few_kinds and len(each) >= _A_CONDITION):
-            by_label = _alike([b"".join(values[spans[episode]].tobytes() for values in labels) for episode in each])
+            copies = (episodes.rows_of(np.array([episode])) for episode in each)
+            by_label = _alike([b"".join(values[copy].tobytes() for values in labels) for copy in copies])
             found += [[each[index] for index in same] for same in by_label]
     return found
+
+
+def _digests(rows: np.ndarray, episodes: Episodes) -> list[bytes]:
+    return [sha256(part.tobytes()).digest() for part in np.split(rows, episodes.offsets[1:-1])]
 
 
 def _alike(keys: Sequence[bytes]) -> list[list[int]]:

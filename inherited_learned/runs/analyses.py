@@ -16,7 +16,7 @@ from inherited_learned.data.splits import hold_out_fraction
 from inherited_learned.errors import InputError
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.runs.config.identity import ANALYSIS_VERSION, Analysis
-from inherited_learned.runs.config.schema import Settings
+from inherited_learned.runs.config.settings import Settings
 from inherited_learned.runs.families.arena import ArenaFamily
 from inherited_learned.runs.families.choices import ChoiceFamily
 from inherited_learned.runs.families.episodes import EpisodeFamily

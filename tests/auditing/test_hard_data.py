@@ -196,6 +196,16 @@ def test_a_task_with_few_kinds_of_trial_repeats_them_fairly(bits):
     assert report.verdicts == {"y": "learned"} and report.findings["y"].units == 70
 
 
+def test_walks_that_recur_by_chance_in_a_small_maze_are_not_copies():
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random((120, 8)) < 0.8, 1, -1).cumsum(axis=1)
+    trained, *twins = (np.tanh((x[..., None] * rng.standard_normal(3)).cumsum(axis=1) / 20) for _ in range(3))
+    episodes, held = il.Episodes.from_arrays(x, labels={"y": x + 0.5}), np.arange(120) < 40
+    report = il.audit_states(trained, twins, episodes, held_out=held, **VERDICT_ONLY)
+    assert len(np.unique(x, axis=0)) < 80 and report.findings["y"].units == 40
+    assert "repeat" not in report.findings["y"].effects.reason
+
+
 def test_a_report_says_when_it_is_outside_the_calibrated_range():
     rng = np.random.default_rng(0)
     for count, units, words in ((40, 10, None), (40, 4, "has 4 units"), (10, 30, "fewer steps for 'y'")):

@@ -44,10 +44,11 @@ def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, option
     held_out = Evidence(chance.by_unit[units], by_unit, tail, options.seed)
     rank = max(entries[column].rank for rung in NETWORKS for column in columns.get(rung, ()))
     rows = min(len(train) for train, _ in split.folds(target.scored))
-    supply = Supply(split.name, independent_values(target, split), rows, rank)
+    independent = independent_values(target, split)
+    supply = Supply(split.name, independent, rows, independent * rows / target.scored.sum(), rank)
     evidence = _allowing_for_few_rows(held_out, entries, columns, smallest)
-    ranks, fitted = np.array([losses.rank for losses in entries]), supply.independent * rows / target.scored.sum()
-    evidence = replace(evidence, overlooked=overlooked_by(evidence.scores, ranks, fitted))
+    ranks = np.array([losses.rank for losses in entries])
+    evidence = replace(evidence, overlooked=overlooked_by(evidence.scores, ranks, supply.independent_rows))
     doubt, notes = _doubts(readings, smallest)
 
     def compared(baseline: str, suffix: str = "") -> Comparison:

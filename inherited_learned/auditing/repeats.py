@@ -15,7 +15,7 @@ from inherited_learned.data.episodes import Episodes
 
 _A_CONDITION = 5  # copies of an episode with few kinds of step, from which it is taken for one condition of a task
 _BY_CHANCE = 1e-3  # copies to be expected, from which they are taken for coincidence
-_MOST_LEAKED = 0.1  # of the held-out steps
+_MOST_LEAKED = 0.1  # of the held-out steps, and of all the episodes
 _LISTED = 3
 
 
@@ -47,7 +47,7 @@ def keep_copies_together(
     if not all(merged.folds(target.scored) for target in targets):
         return split, [], f"{found}, which leaves too few to hold out. Give more episodes that differ"
     leaked = np.isin(merged.unit[merged.fold == 0], merged.unit[merged.fold != 0]).mean()
-    if leaked > _MOST_LEAKED:
+    if min(leaked, len(set(second)) / len(episodes)) > _MOST_LEAKED:
         return merged, [], f"{found}, and held_out puts copies on both sides. Give each episode once"
     if leaked:
         return merged, [f"{found}, so {leaked:.1%} of the held-out steps were seen in training."], ""

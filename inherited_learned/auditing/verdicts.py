@@ -21,6 +21,7 @@ class Supply:
     unit: str  # "episode", "group" or "block"
     independent: float  # values of the label: its steps over their design effect
     rows: int  # the fewest steps to which a probe was fitted
+    independent_rows: float  # the independent values among those
     rank: int  # the most directions in which any network's states vary
 
 
@@ -97,10 +98,10 @@ def _cause(evidence: Evidence, comparison: Comparison, supply: Supply, smallest:
 
 
 def _few_rows(supply: Supply) -> str:
-    growth = max(_AMPLE_ROWS_A_UNIT * supply.rank / (2 * supply.rows), 2)
+    growth = max(_AMPLE_ROWS_A_UNIT * supply.rank / (2 * supply.independent_rows), 2)
     return (
-        f"each probe has only {supply.rows:,} steps for {supply.rank:,} units. Give about {growth:.0f} times as many "
-        f"{supply.unit}s; folds=5 helps a little"
+        f"each probe has only about {supply.independent_rows:,.0f} independent steps for {supply.rank:,} units. "
+        f"Give about {growth:.0f} times as many {supply.unit}s; folds=5 helps a little"
     )
 
 

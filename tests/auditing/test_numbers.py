@@ -123,7 +123,7 @@ def verdict(trained, twins, *, units=50, independent=1000, noise=0.0, seed=0, pa
     )
     evidence, rest = Evidence(np.ones(units), 1 - scores, 0.05, 0), list(range(len(trained), scores.shape[1]))
     comparison = Comparison(list(range(len(trained))), rest, paired=paired)
-    return judge(evidence, comparison, Supply("episode", independent, rows=1000, rank=rank), 0.05)
+    return judge(evidence, comparison, Supply("episode", independent, rows=1000, independent_rows=500, rank=rank), 0.05)
 
 
 @pytest.mark.parametrize(

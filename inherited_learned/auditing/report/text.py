@@ -72,7 +72,8 @@ def sentence(finding: Finding) -> str:
     if effects.verdict == "inconclusive":
         return f"The audit cannot tell for {name}: {effects.reason}. {scores}, a change of {gain}."
     if effects.verdict == "absent":
-        return f"Neither the trained network nor {baseline} hold {name} to any extent that matters. {scores}."
+        other = "its own start holds" if paired else "its twins hold"
+        return f"Neither the trained network nor {other} {name} to any extent that matters. {scores}."
     if effects.verdict == "inherited":
         return f"{name} was there before training, which added nothing that matters. {scores}, a change of {gain}."
     if effects.verdict == "reduced":

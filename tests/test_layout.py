@@ -45,8 +45,6 @@ def circle_in(package):
         module: {name if name in imports else name.rpartition(".")[0] for name in names} & imports.keys()
         for module, names in imports.items()
     }
-    # The page names the report's class for its annotations alone.
-    graph.get("inherited_learned.auditing.report.page", set()).discard("inherited_learned.auditing.report.report")
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

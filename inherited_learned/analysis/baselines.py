@@ -58,4 +58,5 @@ def tuned_lookup(
 
 
 def marginal(labels: np.ndarray, classes: int) -> np.ndarray:
+    """(classes,): each one's frequency, with one step's worth of the uniform distribution mixed in."""
     return (np.bincount(labels, minlength=classes) + 1 / classes) / (len(labels) + 1)

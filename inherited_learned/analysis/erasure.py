@@ -25,6 +25,7 @@ class Erasure:
         return self.readers.shape[1]
 
     def __call__(self, states: torch.Tensor) -> torch.Tensor:
+        """The states with the variable erased."""
         return states - (states - self.mean.to(states)) @ self.readers.to(states) @ self.patterns.to(states).T
 
 

@@ -66,6 +66,8 @@ def run_filter(chain: Chain, classes: np.ndarray, sequences: Episodes, *, sees_a
 
 
 class TransitionDiversity(NamedTuple):
+    """How much one step in a maze can reveal about the node."""
+
     triples: int  # distinct (observation, action, next observation), stays included
     possible_triples: int
     identified_by_one_transition: int  # nodes with a triple that leaves no other node
@@ -73,6 +75,7 @@ class TransitionDiversity(NamedTuple):
 
 
 def transition_diversity(maze: Maze, classes: np.ndarray) -> TransitionDiversity:
+    """`classes` is the observation class of each node."""
     signatures = [
         tuple((classes[node], action, classes[following]) for action, following in enumerate(row))
         for node, row in enumerate(maze.transitions)

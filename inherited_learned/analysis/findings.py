@@ -10,7 +10,6 @@ import numpy as np
 STAGES = ("untrained", "trained")
 RUNGS = ("input", "clock", *STAGES)
 NOISY_RUNGS = ("untrained_noisy", "trained_noisy")
-PROTOCOLS = ("probe", "paper_probe")
 LABELS = ("node", "previous_action", "visit_bits", "n_visited", "arm", "cue")
 # Where each stretch of an episode begins. Even edges keep both parities, and so all depths of a tree, in each.
 STRETCHES = (0, 2, 4, 8, 16, 32, 64, 128)
@@ -18,11 +17,14 @@ STRETCHES = (0, 2, 4, 8, 16, 32, 64, 128)
 
 @dataclass(frozen=True)
 class Findings:
+    """What one step of an analysis found."""
+
     metrics: dict[str, float]  # NaN where a value is undefined
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def prefixed(prefix: str, values: Mapping[str, float]) -> dict[str, float]:
+    """Each value under `prefix/name`."""
     return {f"{prefix}/{name}": float(value) for name, value in values.items()}
 
 

@@ -13,6 +13,8 @@ _PERMUTATIONS_AT_ONCE = 2000
 
 
 class Mantel(NamedTuple):
+    """The outcome of a Mantel test."""
+
     rho: float  # Spearman correlation over the pairs of items
     p: float  # two-sided, counting the observed arrangement as one of the permutations
 

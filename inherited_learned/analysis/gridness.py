@@ -46,6 +46,7 @@ def autocorrelograms(maps: np.ndarray) -> np.ndarray:
 
 
 def gridness(correlograms: np.ndarray) -> Gridness:
+    """Each unit's score in both forms, from its autocorrelogram."""
     bins = (correlograms.shape[1] + 1) // 2
     radius = np.hypot(*(np.indices(correlograms.shape[1:]) - (bins - 1))).ravel()[:, None]
     rings = (radius > _INNER_RADIUS * bins) & (radius <= _OUTER_RADII * bins)

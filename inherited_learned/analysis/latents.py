@@ -17,6 +17,7 @@ _KINDS_OF_TRIAL, _POINTS = 8, 41
 
 
 def bottlenecks(model: DisRNN, inputs: Sequence[str]) -> Findings:
+    """How open each latent is, and what it reads. `inputs` names the features."""
     order, features = model.order, len(inputs)
     latent, update, choice = (
         part.sigma.detach().numpy() for part in (model.latent, model.update.bottleneck, model.choice.bottleneck)

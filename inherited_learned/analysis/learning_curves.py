@@ -29,6 +29,7 @@ class Mean(NamedTuple):
 
 
 def places_of(episodes: Episodes) -> Places:
+    """Where each trial lies in its session and its block."""
     session, context, stimulus = (episodes.labels[name].astype(np.int64) for name in ("session", "context", "stimulus"))
     new_session = (episodes.clock == 0) | (session != np.roll(session, 1))
     new_block = new_session | (context != np.roll(context, 1))

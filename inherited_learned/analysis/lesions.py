@@ -22,9 +22,11 @@ class Lesion:
 
     @property
     def rank(self) -> int:
+        """How many directions it removes."""
         return self.directions.shape[1]
 
     def __call__(self, states: torch.Tensor) -> torch.Tensor:
+        """The lesioned states."""
         directions = self.directions.to(states)
         return states - (states - self.towards.to(states)) @ directions @ directions.T
 
@@ -45,6 +47,7 @@ def random_directions(space: Subspace, rng: np.random.Generator, *, share: float
 
 
 def total_variation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Between distributions along the last axis."""
     return np.abs(first - second).sum(axis=-1) / 2
 
 
@@ -69,6 +72,8 @@ def roll_out(
 
 
 class Behaviour(NamedTuple):
+    """What a policy does when it walks by itself."""
+
     nodes_visited: float  # distinct nodes in a rollout
     stay_rate: float  # share of the steps that go nowhere
     success: float  # share of the rollouts that reach every reward: the water, or all the tips; or end at one

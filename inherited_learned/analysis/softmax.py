@@ -40,6 +40,8 @@ Direction = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxFit:
+    """The weights that a fit ended with, and how it got there."""
+
     weights: np.ndarray  # (classes, features + 1); the last column is the intercept
     iterations: int
     converged: bool

@@ -22,13 +22,16 @@ class Subspace:
 
     @property
     def rank(self) -> int:
+        """How many components there are."""
         return len(self.variances)
 
     @property
     def explained(self) -> np.ndarray:
+        """Each component's share of the variance."""
         return self.variances / self.variances.sum()
 
     def scores(self, states: np.ndarray, components: int) -> np.ndarray:
+        """(steps, components): the states along the first few."""
         return affine(states, self.mean, self.axes[:, :components])
 
     def share_in(self, directions: np.ndarray) -> np.ndarray:
@@ -91,10 +94,12 @@ class Eraser:
     pattern: np.ndarray  # (hidden,): the regression of the states on that prediction
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
+        """The states, centred and with the number erased."""
         return affine(states, self.mean, np.eye(len(self.mean)) - np.outer(self.reader, self.pattern))
 
 
 def fit_eraser(states: np.ndarray, values: np.ndarray) -> Eraser:
+    """For `(steps,)` values."""
     space = principal_components(states)
     covariance = _covariance_with(states, space.mean, values)
     reader = space.axes @ (space.axes.T @ covariance / space.variances)

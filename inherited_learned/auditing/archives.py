@@ -130,7 +130,7 @@ class _Layout:
         raise self.misfit(name, array, "")
 
     def misfit(self, name: str, array: np.ndarray, fix: str) -> InputError:
-        order = " If time is the states' first axis, add time_first=true." * bool(self.time and not self.time_first)
+        order = " If time is the states' first axis, add time_first=true." if self.time and not self.time_first else ""
         return InputError(
             f"The array {name!r} has shape {array.shape}, which does not fit {len(self.lengths)} episodes of up to "
             f"{self.time or self.lengths.max()} steps ({self.offsets[-1]} in all).{order}{fix}"

@@ -40,6 +40,7 @@ def flat(value: Any, episodes: Episodes, axes: int) -> np.ndarray | None:
 
 
 def misfit(name: str, value: Any, episodes: Episodes, last: str = "") -> InputError:
+    """The error for an array of the wrong shape. `last` names its further axes."""
     shape = getattr(value, "shape", None)
     found = f"shape {tuple(shape)}" if shape is not None else f"a {type(value).__name__} that does not match them"
     if isinstance(value, list | tuple) and len(value) == len(episodes):
@@ -76,11 +77,13 @@ def spread(states: np.ndarray) -> float:
 
 
 def standardised(columns: np.ndarray) -> np.ndarray:
+    """With mean 0 and SD 1 in each column that varies, as float32."""
     sd = columns.std(axis=0, dtype=np.float64)
     return ((columns - columns.mean(axis=0, dtype=np.float64)) / np.where(sd > 0, sd, 1)).astype(np.float32)
 
 
 def initial_states(value: Any, episodes: Episodes) -> np.ndarray | None:
+    """The user's `initial_state`, checked: one finite row for each episode."""
     if value is None:
         return None
     states = as_array(value)

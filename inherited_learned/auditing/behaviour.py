@@ -16,6 +16,8 @@ _LEAST_PROBABILITY = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Measure:
+    """A behavioural score, with its description for the report."""
+
     words: str
     of: Callable[[np.ndarray], np.ndarray]  # from outputs to `(steps,)`, NaN where unscored; or to one number
 

@@ -44,7 +44,8 @@ class Source(NamedTuple):
 class Store(Protocol):
     """Where losses are kept, by source and then by label. A dict will do."""
 
-    def get(self, source: Source, /) -> dict[str, Losses] | None: ...
+    def get(self, source: Source, /) -> dict[str, Losses] | None:
+        """A source's losses so far, or None."""
 
     def __setitem__(self, source: Source, losses: dict[str, Losses], /) -> None: ...
 

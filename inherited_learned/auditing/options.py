@@ -13,6 +13,8 @@ from inherited_learned.errors import InputError, suggest
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Options:
+    """The keywords of `audit` that `audit_states` shares. docs/audit.md describes each."""
+
     labels: Sequence[str] | None = None  # which to audit; by default all
     kinds: Mapping[str, str] = field(default_factory=dict)
     mask: Any = None  # the steps to score, or the name of a label that marks them; or one of these for each label
@@ -33,6 +35,7 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
+        """From keywords, refusing any that it does not know."""
         known = [option.name for option in fields(cls)]
         for name in given:
             if name not in known:
@@ -57,5 +60,6 @@ class Options:
 
 
 def require_whole(name: str, value: Any, least: int) -> None:
+    """Refuse an option that is not a whole number of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")

@@ -14,6 +14,7 @@ SECONDS_A_LINE = 15.0
 
 @contextmanager
 def progress(total: int, *, shown: bool) -> Iterator[Tick]:
+    """Gives a function to call as each of `total` pieces of work begins."""
     if not shown:
         yield lambda doing: None
         return

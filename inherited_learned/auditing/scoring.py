@@ -39,9 +39,11 @@ class Classifier(Protocol):
     """A fitted probe for classes."""
 
     @property
-    def converged(self) -> bool: ...
+    def converged(self) -> bool:
+        """Whether its fit reached an optimum."""
 
-    def probabilities(self, features: np.ndarray, classes: int) -> np.ndarray: ...
+    def probabilities(self, features: np.ndarray, classes: int) -> np.ndarray:
+        """(steps, classes)."""
 
 
 Fit = Callable[[InnerFolds, np.ndarray], Classifier]  # from the training features and their labels

@@ -21,7 +21,7 @@ def main(words: Sequence[str]) -> int:
     files = [Path(word).expanduser() for word in sources if word.lower().endswith(_ARRAY_FILES) or Path(word).is_file()]
     if len(sources) != (len(files) or 1):
         raise InputError("Say what to audit: one run's folder, or .npz files of states. See docs/audit.md.")
-    defaults = dict.fromkeys(_FOR_FILES, "") if files else {"output_dir": "outputs"}
+    defaults = dict.fromkeys(_FOR_FILES, "") if files else {"output_dir": "outputs", "trust_code": "false"}
     names = (f"audit-{number}.html" if number > 1 else "audit.html" for number in count(1))
     options = read_options(settings, out=next(name for name in names if not Path(name).exists()), **defaults)
     targets = [checked_path(name) for name in _listed(options["out"])]
@@ -32,7 +32,8 @@ def main(words: Sequence[str]) -> int:
     else:
         from inherited_learned.runs.load import load_run
 
-        report = load_run(sources[0], output_dir=options["output_dir"]).audit()
+        trusted = options["trust_code"].lower() == "true"
+        report = load_run(sources[0], output_dir=options["output_dir"], trust_code=trusted).audit()
     saved = [str(report.save(target)) for target in targets]
     encoding = sys.stdout.encoding or "utf-8"
     print(f"{report}\n\nWrote {', '.join(saved)}".replace("−", "-").encode(encoding, "replace").decode(encoding))

@@ -192,7 +192,8 @@ def test_a_task_with_few_kinds_of_trial_repeats_them_fairly(bits):
     x = np.pad(rng.integers(2, size=(70, bits)), [(0, 0), (0, 3)])
     y = x.sum(axis=1, keepdims=True).repeat(bits + 3, axis=1) % 2
     twins = list(rng.standard_normal((2, *y.shape, 1)))
-    report = il.audit_states(y[..., None], twins, il.Episodes.from_arrays(x, labels={"y": y}), **VERDICT_ONLY)
+    remembered = np.dstack([y, (x * 2.0 ** np.arange(bits + 3)).cumsum(axis=1) + np.arange(bits + 3) / 9])
+    report = il.audit_states(remembered, twins, il.Episodes.from_arrays(x, labels={"y": y}), **VERDICT_ONLY)
     assert report.verdicts == {"y": "learned"} and report.findings["y"].units == 70
 
 

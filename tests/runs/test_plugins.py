@@ -121,6 +121,9 @@ def test_plain_episodes_are_learned_audited_published_and_tabled(out):
     for load in (opened.model, opened.audit):
         with pytest.raises(InputError, match="trust_code=True"):
             load()
+    assert main(["audit", str(run.path), f"out={out / 'refused.html'}"]) != 0
+    with pytest.raises(SystemExit, match="imported"):
+        main(["audit", str(run.path), f"out={out / 'trusted.html'}", "trust_code=true"])
 
 
 def test_groups_are_held_out_whole_unless_asked_otherwise():

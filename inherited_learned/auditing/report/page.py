@@ -2,21 +2,18 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from inherited_learned.auditing.report import text as audit_text
 from inherited_learned.auditing.report.figures import RUNG_COLOURS, class_key, finding_image
-from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading
-from inherited_learned.auditing.report.records import LesionEffect, Shape
-
-if TYPE_CHECKING:
-    from inherited_learned.auditing.report.report import Report
+from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading, use_of
+from inherited_learned.auditing.report.methods import methods
+from inherited_learned.auditing.report.records import LesionEffect, Results, Shape
 
 
-def page(report: "Report", *, whole: bool) -> str:
+def page(report: Results, *, whole: bool) -> str:
     """The whole document, or a fragment for a notebook, whose styles touch nothing else."""
     loader = PackageLoader("inherited_learned.auditing.report", "templates")
     environment = Environment(
@@ -27,6 +24,8 @@ def page(report: "Report", *, whole: bool) -> str:
         report=report,
         setup=report.setup,
         findings=list(report.findings.values()),
+        methods=methods,
+        use_of=use_of,
         whole=whole,
         text=audit_text,
         lesion_name=lesion_name,

@@ -153,3 +153,14 @@ class Setup:
     propagates: bool = False
     width: int = 0  # the trained layer's units
     paired: bool = False  # whether each network's own start was given
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """All that one audit found. `Report` adds the forms in which it can be read and kept."""
+
+    setup: Setup
+    findings: Mapping[str, Finding]  # by label
+    readout: Mapping[str, Rung]  # the actions, decoded from each rung; empty if there are none
+    lesions: tuple[LesionEffect, ...]
+    notes: tuple[str, ...]

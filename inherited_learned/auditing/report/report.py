@@ -3,8 +3,8 @@
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from inherited_learned.auditing.report import text as audit_text
 from inherited_learned.auditing.report.lesions import lesion_name, use_of
 from inherited_learned.auditing.report.methods import methods
-from inherited_learned.auditing.report.records import Estimate, Finding, LesionEffect, Rung, Setup
+from inherited_learned.auditing.report.records import Estimate, Finding, Results
 from inherited_learned.auditing.report.terminal import terminal_text
 from inherited_learned.data.files import write_bytes
 from inherited_learned.data.spreadsheets import csv_text
@@ -26,15 +26,8 @@ FORMATS = (".html", ".csv", ".json")
 _COLUMNS = ("label", "verdict", "provisional", "section", "name", "value", "low", "high")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Report:
+class Report(Results):
     """What an audit found. Print it, save it as a page, or read its `verdicts`."""
-
-    setup: Setup
-    findings: Mapping[str, Finding]  # by label
-    readout: Mapping[str, Rung]  # the actions, decoded from each rung; empty if there are none
-    lesions: tuple[LesionEffect, ...]
-    notes: tuple[str, ...]
 
     @property
     def verdicts(self) -> dict[str, str]:

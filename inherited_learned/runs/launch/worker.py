@@ -45,6 +45,7 @@ class Worker:
     gpu: str | None = None
 
     def __call__(self, run: Run) -> None:
+        """Do one run's work, and record how it ended."""
         monitor = _Monitor(run.folder, self.launcher)
         logging.basicConfig(format="%(asctime)s %(message)s", stream=sys.stdout)
         logging.getLogger("inherited_learned").setLevel(logging.INFO)

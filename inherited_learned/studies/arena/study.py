@@ -30,6 +30,8 @@ class GridSettings:
 
 @dataclass(frozen=True, eq=False)
 class GridStudy:
+    """One run in the arena."""
+
     task: ArenaTask
     models: Mapping[str, BaninoNetwork]  # by stage; `trained` is absent after no training
     settings: GridSettings
@@ -37,6 +39,7 @@ class GridStudy:
 
     @property
     def position(self) -> np.ndarray:
+        """(steps, 2): where each path is after each of its steps."""
         return self.task.paths.position[:, 1:].reshape(-1, 2)
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -45,6 +48,7 @@ class GridStudy:
 
 
 def grid_steps(level: str, study: GridStudy) -> dict[str, Callable[[GridStudy], Findings]]:
+    """By name: those of this level of analysis."""
     steps: dict[str, Callable[[GridStudy], Findings]] = {} if level == "none" else {"references": references}
     if level not in ("none", "quick"):
         steps |= {f"grid-{stage}": partial(network_units, stage=stage) for stage in study.models}

@@ -161,7 +161,7 @@ class Replayer:
                 "what later layers read. If a cell or a method takes each step, name it as the layer."
             )
         elif isinstance(module, nn.LSTM | nn.LSTMCell):
-            notes.append("The LSTM's hidden state is studied and lesioned. Its cell state can carry what was erased.")
+            notes.append("The LSTM's hidden state is studied. Its cell state can carry what a lesion erases.")
         return replace(self, propagates=propagates, notes=tuple(notes))
 
     def _batches(self, lengths: np.ndarray) -> Iterator[np.ndarray]:

@@ -72,7 +72,8 @@ def guard_against_drift(
     doubt = (
         f"{found}, so the two can match by chance and the scores may mean nothing. Give {FEWEST_UNITS} or more "
         f"separate recordings, each as one group, or one of over {FEWEST_UNITS * block:,} steps, and hold out long "
-        "stretches. If the episodes are independent and only sorted, shuffle them"
+        "stretches. Shuffling pieces of a recording only hides this, but separate trials that were merely sorted "
+        "may be shuffled"
     )
     return replace(target, doubt=target.doubt or doubt), split
 
@@ -99,13 +100,14 @@ def _deviations(target: Target, steps: np.ndarray, time: np.ndarray) -> np.ndarr
 
 
 def _carries_on(values: np.ndarray, edges: np.ndarray, apart: np.ndarray) -> bool:
-    """Whether a piece begins more like the one before it ended than like any other: by its first step, or first half.
+    """Whether a piece begins more like the one before it ended than like any other.
 
+    Ends are one step long, or longer, to average out noise: a sixteenth of the piece, or half of it.
     `edges` bounds the pieces in `values`, and `apart` picks the joins between them that count.
     """
     starts, stops = edges[:-1], edges[1:]
     totals = np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0, dtype=np.float64)])
-    for width in (np.ones_like(starts), (stops - starts + 1) // 2):
+    for width in (np.ones_like(starts), (stops - starts + 15) // 16, (stops - starts + 1) // 2):
         before = ((totals[stops] - totals[stops - width]) / width[:, None])[:-1][apart]
         after = ((totals[starts + width] - totals[starts]) / width[:, None])[1:][apart]
         before, after = before - before.mean(axis=0), after - after.mean(axis=0)

@@ -13,7 +13,7 @@ from inherited_learned.auditing.arrays import spread
 from inherited_learned.auditing.drift import guard_against_drift, recorded_order
 from inherited_learned.auditing.outliers import Wild, dominant_unit
 from inherited_learned.auditing.plan import Plan
-from inherited_learned.auditing.repeats import keep_copies_together
+from inherited_learned.auditing.repeats import few_conditions, keep_copies_together
 from inherited_learned.auditing.scoring import Losses, decode
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.subjects import Subjects
@@ -104,8 +104,9 @@ class Ladder:
             yield self.states(Source("start" if self.subjects.starts else "untrained"))
 
         order, labels = recorded_order(episodes, states), {}
+        remarks = list(filter(None, [few_conditions(episodes, states)]))
         for target in plan.targets:
-            doubted = replace(target, doubt=target.doubt or doubt)
+            doubted = replace(target, doubt=target.doubt or doubt, notes=(*target.notes, *remarks))
             labels[target.name] = guard_against_drift(doubted, split, episodes, order, networks, plan.targets, options)
         return Screened(split, labels, notes, states.shape[1])
 

@@ -1,5 +1,6 @@
 """Find the few rows, or the one unit, that would set a whole score."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,9 +10,10 @@ from inherited_learned.data.episodes import Episodes
 
 _LISTED = 5
 # A label's values are suspect beyond a gap: so many times further from the median than all the others.
-_GAP, _MOST_BEYOND = 4.0, 0.02
-_GAP_OF_A_CODE, _MOST_CODED = 2.0, 0.4  # where they repeat one whole number, as a code for "missing" is
-_FEWEST_OTHER_VALUES = 8
+_GAP, _MOST_BEYOND = 4.0, 0.05
+_GAP_OF_A_CODE, _MOST_CODED = 2.0, 0.4  # where they repeat a code for "missing"
+_CODE = re.compile(r"-\d+|0|9{2,}(\.9+)?|-9+\.9+")
+_FEWEST_OTHER_VALUES, _CONTINUOUS = 8, 30  # among so many distinct values, any far one that repeats is a code
 _BLOWN = 10.0  # times the furthest that most episodes' states go from the median state
 _ORDINARY_EPISODES = 0.75
 _DOMINANT = 0.999  # of the variance
@@ -39,12 +41,13 @@ def stray_values(values: np.ndarray) -> np.ndarray:
     ranked = distance[order]
     first = int(np.ceil(len(values) * (1 - _MOST_CODED)))
     for cut in first + np.flatnonzero(ranked[first:] > _GAP_OF_A_CODE * ranked[first - 1 : -1]):
-        usual, beyond = values[order[:cut]], values[order[cut:]]
-        if len(np.unique(usual)) < _FEWEST_OTHER_VALUES:
+        usual, beyond = len(np.unique(values[order[:cut]])), values[order[cut:]]
+        if usual < _FEWEST_OTHER_VALUES:
             continue
-        coded = len(np.unique(beyond)) <= min(len(beyond) // 2, 2) and not (beyond % 1).any()
-        wild = ranked[cut] > _GAP * ranked[cut - 1] and len(beyond) <= max(_MOST_BEYOND * len(values), 1)
-        if coded or wild:
+        codes, far = np.unique(beyond), ranked[cut] > _GAP * ranked[cut - 1]
+        likely = (far and usual >= _CONTINUOUS) or all(_CODE.fullmatch(f"{code:.10g}") for code in codes[:2])
+        coded = likely and len(codes) <= min(len(beyond) // 2, 2)
+        if coded or (far and len(beyond) <= max(_MOST_BEYOND * len(values), 1)):
             return distance >= ranked[cut]
     return np.zeros(len(values), dtype=bool)
 
@@ -69,12 +72,20 @@ def dominant_unit(states: np.ndarray) -> int | None:
 
 
 def named_steps(mask: np.ndarray, episodes: Episodes) -> str:
-    """Such as `3 steps (episode 0 step 4, ...)`, with an episode's steps as a range if there are several."""
+    """Such as `3 steps (episode 0 step 4, ...)`."""
     index, clock = episodes.episode_index[mask], episodes.clock[mask]
     which, places = np.unique(index), []
     for episode in which[:_LISTED]:
-        first, last = clock[index == episode][[0, -1]]
-        places.append(f"episode {episode} " + (f"step {first}" if first == last else f"steps {first} to {last}"))
+        places.append(f"episode {episode} {_within_episode(clock[index == episode])}")
     if len(which) > _LISTED:
         places.append(f"and {len(which) - _LISTED:,} more episodes")
     return f"{mask.sum():,} {'step' if mask.sum() == 1 else 'steps'} ({', '.join(places)})"
+
+
+def _within_episode(steps: np.ndarray) -> str:
+    if len(steps) == 1:
+        return f"step {steps[0]}"
+    if (np.diff(steps) == 1).all():
+        return f"steps {steps[0]} to {steps[-1]}"
+    more = " and later ones" if len(steps) > _LISTED else ""
+    return f"steps {' and '.join(map(str, steps[:_LISTED]))}{more}"

@@ -42,7 +42,7 @@ def keep_copies_together(
     first, second = np.transpose(pairs)
     links = coo_array((np.ones(len(pairs)), (unit[first], unit[second])), shape=(split.units, split.units))
     merged = split.merged(connected_components(links, directed=False)[1], split.name, options)
-    named = ", ".join(f"{copy} is {original}" for original, copy in pairs[:_LISTED])
+    named = ", ".join(f"{copy} copies {original}" for original, copy in pairs[:_LISTED])
     found = f"{len(set(second)):,} episodes repeat an earlier one exactly (episode {named})"
     if not all(merged.folds(target.scored) for target in targets):
         return split, [], f"{found}, which leaves too few to hold out. Give more episodes that differ"
@@ -52,6 +52,18 @@ def keep_copies_together(
     if leaked:
         return merged, [f"{found}, so {leaked:.1%} of the held-out steps were seen in training."], ""
     return merged, [f"{found}. Each is held out together with its copies, and they count as one."], ""
+
+
+def few_conditions(episodes: Episodes, states: np.ndarray) -> str:
+    """A note if the task has so few kinds of episode that a probe can learn each by heart; or nothing."""
+    distinct = len(set(_digests(states, episodes)))
+    if distinct > min(states.shape[1], len(episodes) / 2):
+        return ""
+    return (
+        f"Only {distinct} of the episodes differ. With no noise in the task or the network, a probe can tell so few "
+        "apart by the faintest trace and decode any label of them, trained or not. The comparison under read-out noise "
+        "says more here."
+    )
 
 
 def _unlikely_copies(rows: np.ndarray, labels: Sequence[np.ndarray], episodes: Episodes) -> list[list[int]]:

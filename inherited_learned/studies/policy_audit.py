@@ -111,7 +111,7 @@ def _subjects(policies: Policies, episodes: Episodes, notes: list[str], rng: np.
 def _architecture_notes(policy: Model) -> list[str]:
     notes = [] if policy.propagates else ["Lesions do not propagate: these states are not carried to the next step."]
     if isinstance(policy, LSTMPolicy):
-        notes.append("The LSTM's hidden state is studied and lesioned. Its cell state can carry what was erased.")
+        notes.append("The LSTM's hidden state is studied. Its cell state can carry what a lesion erases.")
     if isinstance(policy, DisRNN):
         notes.append(
             "The DisRNN runs without its noise, so a probe can read even a closed latent. The scores with read-out "

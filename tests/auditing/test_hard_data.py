@@ -67,15 +67,15 @@ def recording(rng, pieces, memory, width, steps=4000):
 
 
 @pytest.mark.parametrize(
-    "form", ["8 pieces", "groups", "shuffled", "classes", "noisy", "one value a piece", "held out"]
+    "form", ["8 pieces", "groups", "shuffled", "classes", "noisy", "8 noisy pieces", "one value a piece", "held out"]
 )
 def test_unrelated_drifts_in_one_recording_get_no_credit(form):
-    rng, pieces = np.random.default_rng(0), 8 if form == "8 pieces" else 80
+    rng, pieces = np.random.default_rng(0), 8 if form.startswith("8") else 80
     options = {"groups": {"groups": np.arange(80) // 4}, "held out": {"held_out": np.arange(80) % 2 == 0}}.get(form, {})
     for _ in range(4):
         walks = rng.standard_normal((4000, 13)).cumsum(axis=0).reshape(pieces, -1, 13)
         walks = rng.permutation(walks) if form == "shuffled" else walks
-        walks = walks + 15 * rng.standard_normal(walks.shape) if form == "noisy" else walks
+        walks = walks + 15 * rng.standard_normal(walks.shape) if "noisy" in form else walks
         y = walks[..., 0] > np.median(walks[..., 0]) if form == "classes" else walks[..., 0]
         y = y[:, 0] if form == "one value a piece" else y
         found = finding(y, walks[..., 1:], list(rng.standard_normal((2, *walks[..., 1:].shape))), **options)
@@ -118,12 +118,19 @@ def test_a_code_for_missing_is_named(kind, count):
     assert "episode 1 step" in found.effects.reason and f"{count} step" in found.effects.reason
 
 
+def test_any_far_value_that_repeats_is_named_at_its_own_steps():
+    y, trained, twins = arrays()
+    y[::2, [1, 6]] = 123.4
+    assert "60 steps (episode 0 steps 1 and 6, episode 2" in finding(y, trained, twins).effects.reason
+
+
 def test_long_tails_and_sparse_labels_are_not_strays():
     rng = np.random.default_rng(0)
     tails = [rng.lognormal(size=2000), rng.exponential(size=50), rng.standard_t(4, 5000), rng.poisson(30, 500) * 1.0]
     sparse = [np.where(rng.random(2000) < 0.02, size, 0) for size in (100, rng.random(2000))]
     two_modes = 10 * (rng.random(2000) < 0.1) + 0.01 * rng.standard_normal(2000)
-    assert not any(stray_values(values).any() for values in [*tails, *sparse, two_modes])
+    coherences = rng.choice([-1.0, 1.0], 500) * rng.choice([0, 5, 10, 20, 40, 100], 500)
+    assert not any(stray_values(values).any() for values in [*tails, *sparse, two_modes, coherences])
 
 
 @pytest.mark.parametrize("classes", [False, True])
@@ -195,6 +202,7 @@ def test_a_task_with_few_kinds_of_trial_repeats_them_fairly(bits):
     remembered = np.dstack([y, (x * 2.0 ** np.arange(bits + 3)).cumsum(axis=1) + np.arange(bits + 3) / 9])
     report = il.audit_states(remembered, twins, il.Episodes.from_arrays(x, labels={"y": y}), **VERDICT_ONLY)
     assert report.verdicts == {"y": "learned"} and report.findings["y"].units == 70
+    assert any("Only 2 of the episodes differ" in note for note in report.findings["y"].notes) == (bits == 1)
 
 
 def test_walks_that_recur_by_chance_in_a_small_maze_are_not_copies():

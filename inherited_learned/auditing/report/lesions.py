@@ -8,6 +8,7 @@ from inherited_learned.auditing.report.text import number
 
 _MOST_VARIANCE = 0.5  # beyond this share, a random subspace of equal variance overlaps the lesion too much to compare
 _OVERSHOOT = 1.25
+_NO_USE = 0.002  # of the intact score: with less harm from losing all the states, the network has no use for them
 
 
 def lesion_name(lesion: LesionEffect, setup: Setup) -> str:
@@ -27,7 +28,7 @@ def lesion_reading(lesion: LesionEffect, setup: Setup) -> str:
     elif _beyond_the_rest(lesion, setup):
         reading = "harms more than removing the largest directions that it leaves"
     elif lesion.variance_share > _MOST_VARIANCE:
-        reading = "holds most of the variance, so its controls remove much of it too and say little"
+        reading = "holds most of the variance, so random controls of that size remove much the same, and say little"
     else:
         reading = "harms less than its controls" if excess.low > margin else "not clearly worse than its controls"
     ratio = lesion.control_variance_share / max(lesion.variance_share, 1e-12)
@@ -65,6 +66,14 @@ def _answer(lesion: LesionEffect, finding: Finding, setup: Setup) -> tuple[str, 
     name, margin = f"'{finding.label}'", _margin(lesion, setup)
     if math.isnan(lesion.excess.low):
         return "Unclear", f"there are too few held-out {setup.unit}s to tell what erasing {name} does"
+    before, after, lost = (number(lesion.intact + each, 3) for each in (0, lesion.change.value, lesion.without_states))
+    change = f"takes the behavioural score from {before} to {after}"
+    fall, fall_of_it = f"erasing {name} {change}", f"erasing it {change}"
+    if lesion.without_states >= -_NO_USE * abs(lesion.intact):
+        return (
+            "No",
+            f"the network scores as well with all these states held still, so it uses neither {name} nor any other",
+        )
     if _harmless(lesion, setup):
         held = finding.rungs["trained"].each[lesion.network]
         if lesion.remaining is not None and lesion.remaining.value > max(setup.smallest_effect, held / 2):
@@ -72,10 +81,7 @@ def _answer(lesion: LesionEffect, finding: Finding, setup: Setup) -> tuple[str, 
                 "Unclear",
                 f"erasing {name} does no harm that matters, but most of it can still be decoded afterwards",
             )
-        return "No", f"the network does as well with {name} erased from this layer"
-    before, after = number(lesion.intact, 3), number(lesion.intact + lesion.change.value, 3)
-    change = f"takes the behavioural score from {before} to {after}"
-    fall, fall_of_it = f"erasing {name} {change}", f"erasing it {change}"
+        return "No", f"{fall}, which is little beside the {lost} that losing all the states gives"
     if lesion.change.high >= -margin:
         return "Unclear", f"{fall}, which may be chance with so few {setup.unit}s"
     if lesion.excess.high < -margin:
@@ -85,7 +91,7 @@ def _answer(lesion: LesionEffect, finding: Finding, setup: Setup) -> tuple[str, 
             "Yes",
             f"the network uses {name}, since {fall_of_it}, which is worse than losing the largest other directions",
         )
-    return "Unclear", f"{fall}, but removing other directions does about as much harm"
+    return "Unclear", f"{fall}, but removing other directions does as much harm, or more"
 
 
 def _margin(lesion: LesionEffect, setup: Setup) -> float:

@@ -63,7 +63,8 @@ class Loader(ConfigLoaderImpl):
         """The YAML file of an option, which the user chose by `key` if that is not the group's name."""
         files = option_files(group, self.config_dir)
         if option not in files:
-            hint = suggest(option, files) if files else f"Put {group}/{option}.yaml under --config-dir."
+            hint = f"For one of your own, put {group}/{option}.yaml in a folder and name that with --config-dir."
+            hint = f"{suggest(option, files)} {hint}" if files else hint
             raise InputError(f"There is no {key or group}={option}. {hint}")
         return files[option]
 

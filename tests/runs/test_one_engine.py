@@ -8,6 +8,7 @@ import inherited_learned as il
 from inherited_learned.auditing import ladder
 from tests.helpers import LIGHT, run_here
 
+pytestmark = [pytest.mark.system, pytest.mark.xdist_group("engine")]
 TREE = ["env=tree", "env.data=simulated", "env.episodes=30", "architecture.hidden_size=8", "train.epochs=3", *LIGHT]
 
 
@@ -30,7 +31,6 @@ def studied(tmp_path_factory):
         return run, run.audit(), fits
 
 
-@pytest.mark.xdist_group("engine")
 def test_the_study_and_the_audit_agree(studied):
     run, report, _ = studied
     metrics, node = run.metrics, report.findings["node"]
@@ -51,7 +51,6 @@ def test_the_study_and_the_audit_agree(studied):
     assert sum(first.controls) / 2 == pytest.approx(metrics["lesion_to_mean/matched_pc1/trained/delta_ll_bits"])
 
 
-@pytest.mark.xdist_group("engine")
 def test_no_probe_is_fitted_twice(studied):
     run, report, fits = studied
     assert fits[ladder.Source("trained"), "node"] == 1 and set(fits.values()) == {1}

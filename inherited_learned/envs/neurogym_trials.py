@@ -58,7 +58,7 @@ def _made(task: str, arguments: dict[str, Any]) -> Any:
             import neurogym
             from neurogym.envs.registration import all_envs
     except ModuleNotFoundError as error:
-        raise InputError("env=neurogym needs an extra: pip install 'inherited-learned[neurogym]'") from error
+        raise InputError("env=neurogym needs an extra: pip install '.[neurogym]'") from error
     names = all_envs(contrib=True, collections=True)
     name = task if task in names else f"{task}-v0"
     if name not in names:

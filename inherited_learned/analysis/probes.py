@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ _FIRST_DECADE, _MOST_DECADES = 2, 6
 _WORTH_HAVING = 2e-3  # nats a step; a penalty that gains less on the inner episodes ends the search
 _SEARCH_TOLERANCE = 1e-4
 _ENOUGH_STEPS, _ENOUGH_EPISODES = 200, 16  # to judge a penalty by; inner folds are added until there are so many
+_MANY_CLASSES = 12  # beyond this, each fit is so slow that one inner fold must do
 _HEAVIEST = 100  # times the steps: a penalty that silences an axis
 
 
@@ -117,7 +119,7 @@ def _choose_penalty(
         return 10.0**first, None
     # Not on a subsample: with noisy states the best penalty falls a hundredfold between 30,000 and 120,000 steps.
     design, splits = inner.design, []
-    for held in _judging_folds(inner):
+    for held in islice(_judging_folds(inner), 1 if classes > _MANY_CLASSES else None):
         splits.append((design.subset(~held).weighted(labels[~held]), design.subset(held).weighted(labels[held])))
     losses: dict[int, float] = {}
     weights: dict[int, list[np.ndarray | None]] = {}

@@ -129,7 +129,8 @@ class Ladder:
         plan = self.plan
         if source.rung == "chance":
             return None, None
-        features = plan.baselines[source.rung]() if source.rung in plan.baselines else self.states(source)
+        baselines = {"input": plan.inputs, **plan.baselines}  # a study may ask for an input that never varies
+        features = baselines[source.rung]() if source.rung in baselines else self.states(source)
         wild = None if source.rung == "clock" else Wild.of(features, plan.episodes, source.words)
         if source.noisy:
             # A network and its own start get the same noise, so that their comparison stays paired.

@@ -35,6 +35,7 @@ class Subjects:
     step_zero: int = 0  # how many twins, from the first, have the user's own weights while the rest are generic
     provisional: str = ""  # why credit for learning is not safe with these twins
     tuned: Mapping[str, States] = field(default_factory=dict)  # twins with another recurrent gain, by rung
+    further: Mapping[str, Sequence[States]] = field(default_factory=dict)  # other networks or layers to read, by rung
     players: Sequence[Player] = ()  # one for each trained network, or none if there can be no lesions
     start_players: Sequence[Player] = ()  # one for each start, if a study lesions those too
     score: Score | None = None

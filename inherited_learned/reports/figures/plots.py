@@ -18,7 +18,7 @@ _MOST_CATEGORIES = 10
 def new_figure(title: str, caption: str = "", size: tuple[float, float] = (8, 4.2)) -> Figure:
     """An empty figure whose title and caption are shown as plain text."""
     figure = Figure(figsize=size, layout="constrained")
-    figure.suptitle(title, parse_math=False, wrap=True)
+    figure.suptitle(title, wrap=True)
     set_caption(figure, caption)
     return figure
 
@@ -26,7 +26,7 @@ def new_figure(title: str, caption: str = "", size: tuple[float, float] = (8, 4.
 def set_caption(figure: Figure, caption: str) -> None:
     """Put plain text below the figure, if there is any."""
     if caption:
-        figure.supxlabel(caption, fontsize=8, color="0.25", parse_math=False, wrap=True)
+        figure.supxlabel(caption, fontsize=8, color="0.25", wrap=True)
 
 
 def draw_states(figure: Figure, arrays: Mapping[str, np.ndarray], method: str, colour_by: Mapping[str, str]) -> None:

@@ -41,5 +41,5 @@ def notice(title: str, found: Sample | Missing, where: str) -> tuple[Figure, str
         f"Missing. To make it, run\n{command}{where}" if command else "The stored runs lack the values for this figure."
     )
     figure = new_figure(title, size=(9, 2))
-    figure.text(0.5, 0.45, text, ha="center", va="center", fontsize=8, family="monospace", parse_math=False, wrap=True)
+    figure.text(0.5, 0.45, text, ha="center", va="center", fontsize=8, family="monospace", wrap=True)
     return figure, command

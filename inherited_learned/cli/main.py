@@ -13,7 +13,7 @@ from typing import NoReturn
 from inherited_learned import __version__
 from inherited_learned.errors import InputError, UserCodeError, describe, suggest
 
-VERBS = ("status", "tables", "ui", "data", "audit", "latents")
+VERBS = ("demo", "status", "tables", "ui", "data", "audit", "latents")
 HELP = """\
 Tell what a recurrent network learned from what it inherited from its inputs.
 
@@ -38,6 +38,7 @@ Run or sweep (overrides and flags in any order):
   --version
 
 Other verbs:
+  demo [out=demo.html]              train and audit a small network on a simulated task, in under a minute
   status [output_dir=DIR]           list the runs, and publish what MLflow lacks
   tables [output_dir=DIR]           write both papers' tables and figures to DIR/paper
   tables runs=published|FILE.csv    the same from stored results; add +local to join your runs to them

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inherited_learned.cli.common import output_option, print_statuses
-from inherited_learned.errors import InputError, counted
-from inherited_learned.runs.config.compose import Request, compose
+from inherited_learned.errors import counted
+from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.storage.status import statuses
 
 
 def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: Path | None) -> int:
     """Returns the exit status."""
     requests = compose(overrides, multirun=multirun, config_dir=config_dir)
-    _check_shared(requests)
 
     from inherited_learned.runs.launch.plan import plan
-    from inherited_learned.runs.launch.sweep import launch
+    from inherited_learned.runs.launch.sweep import check_shared, launch
 
+    check_shared(requests)
     planned, settings = plan(requests), requests[0].settings
     if any(entry.manifest.data_source == "custom" and entry.manifest.params["env"] == "tree" for entry in planned):
         _say("Note: these are not exactly the published bouts, so runs and tables mark them as custom data.")
@@ -34,7 +34,7 @@ def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: 
     left_running = settings["launcher"] == "slurm" and not settings["launcher.wait"]
     where = output_option(planned[0].run.folder.output_dir)
     try:
-        ended = launch(planned, requests[0], _say)
+        ended = launch(planned, requests[0])
     except KeyboardInterrupt:
         if settings["launcher"] == "slurm":
             _say(f"\nThe jobs stay in Slurm's queue: see `inherited-learned status{where}`, or end them with scancel.")
@@ -47,14 +47,3 @@ def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: 
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
-
-
-def _check_shared(requests: list[Request]) -> None:
-    first = requests[0]
-    for key, value in first.settings.items():
-        if key.partition(".")[0] in ("launcher", "output_dir", "force", "dry_run", "device") and any(
-            request.settings.get(key) != value for request in requests
-        ):
-            raise InputError(f"{key} cannot differ within one sweep. Give it one value, or use two commands.")
-    if any(request.slurm != first.slurm for request in requests):
-        raise InputError("hydra.launcher cannot differ within one sweep. Give each of its keys one value.")

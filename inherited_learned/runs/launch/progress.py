@@ -17,12 +17,13 @@ _LINES_A_RUN = 10
 
 
 class Display:
-    """The progress of some runs, read from their folders."""
+    """The progress of some runs, read from their folders, under the names that are given."""
 
-    def __init__(self, runs: list[Run]) -> None:
-        self._runs, self._states = runs, dict[int, State]()
+    def __init__(self, runs: list[Run], names: list[str], *, quiet: bool = False) -> None:
+        self._runs, self._names, self._states = runs, names, dict[int, State]()
         self._bars: dict[int, TaskID] = {}
-        self._console = Console(stderr=True, markup=False, highlight=False)
+        # In a notebook too these are plain lines, and not a cell of HTML each.
+        self._console = Console(stderr=True, markup=False, highlight=False, force_jupyter=False, quiet=quiet)
         self._progress = Progress(
             TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, overflow="ellipsis")),
             BarColumn(bar_width=20),
@@ -63,7 +64,7 @@ class Display:
             stepped = int(new.progress * _LINES_A_RUN) != int(old.progress * _LINES_A_RUN)
             if not self._console.is_terminal and (stepped or new.phase != old.phase):
                 doing = new.detail if new.phase == "running" else new.phase
-                self._console.print(f"[{overall}] {self._runs[index].name}: {doing}", soft_wrap=True)
+                self._console.print(f"[{overall}] {self._names[index]}: {doing}", soft_wrap=True)
         return [self._runs[index] for index in changed]
 
     def _overall(self) -> str:
@@ -84,7 +85,7 @@ class Display:
 
     def _show_bar(self, index: int, state: State) -> None:
         if state.phase == "running" and index not in self._bars and len(self._bars) < _MOST_BARS:
-            self._bars[index] = self._progress.add_task(self._runs[index].name, total=1, detail="")
+            self._bars[index] = self._progress.add_task(self._names[index], total=1, detail="")
         if index in self._bars:
             self._progress.update(self._bars[index], completed=state.progress, detail=state.detail)
             if state.phase != "running":

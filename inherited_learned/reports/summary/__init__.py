@@ -1,0 +1,1 @@
+"""What any sweep showed: its conditions, their means and contrasts, and the page that has them."""

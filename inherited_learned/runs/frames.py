@@ -1,0 +1,112 @@
+"""Run a sweep, or read an output folder, from a script or a notebook."""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from inherited_learned.errors import InputError, counted
+from inherited_learned.reports.summary.records import frame_of
+from inherited_learned.runs.records import records_of, stored_analyses
+from inherited_learned.runs.storage.folder import run_folders
+from inherited_learned.runs.storage.status import Status, statuses
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def sweep(*overrides: str, config_dir: str | os.PathLike[str] | None = None, progress: bool = True) -> "DataFrame":
+    """Run or resume a sweep, as the command line does, and return its own runs.
+
+    Each run is a process of its own, so a script needs no `if __name__ == "__main__"`. Ctrl-C saves the runs and
+    raises `KeyboardInterrupt`; the same call then goes on from there. A run that fails gives a warning and keeps its
+    row, and the others go on.
+
+    Args:
+        overrides: one `KEY=VALUE` each, as on the command line. Commas sweep, and no `-m` is needed.
+        config_dir: a folder with options of your own, as for `--config-dir`.
+        progress: whether to show progress on standard error.
+
+    Returns:
+        The columns of `load_results`, with one row a run. A sweep over `analysis.*` keys has one for each analysis.
+
+    Example:
+        >>> runs = il.sweep("env=radial", "train.lr=0.001,0.01", "seed=0,1", "output_dir=outputs")
+        >>> runs.groupby("train.lr")["val/ll_bits"].mean()
+    """
+    words = [word for word in overrides if word not in ("-m", "--multirun")]
+    if odd := [word for word in words if not isinstance(word, str) or word.startswith("-")]:
+        raise InputError(
+            f'sweep() cannot use {odd[0]!r}. Give each KEY=VALUE as a string of its own, as in sweep("env=radial", '
+            '"seed=0,1"). For the flags, there are config_dir=FOLDER and "dry_run=true".'
+        )
+    with _settings_restored():
+        from inherited_learned.runs.config.compose import compose
+        from inherited_learned.runs.launch.plan import plan
+        from inherited_learned.runs.launch.sweep import check_shared, launch, swept_analyses
+
+        requests = compose(words, multirun=True, config_dir=Path(config_dir).expanduser() if config_dir else None)
+        check_shared(requests)
+        planned = plan(requests)
+        if requests[0].settings["dry_run"]:
+            done = {s.folder: s for s in statuses([entry.run.folder for entry in planned if entry.run.is_done()])}
+            ended = [done.get(e.run.folder, Status(e.run.folder, e.manifest, "to do")) for e in planned]
+        else:
+            ended = launch(planned, requests[0], quiet=not progress)
+    if failed := [status for status in ended if status.phase == "failed"]:
+        first = f"{failed[0].name}: {failed[0].detail}"
+        warnings.warn(f"{counted(len(failed), 'run')} failed; see the column `detail`. {first}", stacklevel=2)
+    return frame_of(records_of(ended, swept_analyses(planned)))
+
+
+def load_results(
+    output_dir: str | os.PathLike[str] = "outputs", *, analyses: Literal["last", "all"] = "last"
+) -> "DataFrame":
+    """All the runs in an output folder. It needs no MLflow, writes nothing, and imports no code that the runs name.
+
+    Args:
+        output_dir: the folder that holds `runs/`.
+        analyses: `"all"` gives a row for each analysis of a run, and not only for the one last asked for.
+
+    Returns:
+        One row a run. The columns are `run` (its name), `state`, `detail` (why it is not done) and `folder` (for
+        `load_run`); each config key, such as `train.lr`; `data.source`, `data.digest`, `training.version` and
+        `analysis.version`; `verdict/LABEL`; and each metric, such as `val/ll_bits`. Only a run whose state is `done`
+        has verdicts and metrics.
+
+    Example:
+        >>> il.load_results("outputs").query("state == 'done'")[["train.lr", "seed", "val/ll_bits"]]
+    """
+    if analyses not in ("last", "all"):
+        raise InputError(f'analyses={analyses!r} will not do: it must be "last" or "all".')
+    found = statuses_in(Path(output_dir).expanduser().resolve())
+    return frame_of(records_of(found, stored_analyses(found) if analyses == "all" else {}))
+
+
+def statuses_in(output_dir: Path) -> list[Status]:
+    """How each run in the folder stands. Refuses a folder that has none."""
+    if not (folders := run_folders(output_dir)):
+        raise InputError(f"There are no runs in {output_dir}. Give the output_dir of a sweep: the folder with runs/.")
+    return statuses(folders)
+
+
+@contextmanager
+def _settings_restored() -> Iterator[None]:
+    """Give the caller back what a sweep sets for the whole process, so that their own Hydra and MLflow are unmoved."""
+    from hydra.version import VersionBase
+
+    from inherited_learned.runs.tracking.store import ENVIRONMENT
+
+    unset, hydra_version = ENVIRONMENT.keys() - os.environ.keys(), VersionBase.instance().version_base
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("mlflow", "urllib3", "alembic"))}
+    try:
+        yield
+    finally:
+        VersionBase.instance().version_base = hydra_version
+        for name in unset:
+            os.environ.pop(name, None)
+        for logger, level in levels.items():
+            logger.setLevel(level)

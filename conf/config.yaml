@@ -16,7 +16,7 @@ env:                 # beside the environment's own keys
   validation_fraction: null
   split_seed: null
   holdout: null      # a group, such as a mouse, to validate on instead of a random share
-  split_by: null     # plain episodes: episode or group; group where there are several, if not set
+  split_by: null     # plain episodes and choices: episode or group; group where there are several, if not set
   simulated: null    # true marks a user's data as simulated in every run and table
 
 train:               # the paper's Table 10: Adam, with cosine annealing

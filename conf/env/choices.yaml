@@ -10,7 +10,7 @@ env:
   _target_: inherited_learned.envs.choice_table.people
   data: fitzgerald2017  # or dezfouli2019, or the path or pattern of your own tables
   model: null        # the cognitive model: q_learning, actor_critic, filter or sr; a preset's own, if not set
-  folds: 10          # by participant
+  folds: 10          # by participant; or by episode, with env.split_by=episode
   fold: 0            # the one that is held out
   split_seed: 0
   # The rest is for your own table, and names its columns.
@@ -22,6 +22,9 @@ env:
   session: null      # where new stimuli begin, but the network's state goes on
   trial: null        # checked to rise within each episode and session
   inputs: null       # further columns that are known before the choice
+  after: null        # further columns that are known only after it; the network sees them on the next trial
+  categorical: null  # those of inputs and after whose numbers stand for categories
+  signal: null       # a measured number for each trial, which is predicted and is never an input
   context: null      # a hidden state; a block is a run of one
   correct: null      # the better response
   labels: null       # further columns to audit, and to correlate with the latents

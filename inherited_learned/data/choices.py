@@ -1,19 +1,22 @@
 """Read a table that has one row for each trial of a choice task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from inherited_learned.data.columns import Column, as_actions, as_label
+from inherited_learned.data.cells import BLANK_WORDS
+from inherited_learned.data.choice_checks import ACCURACY_FIX, refuse_accuracy, refuse_copies, refuse_gap_codes
+from inherited_learned.data.columns import Category, Column, as_actions, as_label
 from inherited_learned.data.episodes import UNSCORED, Episodes
 from inherited_learned.data.headers import MissingColumns
 from inherited_learned.data.trials import FILE, Paths, Rows, features_of, read_rows
 from inherited_learned.errors import InputError
 
 MOST_RESPONSES, MOST_STIMULI, LARGEST_INPUT = 16, 64, 10
-INPUT, KEPT, OWN = "input/", "kept/", "own/"  # prefixes of the labels that hold `inputs`, `keep` and `labels`
+# Prefixes of the labels that hold `inputs`, `after`, `keep` and `labels`, and the label that holds `signal`.
+INPUT, AFTER, KEPT, OWN, SIGNAL = "input/", "after/", "kept/", "own/", "signal"
 
 # The table readers' advice is in terms of `read_episodes`.
 _AS_KEYS = {
@@ -37,6 +40,9 @@ class Layout:
     session: str | None = None
     trial: str | None = None
     inputs: Sequence[str] = ()
+    after: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    signal: str | None = None
     context: str | None = None
     correct: str | None = None
     labels: Sequence[str] = ()
@@ -47,13 +53,22 @@ class Layout:
     charset: str | None = None
 
 
+class After(NamedTuple):
+    """A column that is known only after the choice."""
+
+    name: str
+    values: tuple[str, ...]  # the categories that its codes stand for; empty if it holds amounts
+    gaps: bool  # whether it is ever missing on a trial that has a response
+
+
 class Choices(NamedTuple):
-    """A table's trials, and the names of its responses, stimuli and further inputs."""
+    """A table's trials, and the names of its responses, stimuli, further inputs and further outcomes."""
 
     episodes: Episodes  # with the labels of a `ChoiceTask`, but no observations yet
     responses: tuple[str, ...]
     stimuli: tuple[str, ...]
     inputs: tuple[str, ...]
+    after: tuple[After, ...] = ()
 
 
 class _Responses(Column):
@@ -74,7 +89,7 @@ def read_choices(paths: Paths, layout: Layout) -> Choices:
         text, absent = str(error), error.names if isinstance(error, MissingColumns) else ()
         for argument, key in _AS_KEYS.items():
             text = text.replace(argument, key)
-        for key in ("episode", "inputs", "labels", "keep"):
+        for key in ("episode", "inputs", "after", "labels", "keep"):
             for name in getattr(layout, key):
                 if "," in name and name in absent:
                     text = f"There is no column named {name}. Several go in brackets: 'env.{key}=[{name}]'"
@@ -82,16 +97,11 @@ def read_choices(paths: Paths, layout: Layout) -> Choices:
 
 
 def _read(paths: Paths, layout: Layout) -> Choices:
-    single = [
-        layout.choice,
-        layout.reward,
-        layout.stimulus,
-        layout.session,
-        layout.trial,
-        layout.context,
-        layout.correct,
-    ]
-    used = [name for name in (*single, *layout.inputs, *layout.labels, *layout.keep) if name is not None]
+    trial = (layout.choice, layout.reward, layout.stimulus, layout.session, layout.trial)
+    further = (layout.context, layout.correct, layout.signal, *layout.inputs, *layout.after)
+    used = [name for name in (*trial, *further, *layout.labels, *layout.keep) if name is not None]
+    if stray := [name for name in layout.categorical if name not in (*layout.inputs, *layout.after)]:
+        raise InputError(f"env.categorical names {stray[0]}, which is in neither env.inputs nor env.after. Add it.")
     if FILE in used:
         raise InputError(f"{FILE} can stand only for env.participant or env.episode. Name a column instead.")
     rows = read_rows(paths, list(layout.episode), layout.participant, used, layout.decimal, layout.charset)
@@ -111,35 +121,30 @@ def _read(paths: Paths, layout: Layout) -> Choices:
     if layout.context is not None:
         labels["context"] = np.unique(_filled(columns[layout.context]), return_inverse=True)[1][order]
     if layout.correct is not None:
-        _filled(columns[layout.correct])
-        labels["correct"] = as_actions(columns[layout.correct], responses, ())[0][order]
-    values, inputs = features_of([columns[name] for name in layout.inputs], {}, order)
-    for name in layout.inputs:
-        _require_small(columns[name], np.ones(len(order), dtype=bool))
+        labels["correct"] = _better_responses(columns[layout.correct], responses)[order]
+        refuse_accuracy(layout.correct, replace(bare, labels=labels))
+    values, inputs = _inputs([columns[name] for name in layout.inputs], layout.categorical, order)
     labels |= {INPUT + name: column for name, column in zip(inputs, values.T, strict=True)}
+    after = [_after(columns[name], layout, choice >= 0) for name in layout.after]
+    labels |= {AFTER + column.name: outcomes[order] for column, outcomes in after}
+    if layout.signal is not None:
+        labels[SIGNAL] = _signal(columns[layout.signal])[order]
     labels |= {OWN + name: _filled(columns[name], "Name it in env.keep instead.")[order] for name in layout.labels}
     labels |= {KEPT + name: _as_written(columns[name])[order] for name in layout.keep}
-    return Choices(
-        Episodes(bare.observations, rows.offsets, bare.actions, labels, rows.groups), responses, stimuli, inputs
-    )
+    return Choices(replace(bare, labels=labels), responses, stimuli, inputs, tuple(column for column, _ in after))
 
 
 def _refuse_leaks(columns: dict[str, Column], layout: Layout) -> None:
-    """By their cells, since a column answers to several spellings, and may have a copy."""
-
-    def same(first: str, second: str) -> bool:
-        one, other = columns[first], columns[second]
-        return one.words == other.words and np.array_equal(one.codes, other.codes)
-
-    if same(layout.choice, layout.reward):
-        raise InputError(f"env.choice and env.reward both hold {layout.choice}. Give each its own column.")
-    for name in filter(None, (layout.stimulus, *layout.inputs)):
-        for outcome in (layout.choice, layout.reward):
-            if same(name, outcome):
-                raise InputError(
-                    f"{outcome} is not known before the choice, so {name}, which holds it, cannot be a stimulus or "
-                    "an input. The network sees it on the next trial anyway."
-                )
+    problem = "env.choice and env.reward both hold {name}. Give each its own column."
+    refuse_copies(columns, [layout.choice], [layout.reward], problem)
+    before, later = [*filter(None, [layout.stimulus]), *layout.inputs], [layout.choice, layout.reward, *layout.after]
+    problem = (
+        "{other} is not known before the choice, so {name}, which holds it, cannot be a stimulus or an input. The "
+        "network sees it on the next trial anyway."
+    )
+    refuse_copies(columns, before, later, problem)
+    problem = "env.signal={name} holds the same as {other}, which the network is given. Name a measured signal."
+    refuse_copies(columns, [*filter(None, [layout.signal])], [*before, *later], problem)
 
 
 def _choices(column: Column, layout: Layout) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -169,18 +174,67 @@ def _rewards(column: Column, responded: np.ndarray) -> np.ndarray:
         raise column.error(
             row, f"{column.name} is {word!r}, but a trial with a response needs a number for its reward."
         )
-    _require_small(column, responded)
+    refuse_gap_codes(column, responded)
     return np.where(responded, values, 0).astype(np.float32)
 
 
-def _require_small(column: Column, counted: np.ndarray) -> None:
-    if (large := counted & (np.abs(column.numbers[column.codes]) > LARGEST_INPUT)).any():
-        row = int(large.argmax())
-        raise column.error(
-            row,
-            f"{column.name} is {column.words[column.codes[row]]!r}, and a network's inputs must lie within "
-            f"±{LARGEST_INPUT}. Divide the column, so that its values are about 1.",
+def _better_responses(column: Column, responses: tuple[str, ...]) -> np.ndarray:
+    _filled(column)
+    try:
+        return as_actions(column, responses, ())[0]
+    except InputError as error:
+        raise InputError(f"{error} {ACCURACY_FIX}") from None
+
+
+def _inputs(columns: list[Column], categorical: Sequence[str], order: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    listed: dict[str, Sequence[Category]] = {}
+    for column in columns:
+        if column.name in categorical:
+            listed[column.name] = _categories(column, _filled(column)).tolist()
+        else:
+            refuse_gap_codes(column, np.ones(len(order), dtype=bool))
+    return features_of(columns, listed, order)
+
+
+def _after(column: Column, layout: Layout, responded: np.ndarray) -> tuple[After, np.ndarray]:
+    """Amounts or the codes of categories, with NaN for a gap and on a missed trial."""
+    values = as_label(column, None)
+    is_text = values.dtype.kind == "U"
+    if is_text:
+        gaps = np.isin(np.char.lower(values), ["", *BLANK_WORDS]) | np.isin(values, [*layout.no_response, ""])
+    else:
+        gaps = np.isnan(values)
+    known, names = responded & ~gaps, list[str]()
+    if not known.any():
+        raise InputError(f"{column.name} is empty on every trial that has a response. Leave it out of env.after.")
+    if is_text or column.name in layout.categorical:
+        kinds = _categories(column, values[known])
+        values, names = np.searchsorted(kinds, values), [str(kind) if is_text else f"{kind:.15g}" for kind in kinds]
+    else:
+        refuse_gap_codes(column, known)
+    outcome = After(column.name, tuple(names), bool((responded & gaps).any()))
+    return outcome, np.where(known, values, np.nan).astype(np.float32)
+
+
+def _categories(column: Column, values: np.ndarray) -> np.ndarray:
+    kinds = np.unique(values)
+    if len(kinds) > MOST_STIMULI:
+        raise InputError(
+            f"{column.name} holds {len(kinds)} categories, and the limit is {MOST_STIMULI}. Write an amount as plain "
+            "numbers, and leave it out of env.categorical."
         )
+    return kinds
+
+
+def _signal(column: Column) -> np.ndarray:
+    values = as_label(column, None)
+    if values.dtype.kind == "U":
+        raise column.refuse(column.codes[np.argmax(values != "")], "but env.signal must hold numbers. Name another.")
+    known = ~np.isnan(values)
+    refuse_gap_codes(column, known)
+    if len(np.unique(values[known])) < 2:
+        raise InputError(f"{column.name} never varies, so there is nothing to predict. Name another in env.signal.")
+    return values.astype(np.float32)
 
 
 def _filled(column: Column, fix: str = "Fill it in.") -> np.ndarray:

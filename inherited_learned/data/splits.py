@@ -19,9 +19,23 @@ def hold_out_fold(groups: np.ndarray, folds: int, fold: int, seed: int) -> np.nd
     """Mask of the episodes of one fold's groups. The folds depend on the groups' names, and not on their order."""
     names = np.unique(groups)
     if len(names) < folds:
-        fix = "Lower env.folds." if len(names) > 1 else "Name the column that tells them apart in env.participant."
+        fix = "Lower env.folds" if len(names) > 1 else "Name the column that tells them apart in env.participant"
+        fix += ", or hold out the episodes in env.episode with env.split_by=episode."
         raise InputError(f"{folds} folds need as many participants, and the data has {len(names)}. {fix}")
     return np.isin(groups, np.random.default_rng(seed).permutation(names)[fold::folds])
+
+
+def hold_out_episodes(groups: np.ndarray, folds: int, fold: int, seed: int) -> np.ndarray:
+    """Mask of one fold's episodes. Each group's are shuffled and dealt out in turn, so the folds share them evenly."""
+    if len(groups) < folds:
+        raise InputError(
+            f"{folds} folds need as many episodes, and the data has {len(groups)}. Lower env.folds, or name the column "
+            "that tells the episodes apart in env.episode."
+        )
+    rng = np.random.default_rng(seed)
+    names = rng.permutation(np.unique(groups))
+    dealt = np.concatenate([rng.permutation(np.flatnonzero(groups == name)) for name in names])
+    return np.isin(np.arange(len(groups)), dealt[fold::folds])
 
 
 def hold_out_group(groups: np.ndarray, name: str) -> np.ndarray:

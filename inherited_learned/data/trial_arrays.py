@@ -12,4 +12,9 @@ class Trials(NamedTuple):
     session: np.ndarray
     stimulus: np.ndarray  # numbered within its session
     choice: np.ndarray  # negative on a missed trial
-    reward: np.ndarray
+    reward: np.ndarray  # on the scale on which the training rewards lie from 0 to 1
+    raw_reward: np.ndarray = np.empty(0)  # in the user's units
+    after: np.ndarray = np.empty((0, 0))  # (trials, columns of env.after): numbers or codes, with NaN for a gap
+    inputs: np.ndarray = np.empty(
+        (0, 0)
+    )  # (trials, inputs): those of env.inputs in the user's units, text made one-hot

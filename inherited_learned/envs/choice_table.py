@@ -9,6 +9,7 @@ from inherited_learned.components.options import Flag, Name, Options, Rule, text
 from inherited_learned.data.choices import Layout, read_choices
 from inherited_learned.data.people import PRESETS, load_people
 from inherited_learned.envs.choice_task import ChoiceData, Coding, require_size
+from inherited_learned.envs.episode_task import Source
 from inherited_learned.errors import InputError
 
 PRESET_MODELS = {"fitzgerald2017": "filter", "dezfouli2019": "q_learning"}  # each data set's own cognitive model
@@ -46,6 +47,9 @@ class TableOptions(Options):
     correct: Column | None = None
     episode: Columns | None = None
     inputs: Columns | None = None
+    after: Columns | None = None
+    categorical: Columns | None = None
+    signal: Column | None = None
     labels: Columns | None = None
     keep: Columns | None = None
     responses: Values | None = None
@@ -82,7 +86,7 @@ def people(options: TableOptions) -> ChoiceData:
     preset = options.data in PRESETS
     read = load_people(options.data) if preset else read_choices(options.data, Layout(**options.layout))
     episodes, missed = read.episodes, read.episodes.require_actions() < 0
-    coding = Coding(read.responses, read.stimuli, bool(missed.any()), read.inputs)
+    coding = Coding(read.responses, read.stimuli, bool(missed.any()), read.inputs, read.after)
     require_size(episodes.steps, len(coding.names), "Use a part of the data.")
     if not 1 < (longest := episodes.lengths.max()) <= _LONGEST_EPISODE:
         raise InputError(
@@ -92,4 +96,5 @@ def people(options: TableOptions) -> ChoiceData:
     groups = np.asarray(episodes.groups)
     if len(silent := np.setdiff1d(groups, groups[episodes.episode_index[~missed]])):
         raise InputError(f"Participant {silent[0]} missed every trial, so cannot be scored. Remove their rows.")
-    return ChoiceData(episodes, coding, "real" if preset else "simulated" if options.simulated else "custom")
+    source: Source = "real" if preset else "simulated" if options.simulated else "custom"
+    return ChoiceData(episodes, coding, source, any_scale=True)

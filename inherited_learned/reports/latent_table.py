@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from inherited_learned.data.cells import is_number
-from inherited_learned.data.choices import KEPT
+from inherited_learned.data.choices import AFTER, KEPT, SIGNAL
 from inherited_learned.data.spreadsheets import as_text
 from inherited_learned.envs.choice_task import ChoiceTask
 
@@ -25,11 +25,17 @@ def latent_table(task: ChoiceTask, states: Mapping[str, np.ndarray], probabiliti
         **({"stimulus": pd.Categorical.from_codes(labels["shown"], coding.stimuli)} if coding.stimuli else {}),
         "choice": pd.Categorical.from_codes(choice, coding.responses),
         "reward": np.where(choice >= 0, labels["reward"], np.float32("nan")),
+        **{f"after_{name}": _outcome(labels[AFTER + name], values) for name, values, _ in coding.after},
+        **({"signal": labels[SIGNAL]} if SIGNAL in labels else {}),
         **{f"p_{name}": column for name, column in zip(coding.responses, probabilities.T, strict=True)},
         **states,
     }
     kept = {name.removeprefix(KEPT): values for name, values in labels.items() if name.startswith(KEPT)}
     return pd.DataFrame({f"file_{name}" if name in own else name: values for name, values in kept.items()} | own)
+
+
+def _outcome(values: np.ndarray, categories: tuple[str, ...]) -> np.ndarray | pd.Categorical:
+    return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), categories) if categories else values
 
 
 def to_tsv(table: pd.DataFrame) -> bytes:

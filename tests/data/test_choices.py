@@ -60,7 +60,7 @@ def test_responses_numbered_from_one_are_two_responses(tmp_path):
     ("old", "new", "options", "message"),
     [
         ("right,0,a", "right,,a", {}, r"row 4 \(episode ann\): won is '', but a trial with a response needs"),
-        ("right,0,a", "right,250,a", {}, "row 4.*Divide the column"),
+        ("right,0,a", "right,-99,a", {}, "row 4.*may be a code for a gap"),
         ("house,,,a", "house,late,,a", {}, r"row 3.*rarest of 3 responses.*env\.no_response=.*env\.responses"),
         ("ann,3,house", "ann,3,", {"stimulus": "cue"}, "row 4.*cannot be missing"),
         ("", "", {"trial": "n"}, "row 5.*n is 1 after 3"),

@@ -13,19 +13,18 @@ from inherited_learned.auditing.targets import targets_of
 from inherited_learned.components.component import Component
 from inherited_learned.components.options import Options, fields_of
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.data.splits import hold_out_fold, hold_out_fraction, hold_out_group
+from inherited_learned.data.splits import hold_out_fraction, hold_out_group
 from inherited_learned.envs.arena import ArenaTask
-from inherited_learned.envs.choice_task import ChoiceData, ChoiceTask, payoffs_of, require_size, trials_of
+from inherited_learned.envs.choice_task import ChoiceData
 from inherited_learned.envs.episode_task import EpisodeTask, trainable
 from inherited_learned.envs.maze import Maze, MazeData
-from inherited_learned.envs.schedules import simulate
-from inherited_learned.envs.stepwise import CONVENTION, agent_of
 from inherited_learned.envs.task import AnyTask, Task, episodes_of
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.config import sections
+from inherited_learned.runs.config.choice_tasks import ChoiceSplit, choice_task
 from inherited_learned.runs.config.hints import Mismatch
-from inherited_learned.runs.config.settings import COGNITIVE_KEYS, Settings
+from inherited_learned.runs.config.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -80,37 +79,6 @@ def _arena_task(arena: ArenaTask, settings: Settings) -> ArenaTask:
             raise InputError(f"{encoding.target} returned a {type(task).__name__}. Return an ArenaTask.")
     # The tiles' vectors decide what the maps look like, so seeds that shared them would not be replicates.
     return replace(task, tile_seed=(*task.tile_seed, settings["seed"])) if task.tiles else task
-
-
-def _choice_task(data: ChoiceData, settings: Settings) -> ChoiceTask:
-    episodes, coding, player = data.episodes, data.coding, settings.get("env.agent")
-    if (data.rng is None) != (player is None):
-        raise InputError("env.agent is for an environment whose trials are yet to be played, and such a one needs it.")
-    agent = None
-    for key in filter(settings.get, COGNITIVE_KEYS):
-        component = Component.of(settings, key, "cognitive")
-        with component.blamed(CONVENTION):
-            agent = agent_of(component)
-            rewards = payoffs_of(episodes) if player else episodes.labels["reward"]
-            if need := agent.unmet_need(len(coding.responses), episodes.labels["stimulus"].max() + 1, rewards):
-                raise InputError(f"{key}={component.name} needs {need}. Recode the data, or choose another model.")
-            if data.rng is not None:
-                episodes = simulate(agent, episodes, coding, copy.deepcopy(data.rng))
-            elif not component.is_builtin:
-                agent.replay(trials_of(episodes), len(coding.responses))
-    if agents := settings.get("pretrain.agents"):
-        if not (agent and agent.one_response_pays and not player):
-            raise InputError(
-                "pretrain.agents needs a model such as env.model=filter or env.model=sr, and a task that rewards "
-                "exactly one response on each trial. In any other, what a simulated agent would have earned is unknown."
-            )
-        require_size(agents * int(episodes.lengths.mean()), len(coding.names), "Lower pretrain.agents.")
-    if folds := settings.get("env.folds"):
-        owners = np.arange(len(episodes)) if episodes.groups is None else episodes.groups
-        held_out = hold_out_fold(owners, folds, settings["env.fold"], settings["env.split_seed"])
-    else:
-        held_out = _held_out(episodes, settings, "episode")
-    return ChoiceTask(coding, coding.observed(episodes), held_out, data.source, player)
 
 
 def _encoded(subject: Maze | Episodes, rows: int, unit: str, settings: Settings) -> np.ndarray:
@@ -170,8 +138,8 @@ CHOICES = Kind(
     ChoiceData,
     None,
     "onehot",
-    _sections(sections.Run, sections.ChoiceSplit, sections.ChoiceTraining, sections.Analysing),
-    _choice_task,
+    _sections(sections.Run, ChoiceSplit, sections.ChoiceTraining, sections.Analysing),
+    choice_task,
 )
 KINDS = (EPISODES, MAZE, ARENA, CHOICES)
 # These keys under `env` are for the task, and reach an environment only if it names them.

@@ -1,8 +1,8 @@
 """The options of a run that belong to no component, for each kind of task. The YAML files give their meanings."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator
 
 from inherited_learned.components.options import (
     Count,
@@ -17,7 +17,6 @@ from inherited_learned.components.options import (
     number,
     whole,
 )
-from inherited_learned.errors import InputError
 from inherited_learned.runs.config.settings import Level
 
 _ONCE_EACH = AfterValidator(lambda values: sorted(set(values)))
@@ -154,27 +153,6 @@ class ArenaAnalysis(Analysing):
     bins: Annotated[int, whole(10, 64)]
     grid_threshold: Annotated[float, number("a number")]
     null_draws: Annotated[int, whole(1, 100)]
-
-
-class ChoiceSplit(Options):
-    """The keys under `env` that hold out a share of the episodes or a fold of the participants, and name a model."""
-
-    validation_fraction: Fraction | None = None
-    folds: Annotated[int, whole(2, 1000)] | None = None
-    fold: Annotated[int, whole(0, 999)] | None = None
-    split_seed: Seed
-    agent: Name | None = None  # makes the choices
-    model: Name | None = None  # is fitted to them
-
-    @model_validator(mode="after")
-    def _one_of_each(self) -> Self:
-        if (self.validation_fraction is None) == (self.folds is None) or (self.folds is None) != (self.fold is None):
-            raise InputError("Set either env.validation_fraction, or env.folds and env.fold, and leave the rest null.")
-        if self.folds and (self.fold or 0) >= self.folds:
-            raise InputError(f"env.fold={self.fold} is too high: the folds run from 0 to env.folds − 1.")
-        if self.agent and self.model:
-            raise InputError("env.model is for recorded choices, and here env.agent makes them. Drop env.model.")
-        return self
 
 
 class ChoiceTraining(Training):

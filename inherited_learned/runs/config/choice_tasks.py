@@ -1,0 +1,132 @@
+"""Make a choice task of what an environment returns: play it if need be, split it, and scale its rewards."""
+
+import copy
+import logging
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from inherited_learned.components.component import Component
+from inherited_learned.components.options import Fraction, Name, Options, Seed, whole
+from inherited_learned.data.choices import LARGEST_INPUT
+from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.splits import hold_out_episodes, hold_out_fold, hold_out_fraction
+from inherited_learned.envs.agents import Agent
+from inherited_learned.envs.choice_task import ChoiceData, ChoiceTask, Coding, payoffs_of, require_size, trials_of
+from inherited_learned.envs.schedules import simulate
+from inherited_learned.envs.stepwise import CONVENTION, agent_of
+from inherited_learned.errors import InputError
+from inherited_learned.runs.config.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+class ChoiceSplit(Options):
+    """The keys under `env` that hold out a share of the episodes or a fold of the participants, and name a model."""
+
+    validation_fraction: Fraction | None = None
+    folds: Annotated[int, whole(2, 1000)] | None = None
+    fold: Annotated[int, whole(0, 999)] | None = None
+    split_by: Literal["episode", "group"] | None = None
+    split_seed: Seed
+    agent: Name | None = None  # makes the choices
+    model: Name | None = None  # is fitted to them
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_the_default_unit(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Folds are of participants anyway, so saying so must not make a second run."""
+        return given | {"split_by": None} if given.get("folds") and given.get("split_by") == "group" else given
+
+    @model_validator(mode="after")
+    def _one_of_each(self) -> Self:
+        if (self.validation_fraction is None) == (self.folds is None) or (self.folds is None) != (self.fold is None):
+            raise InputError("Set either env.validation_fraction, or env.folds and env.fold, and leave the rest null.")
+        if self.folds and (self.fold or 0) >= self.folds:
+            raise InputError(f"env.fold={self.fold} is too high: the folds run from 0 to env.folds − 1.")
+        if self.agent and self.model:
+            raise InputError("env.model is for recorded choices, and here env.agent makes them. Drop env.model.")
+        return self
+
+
+def choice_task(data: ChoiceData, settings: Settings) -> ChoiceTask:
+    """From checked settings. Every scale comes from the training episodes alone."""
+    episodes, coding, player = data.episodes, data.coding, settings.get("env.agent")
+    if (data.rng is None) != (player is None):
+        raise InputError("env.agent is for an environment whose trials are yet to be played, and such a one needs it.")
+    held_out = _held_out(episodes, settings)
+    if data.rng is not None:
+        component = Component.of(settings, "env.agent", "cognitive")
+        with component.blamed(CONVENTION):
+            agent = _suited(component, episodes, coding, payoffs_of(episodes))
+            episodes = simulate(agent, episodes, coding, copy.deepcopy(data.rng))
+    else:
+        if len(np.unique(held_out[episodes.episode_index[episodes.require_actions() >= 0]])) < 2:
+            raise InputError("One side of the split has no response. Use more episodes, or another env.split_seed.")
+        training = episodes.select(~held_out)
+        coding = coding.with_reward_range(training)
+        coding = coding.with_input_scales(training) if data.any_scale else coding
+    split_by = settings.get("env.split_by") or "group"
+    task = ChoiceTask(coding, coding.observed(episodes), held_out, data.source, player, split_by)
+    if data.any_scale:
+        _note_unseen_sizes(task)
+    model = _model(task, settings) if settings.get("env.model") else None
+    if agents := settings.get("pretrain.agents"):
+        _require_pretrainable(task, model, agents)
+    return task
+
+
+def _held_out(episodes: Episodes, settings: Settings) -> np.ndarray:
+    unit, seed = settings.get("env.split_by"), settings["env.split_seed"]
+    each = np.arange(len(episodes))
+    owners = each if episodes.groups is None else episodes.groups
+    if folds := settings.get("env.folds"):
+        hold_out = hold_out_episodes if unit == "episode" else hold_out_fold
+        return hold_out(owners, folds, settings["env.fold"], seed)
+    places = np.unique(owners, return_inverse=True)[1] if unit == "group" else each
+    return hold_out_fraction(places.max() + 1, settings["env.validation_fraction"], seed)[places]
+
+
+def _suited(component: Component, episodes: Episodes, coding: Coding, rewards: np.ndarray) -> Agent:
+    agent = agent_of(component)
+    if need := agent.unmet_need(len(coding.responses), episodes.labels["stimulus"].max() + 1, rewards):
+        raise InputError(f"{component.key}={component.name} needs {need}. Recode the data, or choose another model.")
+    return agent
+
+
+def _model(task: ChoiceTask, settings: Settings) -> Agent:
+    component, trials = Component.of(settings, "env.model", "cognitive"), trials_of(task.episodes)
+    with component.blamed(CONVENTION):
+        # A held-out reward may lie beyond all those that gave the scale.
+        agent = _suited(component, task.episodes, task.coding, trials.reward.clip(0, 1))
+        if not component.is_builtin:
+            agent.replay(trials, len(task.coding.responses))
+    return agent
+
+
+def _require_pretrainable(task: ChoiceTask, model: Agent | None, agents: int) -> None:
+    if not (model and model.one_response_pays):
+        raise InputError(
+            "pretrain.agents needs a model such as env.model=filter or env.model=sr, and a task that rewards "
+            "exactly one response on each trial. In any other, what a simulated agent would have earned is unknown."
+        )
+    if task.coding.after:
+        raise InputError(
+            "pretrain.agents does not go with env.after: what would have followed a simulated agent's choice is "
+            "unknown. Drop one of them."
+        )
+    require_size(agents * int(task.episodes.lengths.mean()), len(task.coding.names), "Lower pretrain.agents.")
+
+
+def _note_unseen_sizes(task: ChoiceTask) -> None:
+    """Such as one participant's rewards in cents, and the others' in dollars."""
+    sizes, held = np.abs(task.episodes.observations), task.held_out[task.episodes.episode_index]
+    trained, unseen = sizes[~held].max(axis=0), sizes[held].max(axis=0)
+    for place in np.flatnonzero(unseen > np.maximum(2 * trained, LARGEST_INPUT)):
+        divisor = task.coding.divisors[place]
+        log.warning(
+            "Note: the input '%s' reaches a size of %.4g in the held-out trials, but only %.4g in training. Check that "
+            "all rows use one unit.",
+            *(task.coding.names[place], unseen[place] * divisor, trained[place] * divisor),
+        )

@@ -10,10 +10,21 @@ if TYPE_CHECKING:
     from inherited_learned.data.episodes import Episodes
     from inherited_learned.data.trials import read_episodes
     from inherited_learned.errors import InputError
+    from inherited_learned.runs.frames import load_results, sweep
     from inherited_learned.runs.load import load_run
 
 __version__ = "0.1.0"
-__all__ = ["Episodes", "InputError", "Report", "audit", "audit_states", "load_run", "read_episodes"]
+__all__ = [
+    "Episodes",
+    "InputError",
+    "Report",
+    "audit",
+    "audit_states",
+    "load_results",
+    "load_run",
+    "read_episodes",
+    "sweep",
+]
 
 # Imported on first use, so that `import inherited_learned` loads no heavy library.
 _HOMES = {
@@ -22,8 +33,10 @@ _HOMES = {
     "Report": "auditing.report.report",
     "audit": "auditing.networks",
     "audit_states": "auditing.states",
+    "load_results": "runs.frames",
     "load_run": "runs.load",
     "read_episodes": "data.trials",
+    "sweep": "runs.frames",
 }
 
 

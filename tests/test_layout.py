@@ -18,6 +18,7 @@ LAYERS = [
     "training",
     "analysis",
     "auditing",
+    "statistics",
     "studies",
     "reports",
 ]

@@ -1,0 +1,4 @@
+name: parallelism
+_target_: inherited_learned.statistics.parallelism
+variable: context  # a label with two values
+conditions: [stimulus]  # the other labels that make the conditions

@@ -1,0 +1,2 @@
+name: participation_ratio
+_target_: inherited_learned.statistics.participation_ratio

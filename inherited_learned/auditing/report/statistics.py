@@ -1,0 +1,170 @@
+"""An audit's statistics in words, in rows, in metrics, and as the page shows them."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from inherited_learned.auditing.report.text import counted, listed
+from inherited_learned.auditing.statistics.records import Contrast, ShuffleTest, StatisticResult
+
+Results = Mapping[str, StatisticResult]  # by name
+_RELATIONS = {"higher": "higher than", "lower": "lower than", "same": "the same as"}
+_SIDES = {"higher": "above", "lower": "below", "within": "within"}
+_LEFT, _WIDTH = 150, 430  # of the figure's axis
+
+
+def figure(value: float, *, signed: bool = False) -> str:
+    """To three significant digits, since a statistic may have any scale. NaN is a dash."""
+    if math.isnan(value):
+        return "–"
+    form = ",.0f" if 1000 <= abs(value) < 1e7 else ".3g"
+    return f"{value + 0.0:{'+' if signed and value else ''}{form}}".replace("-", "−")
+
+
+def difference_of(contrast: Contrast) -> str:
+    """Such as `+0.31 [+0.28, +0.34]`."""
+    value, low, high = (figure(each, signed=True) for each in (contrast.difference, *contrast.interval))
+    return value if math.isnan(contrast.low) else f"{value} [{low}, {high}]"
+
+
+def statistic_sentence(result: StatisticResult) -> str:
+    """The verdict, with the values behind it."""
+    name, baseline = f"'{result.name}'", "its own start" if result.starts else "the untrained twins"
+    values = (
+        f"It is {figure(result.trained)} against {figure(result.untrained)}, a difference of {difference_of(result)}; "
+        f"the smallest that matters is {figure(result.smallest_effect)}."
+    )
+    if result.verdict in _RELATIONS:
+        return f"In the trained network, {name} is {_RELATIONS[result.verdict]} in {baseline}. {values}"
+    declined = f"There is no verdict on {name}: {result.reason}."
+    return declined if math.isnan(result.difference) else f"{declined} {values}"
+
+
+def statistic_remarks(result: StatisticResult) -> list[str]:
+    """What the twins say beside a start, what the shuffle says, and what qualifies the verdict."""
+    remarks = [f"This is provisional. {result.provisional}"] if result.provisional else []
+    twins = result.against_twins
+    if twins and not math.isnan(twins.difference):
+        remarks.append(
+            f"Against {counted(len(result.twins), 'twin')} at {figure(twins.untrained)}, the verdict would be "
+            f"{twins.verdict}: {difference_of(twins)}."
+        )
+    elif twins and twins.reason != result.reason:
+        remarks.append(f"There is no comparison with the twins: {twins.reason}.")
+    if test := result.shuffle:
+        remark = f"The trained value is {_SIDES[test.verdict]} the range of its shuffles, {_range(test)}."
+        if result.untrained_shuffle and test.verdict == result.untrained_shuffle.verdict != "within":
+            remark += " An untrained network passes that test too, so a shuffle does not show that it was learned."
+        remarks.append(remark)
+    return remarks
+
+
+def statistic_lines(results: Results, wrapped: Callable[[str, str], list[str]]) -> list[str]:
+    """For a terminal. `wrapped(text, indent)` breaks a paragraph into printable lines."""
+    lines = []
+    for result in results.values():
+        lines += ["", *wrapped(f"Statistic {result.name}: {result.verdict}", "")]
+        lines += wrapped(statistic_sentence(result), "  ")
+        lines += [line for remark in statistic_remarks(result) for line in wrapped(remark, "  - ")]
+    return lines
+
+
+def statistic_methods(results: Results, unit: str) -> str:
+    """Some sentences for a manuscript, or nothing if there are no statistics."""
+    if not results:
+        return ""
+    first = next(iter(results.values()))
+    baseline = "the network's own step-0 weights" if first.starts else counted(len(first.twins), "untrained twin")
+    spread = "" if first.starts else ", the variance between twins"
+    return (
+        f"We computed {listed([repr(name) for name in results])} for the trained network and for {baseline}. Each "
+        f"difference has a {100 * first.level:.3g}% t interval from the sampling variance{spread} and any between "
+        f"trained seeds. The sampling variance was estimated from random splits of the {unit}s into disjoint halves, "
+        "and the interval was extended to hold the difference extrapolated from those halves to unlimited data."
+    )
+
+
+def statistic_rows(results: Results) -> Iterator[tuple[Any, ...]]:
+    """With a report's columns: label, verdict, provisional, section, name, value, low, high."""
+    for result in results.values():
+        numbers = [("trained", result.trained, math.nan, math.nan), ("twins", *_mean_and_range(result.twins))]
+        if result.starts:
+            numbers.append(("start", *_mean_and_range(result.starts)))
+        numbers.append(("difference", result.difference, *result.interval))
+        if twins := result.against_twins:
+            numbers.append(("difference_against_twins", twins.difference, *twins.interval))
+        for name, test in (("shuffle", result.shuffle), ("untrained_shuffle", result.untrained_shuffle)):
+            numbers += [(name, test.mean, test.low, test.high)] if test else []
+        numbers += [(f"twin_{index}", value, math.nan, math.nan) for index, value in enumerate(result.twins)]
+        for each in numbers:
+            yield result.name, result.verdict, bool(result.provisional), "statistic", *each
+
+
+def statistic_metrics(results: Results) -> dict[str, float]:
+    """`statistic/NAME/trained`, `/twins`, `/start`, `/difference` and the rest. NAME is the key in `results`."""
+    flat = {}
+    for key, result in results.items():
+        values = {"untrained": result.untrained, "smallest_effect": result.smallest_effect}
+        for *_, name, value, low, high in statistic_rows({key: result}):
+            if not name.startswith("twin_"):
+                values |= {name: value, f"{name}_low": low, f"{name}_high": high}
+        flat |= {f"statistic/{key}/{name}": value for name, value in values.items() if math.isfinite(value)}
+    return flat
+
+
+def statistic_content(results: Results) -> dict[str, dict[str, Any]]:
+    """For JSON: each record with its words."""
+    return {
+        name: {"sentence": statistic_sentence(result), "remarks": statistic_remarks(result), **asdict(result)}
+        for name, result in results.items()
+    }
+
+
+def statistic_views(results: Results) -> list[dict[str, Any]]:
+    """What `statistics.html` shows of each."""
+    return [
+        {"result": each, "sentence": statistic_sentence(each), "remarks": statistic_remarks(each), **_drawing(each)}
+        for each in results.values()
+    ]
+
+
+def _drawing(result: StatisticResult) -> dict[str, Any]:
+    """Rows of dots and bars on one axis, in the figure's own coordinates."""
+    level, effect = result.untrained, result.smallest_effect
+    rows = [
+        ("trained", "trained", result.each, (level + result.low, level + result.high)),
+        ("its own start", "start", result.starts, ()),
+        ("untrained twins", "untrained", result.twins, ()),
+    ]
+    for name, test in (("trained, shuffled", result.shuffle), ("untrained, shuffled", result.untrained_shuffle)):
+        rows += [(name, "shuffle", (), (test.low, test.high))] if test else []
+    band = level - effect, level + effect
+    shown = [value for *_, dots, bar in rows for value in (*dots, *bar, *band) if math.isfinite(value)]
+    if math.isnan(result.trained):
+        return {"rows": []}
+    low, high = min(shown), max(shown)
+    low, high = (low, high) if high > low else (low - 1, high + 1)
+
+    def placed(values: Any) -> list[float]:
+        return [round(_LEFT + _WIDTH * (each - low) / (high - low), 1) for each in values if math.isfinite(each)]
+
+    from matplotlib.ticker import MaxNLocator
+
+    ticks = [tick for tick in MaxNLocator(6).tick_values(low, high) if low <= tick <= high]
+    return {
+        "rows": [(name, kind, placed(dots), placed(bar)) for name, kind, dots, bar in rows if placed((*dots, *bar))],
+        "band": placed(band),
+        "ticks": list(zip(placed(ticks), (f"{tick + 0.0:.6g}".replace("-", "−") for tick in ticks), strict=True)),
+    }
+
+
+def _range(test: ShuffleTest) -> str:
+    return f"{figure(test.low)} to {figure(test.high)}" if test.high > test.low else f"all {figure(test.low)}"
+
+
+def _mean_and_range(values: tuple[float, ...]) -> tuple[float, float, float]:
+    ends = (float(np.min(values)), float(np.max(values))) if len(values) > 1 else (math.nan, math.nan)
+    return float(np.mean(values)), *ends

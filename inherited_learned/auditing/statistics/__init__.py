@@ -1,0 +1,1 @@
+"""Any statistic of a network, set against the same statistic of its untrained twins."""

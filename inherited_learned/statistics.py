@@ -1,0 +1,244 @@
+"""The built-in statistics. Each function makes a `Statistic` for `statistics=`; docs/statistics.md defines them.
+
+All take `smallest_effect`, the least difference that matters, and `mask`, the steps to use in place of the audit's.
+Steps at which a label is NaN or empty text are left out.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from typing import Annotated, Any, Literal, ParamSpec
+
+import numpy as np
+
+from inherited_learned.analysis import gridness as grids
+from inherited_learned.analysis import population, tuning
+from inherited_learned.auditing.statistics import labels, shuffles
+from inherited_learned.auditing.statistics.statistic import Network, Statistic
+from inherited_learned.components.options import Fraction, FromZero, Positive, number, options_of, validated, whole
+from inherited_learned.data.episodes import Episodes
+from inherited_learned.envs.arena import HALF_SIDE
+from inherited_learned.errors import InputError
+
+__all__ = [
+    "Network",
+    "ccgp",
+    "cka",
+    "gridness",
+    "parallelism",
+    "participation_ratio",
+    "selectivity",
+    "shattering",
+    "spatial_information",
+    "time_cells",
+]
+
+Names = str | Sequence[str]
+Bins = Annotated[int, whole(2, 100)]
+_MOST_A_SIDE = 8  # whose pairings number 40,320
+_Keys = ParamSpec("_Keys")
+
+
+def _checked(factory: Callable[_Keys, Statistic]) -> Callable[_Keys, Statistic]:
+    """Arguments from Python are held to their annotations, as the keys of a YAML file are."""
+
+    @wraps(factory)
+    def checking(*args: _Keys.args, **kwargs: _Keys.kwargs) -> Statistic:
+        validated(options_of(factory, 0)[0], inspect.signature(factory).bind(*args, **kwargs).arguments)
+        return factory(*args, **kwargs)
+
+    return checking
+
+
+@_checked
+def participation_ratio(*, smallest_effect: FromZero | None = None, mask: Any = None) -> Statistic:
+    """How many dimensions the states use: (Σλ)² / Σλ² over the eigenvalues of their covariance."""
+    return Statistic(
+        lambda states, episodes: population.participation_ratio(states),
+        smallest_effect,
+        mask=mask,
+        shuffle=shuffles.shuffled_units,
+    )
+
+
+@_checked
+def ccgp(
+    variable: str, conditions: Names, *, penalty: Positive = 0.01, smallest_effect: FromZero = 0.05, mask: Any = None
+) -> Statistic:
+    """Cross-condition generalisation: the accuracy with which `variable` is read in conditions that were not fitted.
+
+    variable: a label with two values.
+    conditions: the other labels, whose values with those of `variable` make the conditions.
+    penalty: of the ridge classifier, as a share of the states' total variance.
+    """
+
+    def function(states: np.ndarray, episodes: Episodes) -> float:
+        known, condition = labels.known_conditions(episodes)
+        dichotomy = _by_condition(episodes, "side") == 1
+        fold, pairs = labels.two_folds(episodes)[known], None
+        rest = _by_condition(episodes, "rest")
+        # With one condition a side left to fit, only a matched pair shows the variable apart from the rest.
+        if len(rest) == 4 and np.array_equal(rest[:2], rest[2:]):
+            pairs = [(0, 2), (1, 3)]
+        return population.cross_condition_accuracy(states[known], condition, fold, dichotomy, penalty, pairs)
+
+    return Statistic(function, smallest_effect, mask=mask, prepare=_with_sides(variable, conditions))
+
+
+@_checked
+def parallelism(variable: str, conditions: Names, *, smallest_effect: FromZero = 0.05, mask: Any = None) -> Statistic:
+    """The mean cosine between the directions that code `variable` in different conditions. Its keys are `ccgp`'s."""
+
+    def function(states: np.ndarray, episodes: Episodes) -> float:
+        known, condition = labels.known_conditions(episodes)
+        dichotomy = _by_condition(episodes, "side") == 1
+        return population.parallelism(states[known], condition, dichotomy)
+
+    return Statistic(function, smallest_effect, mask=mask, prepare=_with_sides(variable, conditions, _MOST_A_SIDE))
+
+
+@_checked
+def shattering(
+    conditions: Names, *, penalty: Positive = 0.01, smallest_effect: FromZero = 0.05, mask: Any = None
+) -> Statistic:
+    """The mean held-out accuracy over all balanced splits of the conditions that these labels make."""
+
+    def prepare(episodes: Episodes) -> Episodes:
+        return replace(episodes, labels=labels.conditions_of(episodes, _listed(conditions)).as_labels())
+
+    def function(states: np.ndarray, episodes: Episodes) -> float:
+        known, condition = labels.known_conditions(episodes)
+        fold = labels.two_folds(episodes)[known]
+        return population.dichotomy_accuracies(states[known], condition, fold, penalty).mean()
+
+    return Statistic(function, smallest_effect, mask=mask, prepare=prepare)
+
+
+@_checked
+def selectivity(
+    variable: str, *, threshold: Fraction = 0.1, bins: Bins = 10, smallest_effect: FromZero = 0.05, mask: Any = None
+) -> Statistic:
+    """The share of units of whose variance `variable` explains more than `threshold`. A number is put into `bins`."""
+
+    def prepare(episodes: Episodes) -> Episodes:
+        return replace(episodes, labels={"bin": labels.bins_of(episodes, variable, bins, equal_counts=True)})
+
+    def function(states: np.ndarray, episodes: Episodes) -> float:
+        known = episodes.labels["bin"] >= 0
+        explained = tuning.explained_variance(states[known], episodes.labels["bin"][known])
+        return np.nan if np.isnan(explained).any() else (explained > threshold).mean()
+
+    return Statistic(function, smallest_effect, mask=mask, prepare=prepare)
+
+
+@_checked
+def spatial_information(
+    position: str = "position", *, bins: Bins = 20, smallest_effect: FromZero = 0.05, mask: Any = None
+) -> Statistic:
+    """Skaggs's information in bits, averaged over the units that are ever active. `position` may also name places."""
+
+    def prepare(episodes: Episodes) -> Episodes:
+        return replace(episodes, labels={"bin": labels.bins_of(episodes, position, bins, equal_counts=False)})
+
+    def function(states: np.ndarray, episodes: Episodes) -> float:
+        known = episodes.labels["bin"] >= 0
+        bits = tuning.information(tuning.as_rates(states[known]), episodes.labels["bin"][known])
+        return 0.0 if np.isnan(bits).all() else np.nanmean(bits)
+
+    return Statistic(function, smallest_effect, mask=mask, prepare=prepare, shuffle=shuffles.shifted_recording)
+
+
+@_checked
+def gridness(
+    position: str = "position",
+    *,
+    bins: Annotated[int, whole(8, 100)] = 20,
+    threshold: Annotated[float, number("a grid score, from −2 to 2", ge=-2, le=2)] = 0.37,
+    form: Literal["mean", "minmax"] = "mean",
+    smallest_effect: FromZero = 0.05,
+    mask: Any = None,
+) -> Statistic:
+    """The share of units whose grid score is above `threshold`, in maps of the square that holds the positions."""
+
+    def prepare(episodes: Episodes) -> Episodes:
+        places = labels.numbers_of(episodes, position)
+        if places.shape[1] != 2:
+            raise InputError(f"A grid score needs positions with two columns, and {position!r} has {places.shape[1]}.")
+        low, high = np.nanmin(places, axis=0), np.nanmax(places, axis=0)
+        return replace(episodes, labels={"position": (2 * places - low - high) / (high - low).max() * HALF_SIDE})
+
+    def function(states: np.ndarray, episodes: Episodes) -> float:
+        known = np.isfinite(episodes.labels["position"][:, 0])
+        activity = states[known].astype(np.float64) - states[0]
+        activity -= activity.mean(axis=0)  # so that a bin which was never visited has the unit's mean
+        maps = grids.rate_maps(episodes.labels["position"][known], activity, bins)
+        return (getattr(grids.gridness(grids.autocorrelograms(maps)), form) > threshold).mean()
+
+    shuffle = shuffles.shifted_recording
+    return Statistic(function, smallest_effect, mask=mask, prepare=prepare, shuffle=shuffle, splits=8)
+
+
+@_checked
+def time_cells(
+    *, bins: Bins = 20, reliability: Fraction = 0.5, smallest_effect: FromZero = 0.05, mask: Any = None
+) -> Statistic:
+    """The share of units that are tuned to the step number, with curves that correlate above `reliability`."""
+
+    def prepare(episodes: Episodes) -> Episodes:
+        if episodes.lengths.max() < 3:
+            raise InputError("Time cells need episodes of 3 steps or more.")
+        return replace(episodes, labels={"bin": tuning.quantile_bins(episodes.clock, bins)})
+
+    def function(states: np.ndarray, episodes: Episodes) -> float:
+        return tuning.time_cells(states, episodes.labels["bin"], episodes.lengths, reliability).mean()
+
+    shuffle = shuffles.shifted_episodes
+    return Statistic(function, smallest_effect, mask=mask, prepare=prepare, shuffle=shuffle, splits=8)
+
+
+@_checked
+def cka(reference: Any, *, smallest_effect: FromZero = 0.05, mask: Any = None) -> Statistic:
+    """Linear centred kernel alignment with `reference`: a label's name, or an array such as recorded neurons."""
+    named = isinstance(reference, str)
+
+    def prepare(episodes: Episodes) -> Episodes:
+        return replace(episodes, labels={"reference": labels.numbers_of(episodes, reference if named else "reference")})
+
+    def function(states: np.ndarray, episodes: Episodes) -> float:
+        known = np.isfinite(episodes.labels["reference"][:, 0])
+        return population.linear_cka(states[known], episodes.labels["reference"][known])
+
+    arrays = None if named else {"reference": reference}
+    return Statistic(function, smallest_effect, mask=mask, arrays=arrays, prepare=prepare)
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _with_sides(variable: str, conditions: Names, most: float = np.inf) -> Callable[[Episodes], Episodes]:
+    """Labels each step with its `condition`, the `side` that the variable gives it, and a number for the `rest`."""
+
+    def prepare(episodes: Episodes) -> Episodes:
+        found = labels.conditions_of(episodes, [variable, *(name for name in _listed(conditions) if name != variable)])
+        sizes = np.bincount(found.table[:, 0])
+        if len(sizes) != 2:
+            raise InputError(f"Label {variable!r} has {len(sizes)} values, where two are needed. Recode or mask it.")
+        if sizes.min() < 2 or sizes.max() > most:
+            needed = "at least 2" if sizes.min() < 2 else f"at most {most}"
+            raise InputError(
+                f"The values of {variable!r} occur in {sizes[0]} and {sizes[1]} conditions, and each needs {needed}. "
+                "Name other labels as the conditions."
+            )
+        rest = np.unique(found.table[:, 1:], axis=0, return_inverse=True)[1].ravel()
+        about = {"side": found.table[found.of_step, 0], "rest": rest[found.of_step]}
+        return replace(episodes, labels=found.as_labels() | about)
+
+    return prepare
+
+
+def _by_condition(episodes: Episodes, name: str) -> np.ndarray:
+    """(conditions,): a label that is the same at all the steps of a condition."""
+    present, first = np.unique(episodes.labels["condition"], return_index=True)
+    return episodes.labels[name][first[present >= 0]]

@@ -25,7 +25,9 @@ def trials(centroids, repeats=4, noise=0.0, corners=CUBE):
 
 
 def one_episode(**labels):
-    return Episodes.from_arrays([np.zeros(len(next(iter(labels.values()))))], labels={k: [v] for k, v in labels.items()})
+    return Episodes.from_arrays(
+        [np.zeros(len(next(iter(labels.values()))))], labels={k: [v] for k, v in labels.items()}
+    )
 
 
 @pytest.mark.parametrize("count", [1, 3, 7])
@@ -76,7 +78,6 @@ def test_ccgp_agrees_with_decodanda(classifier):
     for name in "abc":
         theirs = np.mean(peer.CCGP_dichotomy(name, resamplings=1, ndata=600, max_semantic_dist=3))
         ours = builtin.ccgp(name, ["a", "b", "c"])(states, episodes)
-        print(name, ours, theirs)
         assert 0.55 < ours < 0.95 and ours == pytest.approx(theirs, abs=0.02)
 
 

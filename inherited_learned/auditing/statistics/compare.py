@@ -11,6 +11,7 @@ from inherited_learned.auditing.statistics.statistic import Statistic
 
 RELATIVE_EFFECT = 0.05  # of a statistic's size, if it has no smallest effect of its own
 _FEWEST_EFFECTIVE_UNITS = 4
+_TWINS_TO_SEPARATE = 4  # with fewer, their spread is too uncertain to stand in for any of the sampling error
 _ROUNDING = 1e-6  # of a statistic's size: float32 states do not fix it any better
 
 
@@ -90,7 +91,9 @@ def _contrast(
     if like is None:
         twins, seeds = (0.0, 1.0), between(after - before, 1 / len(after))
     else:
-        twins = between(_values(like), 1 / len(after) + 1 / len(before))
+        twins = between(_values(like), weight := 1 / len(after) + 1 / len(before))
+        # The twins differ partly by the luck of the episodes, which the halves have counted already.
+        sampling = max(sampling[0] - min(weight * _luck(like), twins[0]), 0.0), sampling[1]
         further = between(after, 1.0)[0] - between(_values(like), 1.0)[0]
         seeds = max(further, 0.0) / len(after), max(len(after) - 1, 1)
     # In units of the statistic's size, since `t_interval` takes a tiny variance for none.
@@ -105,7 +108,7 @@ def _contrast(
         return Contrast("higher" if low > margin else "lower", level, difference, low, high, smallest)
     if -margin <= low and high <= margin:
         return Contrast("same", level, difference, low, high, smallest)
-    if abs(trend) > width:
+    if abs(trend) > width / 2:
         cause = f"the difference depends on the amount of data. Give more {unit}s"
     elif twins[0] > max(sampling[0], seeds[0]):
         cause = "the twins differ among themselves. With the network's own step-0 weights as start=, that drops out"
@@ -115,6 +118,13 @@ def _contrast(
         cause = f"it varies with the sample of {unit}s. Give more of them"
     reason = f"the interval spans the smallest effect that matters, chiefly because {cause}"
     return Contrast("inconclusive", level, difference, low, high, smallest, reason)
+
+
+def _luck(twins: Sequence[Measurement]) -> float:
+    """The part of the variance between twins that comes from the sample of episodes."""
+    gaps = np.diff([each.halves for each in twins])[..., 0]
+    gaps = gaps[:, np.isfinite(gaps).all(axis=0)]
+    return float(gaps.var(axis=0, ddof=1).mean()) / 4 if len(twins) >= _TWINS_TO_SEPARATE and gaps.size else 0.0
 
 
 def _level_and_spread(

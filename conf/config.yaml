@@ -47,10 +47,14 @@ analysis:
   embedding_steps: 1000        # validation steps in the t-SNE and PCA figures
   kinds: null                  # plain episodes: how to read some labels, such as {heading:angle}
   steps: null                  # further steps of your own, by their files in step/
+  statistics: null             # for the audit to compare with the untrained twins', by their files in statistic/
 
 # These change no result, and are no part of a run's identity.
-device: auto         # auto, cpu or cuda
+device: auto         # auto, cpu, cuda or mps
 output_dir: outputs
 checkpoint_seconds: 30
 force: false         # true sets finished runs aside and runs them again
 dry_run: false
+tracking:
+  experiment: null   # in MLflow; MLFLOW_EXPERIMENT_NAME, or else inherited-learned, if not set
+  tags: {}           # as in tracking.tags.project=pilot

@@ -4,9 +4,10 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
 from importlib import invalidate_caches
 from pathlib import Path
@@ -16,11 +17,19 @@ from pydantic import BaseModel
 
 from inherited_learned.components import source
 from inherited_learned.components.catalog import builtin_targets
-from inherited_learned.components.options import UnknownKey, canonical, fields_of, options_of, validated
+from inherited_learned.components.options import (
+    UnknownKey,
+    canonical,
+    fields_of,
+    options_of,
+    parameter_names,
+    validated,
+)
 from inherited_learned.errors import InputError, UserCodeError, describe, suggest
 
 # Beside a component's options, its settings may hold what it calls, the digest of a user's code, and its YAML file.
 TARGET, SOURCE, FILE = "_target_", "_source_", "_file_"
+_SURELY_MISTYPED = 0.85  # how like one of our keys an unknown one must be, if the target takes any
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,20 @@ class Component:
         """The same code, with other options."""
         return replace(self, options=options)
 
+    def require_known_keys(self, given: int, beside: Collection[str]) -> None:
+        """Refuse a mistyped key of a user's component. `beside` are the keys of its file that we read ourselves."""
+        if self.is_builtin:
+            return
+        model = self.model(given)
+        known, takes_any = {*fields_of(model), *beside}, model.model_config.get("extra") == "allow"
+        unset = set(beside) - self.options.keys()
+        with self.blamed(""):
+            for key, value in self.options.items():
+                if value is None or key in known:
+                    continue
+                if not takes_any or get_close_matches(key, unset, cutoff=_SURELY_MISTYPED):
+                    raise self._no_such_key(key, known)
+
     def checked(self, *arguments: str) -> Self:
         """With its options in canonical form. `arguments` names what it will be given before them."""
         model, signature = self.model(len(arguments)), inspect.signature(self.function)
@@ -106,9 +129,7 @@ class Component:
             except UnknownKey as error:
                 if self.file is None:
                     raise
-                key, known = error.key.rpartition(".")[2], fields_of(model)
-                hint = suggest(key, known) if known else "Remove it."
-                raise InputError(f"{self.target} takes no key {key}. {hint}") from None
+                raise self._no_such_key(error.key.rpartition(".")[2], fields_of(model)) from None
             if f'"{TARGET}"' in json.dumps(self.options, allow_nan=False):
                 raise InputError(f"Only the outermost `{TARGET}` is called. Build the inner object in your own code.")
         if self.is_builtin:
@@ -135,7 +156,16 @@ class Component:
             return self.function(*arguments, **{parameter: options})
         keys = {field.alias: name for name, field in model.model_fields.items() if name in options.model_fields_set}
         given = {str(key): getattr(options, name) for key, name in keys.items()}
-        return self.function(*arguments, **given, **options.model_extra or {})
+        try:
+            return self.function(*arguments, **given, **options.model_extra or {})
+        except TypeError as error:  # with `**kwargs`, only the call shows which keys it takes
+            for key in options.model_extra or ():
+                if f"unexpected keyword argument '{key}'" in str(error):
+                    raise self._no_such_key(key, parameter_names(self.function) - {key}) from None
+            raise
+
+    def _no_such_key(self, key: str, known: Collection[str]) -> InputError:
+        return InputError(f"{self.target} takes no key {key}. {suggest(key, known) if known else 'Remove it.'}")
 
     @contextmanager
     def blamed(self, fix: str) -> Iterator[None]:

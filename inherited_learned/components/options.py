@@ -106,6 +106,13 @@ def fields_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
     return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
+def parameter_names(target: Callable[..., Any]) -> set[str]:
+    """All that it may be given by name. A class may pass `**kwargs` on to its bases, as `torch.nn.GRU` does."""
+    functions = [base.__init__ for base in target.__mro__] if isinstance(target, type) else [target]  # type: ignore[misc]
+    parameters = [each for function in functions for each in inspect.signature(function).parameters.values()]
+    return {each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)} - {"self"}
+
+
 def holds_text(field: FieldInfo) -> bool:
     """Whether the option takes only words, names or paths, so that `007` or `a (2).csv` must reach it as typed."""
     parts = list(_parts(field.annotation))

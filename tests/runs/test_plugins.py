@@ -249,6 +249,20 @@ def test_labels_are_checked_before_training_and_their_kinds_can_be_given():
             planned(*audited, override)
 
 
+def test_a_mistyped_key_of_a_plug_in_is_answered_with_the_nearest():
+    write({"architecture/slip.yaml": "name: slip\n_target_: torch.nn.GRU\nhiden_size: 8"})
+    for override, nearest in {
+        "architecture.hiden_size=4": r"architecture.hidden_size\?",
+        "architecture.leek=1": r"architecture.leak, with a \+",
+        "+architecture.leek=1": "leak",
+        "env.episods=4": "env.episodes",
+        "analysis.steps.norm.powr=1": "analysis.steps.norm.power",
+        "architecture=slip": "hidden_size",
+    }.items():
+        with pytest.raises(InputError, match=f"Did you mean {nearest}"):
+            planned(*OWN, "analysis.steps=norm", override)
+
+
 def test_a_released_copy_of_a_built_in_file_still_names_the_same_run():
     table = ROOT / "examples/choices/simulated_trials.csv"
     keys = {"data": str(table), "participant": "subject", "choice": "key", "reward": "won", "folds": 3}
@@ -279,7 +293,11 @@ EPISODES = "import inherited_learned as il\ndef X(): return il.Episodes.from_arr
         ("architecture", "tau: slow", CORE + "def __init__(self, a, b, tau: float): ...", "tau=slow.*number"),
         ("architecture", "", CORE + "def forward(self, x): ...", r"called as core\(x, state\)"),
         ("architecture", "", CORE + "def forward(self, x, h): return x[-1], h", r"\(time, batch, hidden_size\)"),
-        ("architecture", "_target_: torch.nn.RNN\nlayers: 2", "", "layers"),
+        ("architecture", "_target_: torch.nn.RNN\nlayers: 2", "", "no key layers. Did you mean num_layers"),
+        ("architecture", "_target_: torch.nn.GRU\nbatch_first: true", "", "batch_first=true will not do"),
+        ("architecture", "_target_: torch.nn.LSTM\nbidirectional: true", "", "bidirectional=true will not do"),
+        ("architecture", "dropuot: 0.1", CORE + "def __init__(self, a, b): ...", "Did you mean dropout"),
+        ("env", "simulatd: true", "def X(): ...", "Did you mean simulated"),
         ("architecture", "_target_: torch.nn.GRUCell", "", r"core\(x, state\)"),
         ("architecture", "inner: {_target_: torch.nn.ReLU}", CORE + "pass", "outermost"),
         ("env", "", "def X(): return [1]", "returned a list. Return Episodes"),

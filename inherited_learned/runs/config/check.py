@@ -14,7 +14,7 @@ from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.policies import checked_architecture
 from inherited_learned.runs.config import sections
 from inherited_learned.runs.config.hints import Mismatch
-from inherited_learned.runs.config.identity import steps_in
+from inherited_learned.runs.config.identity import statistics_in, steps_in
 from inherited_learned.runs.config.kinds import (
     ARENA,
     CHOICES,
@@ -24,7 +24,8 @@ from inherited_learned.runs.config.kinds import (
     TASK_KEYS,
     Kind,
 )
-from inherited_learned.runs.config.settings import COGNITIVE_KEYS, NAMED, STEPS, Settings, section
+from inherited_learned.runs.config.settings import COGNITIVE_KEYS, LISTS, NAMED, Settings, section
+from inherited_learned.runs.config.statistics import checked_statistic
 
 _LAUNCHERS: dict[str, type[Options]] = {"local": sections.Local, "slurm": sections.Slurm}
 
@@ -32,11 +33,14 @@ _LAUNCHERS: dict[str, type[Options]] = {"local": sections.Local, "slurm": sectio
 def checked(settings: Settings, env: Component, kind: Kind) -> Settings:
     """Or an error that names the first wrong key. `env` has been checked already, to tell the kind."""
     encoding, architecture = (_fitting(Component.of(settings, key), env, kind) for key in ("encoding", "architecture"))
+    architecture.require_known_keys(2, beside=("hidden_size", "dropout"))
     components = [env, encoding.checked("task"), checked_architecture(architecture)]
     if kind is CHOICES:
         named = filter(settings.get, COGNITIVE_KEYS)
         components += [Component.of(settings, key, "cognitive").checked() for key in named]
     components += [step.checked("run") for step in steps_in(settings)]
+    components += [checked_statistic(statistic) for statistic in statistics_in(settings)]
+    _require_distinct_names([component for component in components if component.group in LISTS.values()])
     found: Settings = {}
     for name, model in _sections(settings, kind).items():
         prefix, values = name and f"{name}.", _values(settings, name, env, kind)
@@ -71,7 +75,7 @@ def _sections(settings: Settings, kind: Kind) -> dict[str, type[Options]]:
     """Every section that is no component's. One that the kind does not know has no keys to offer."""
     if settings.get("launcher") not in _LAUNCHERS:
         raise InputError(f"launcher.name={settings.get('launcher')} will not do: it must be local or slurm.")
-    known = {**kind.sections, "launcher": _LAUNCHERS[settings["launcher"]]}
+    known = {**kind.sections, "launcher": _LAUNCHERS[settings["launcher"]], "tracking": sections.Tracking}
     if kind is MAZE and section(settings, "irl"):
         known |= {"": sections.RewardRun, "irl": sections.RewardInference}
     if kind is CHOICES and section(settings, "pretrain"):
@@ -89,7 +93,16 @@ def _values(settings: Settings, name: str, env: Component, kind: Kind) -> Settin
     if kind is EPISODES and name in ("train", "analysis"):  # so that one sweep can cross plain episodes with mazes
         idle = fields_of(MAZE.sections[name]).keys() - fields_of(kind.sections[name]).keys()
         values = {key: value for key, value in values.items() if key not in idle}
-    return {key: value for key, value in values.items() if not f"{name}.{key}.".startswith(f"{STEPS}.")}
+    return {key: value for key, value in values.items() if f"{name}.{key.partition('.')[0]}" not in LISTS}
+
+
+def _require_distinct_names(components: list[Component]) -> None:
+    """Metrics are stored under the name, so one would hide the other."""
+    first: dict[tuple[str, str], Component] = {}
+    for component in components:
+        other = first.setdefault((component.group, component.name), component)
+        if other is not component:
+            raise InputError(f"{other.key} and {component.key} are both named {component.name}. Change one's `name`.")
 
 
 def _fitting(component: Component, env: Component, kind: Kind) -> Component:

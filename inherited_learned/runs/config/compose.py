@@ -22,7 +22,7 @@ from inherited_learned.errors import InputError
 from inherited_learned.runs.config.hints import Mismatch, unknown_key
 from inherited_learned.runs.config.loader import OTHER_SWEEPER, Loader, plain
 from inherited_learned.runs.config.overrides import as_text, grid, parse, quoted
-from inherited_learned.runs.config.settings import COGNITIVE_KEYS, STEPS, Settings, flatten
+from inherited_learned.runs.config.settings import COGNITIVE_KEYS, LISTS, Settings, flatten
 
 if TYPE_CHECKING:
     from inherited_learned.runs.config.tasks import TaskBuilder
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _COMPONENTS = ("env", "encoding", "architecture")
+_INNER = tuple(f"{key}." for key in (*COGNITIVE_KEYS, *LISTS))  # the keys of components that a key names
 _OTHER_GRID = "hydra.sweeper.params is read only from a file in sweeps/. Put it there, or use -m KEY=a,b."
 
 
@@ -92,7 +93,7 @@ class _Composer:
     def parsed(self, texts: list[str], sweep: list[str]) -> list[Override]:
         """Hydra wants quotes around accents and brackets, but a path or a name is taken as it was typed."""
         config_dir, values = self.loader.config_dir, {_key_of(text): text.partition("=")[2] for text in texts}
-        textual = {"env.holdout"}
+        textual = {"env.holdout", "tracking.experiment"}
         if any(key.startswith("env.") for key in values):
             for choice in grid([parse(text, config_dir) for text in texts if _key_of(text) == "env"]):
                 settings = self._flat(self.loader.composed([*sweep, *choice]), missing_ok=True)
@@ -104,6 +105,8 @@ class _Composer:
             key, equals, value = text.partition("=")
             if key == "output_dir" and value[:1] not in "'\"":
                 value = quoted(value)
+            elif equals and _key_of(text).startswith("tracking.tags."):  # any name is new, and a comma is text
+                key, value = f"++{_key_of(text)}", as_text(value, lambda _: True)
             elif key.lstrip("+") in textual and value:
                 value = as_text(value, partial(_is_column, key, values))
             found.append(parse(key + equals + value, config_dir))
@@ -113,17 +116,16 @@ class _Composer:
         """`params` is the grid of the named sweep, if there is one."""
         if "hydra/launcher=submitit_slurm" in overrides and not any(text.startswith("launcher=") for text in overrides):
             overrides = ["launcher=slurm", *overrides]
-        inner = [
-            text for text in overrides if _key_of(text).startswith(tuple(f"{k}." for k in (*COGNITIVE_KEYS, STEPS)))
-        ]
+        inner = [text for text in overrides if _key_of(text).startswith(_INNER)]
         overrides = [text for text in overrides if text not in inner]
         config, settings = self._configured(overrides)
         # These load PyTorch, which a mistyped key should not have to wait for.
         from inherited_learned.runs.config.check import baseline, checked
-        from inherited_learned.runs.config.kinds import CHOICES, EPISODES, MAZE
+        from inherited_learned.runs.config.kinds import CHOICES, EPISODES, MAZE, TASK_KEYS
         from inherited_learned.runs.config.tasks import environment_of
 
         try:
+            environment_of(settings).require_known_keys(0, beside=TASK_KEYS)
             env = environment_of(settings).checked()
             kind = self.tasks.kind(env)
             common = ["common=episodes"] if kind is EPISODES else ["common=maze"] if kind is MAZE and env.file else []
@@ -142,11 +144,7 @@ class _Composer:
         return Request(settings, defaults, _slurm(config, settings, params), [*common, *overrides], self.tasks)
 
     def _configured(self, overrides: list[str]) -> tuple[DictConfig, Settings]:
-        # Runs that differ only in their seed share one composition.
-        seeds = [text for text in overrides if text.startswith("seed=")]
-        config = self.loader.composed([text for text in overrides if text not in seeds])
-        if seeds:
-            config.seed = parse(seeds[-1]).value()
+        config = self.loader.composed(overrides)
         return config, self._flat(config)
 
     def _flat(self, config: DictConfig, *, missing_ok: bool = False) -> Settings:
@@ -163,12 +161,13 @@ class _Composer:
         return {f"{key}.{FILE}": str(files[option])} if option in files.keys() - builtin_targets(group).keys() else {}
 
     def _named_inside(self, settings: Settings, cognitive: Sequence[str], overrides: list[str]) -> Settings:
-        """The settings of the components that a key names by their file: cognitive models, and analysis steps."""
-        steps = settings.get(STEPS) or []
+        """The settings of the components that a key names by their file: cognitive models, steps and statistics."""
         wanted = [
             (key, key, "cognitive", settings[key]) for key in cognitive if settings.get(key) not in (None, "none")
         ]
-        wanted += [(STEPS, f"{STEPS}.{name}", "step", name) for name in (steps if isinstance(steps, list) else [steps])]
+        for key, group in LISTS.items():
+            names = settings.get(key) or []
+            wanted += [(key, f"{key}.{name}", group, name) for name in (names if isinstance(names, list) else [names])]
         found: Settings = {key: None for key in cognitive if key in settings}
         for chosen_by, key, group, option in wanted:
             if "." in (file := self.loader.file_of(group, str(option), chosen_by)).stem:
@@ -184,7 +183,7 @@ class _Composer:
             found |= self._origin(key, group, str(option))
         if overrides:
             raise InputError(
-                f"{_key_of(overrides[0])} is a key of a model or a step that this run does not use. Drop it."
+                f"{_key_of(overrides[0])} is a key of a model, step or statistic that this run does not use. Drop it."
             )
         return found
 
@@ -197,7 +196,7 @@ def _is_column(key: str, values: dict[str, str], name: str) -> bool:
     """Whether the table in `env.data` has a column with this very name, commas and all. A cell may hold anything."""
     if key in ("env.responses", "env.no_response"):
         return True
-    if key != "env.data" and "env.data" in values:
+    if key.lstrip("+").startswith("env.") and key != "env.data" and "env.data" in values:
         first = parse(grid([parse(f"env.data={as_text(values['env.data'], lambda _: False)}")])[0][0]).value()
         with suppress(InputError):
             return bool(read_rows(str(first), [], None, [name], None, values.get("env.charset")))

@@ -1,11 +1,17 @@
 """What to tell someone who asks for what their run does not have. The YAML files say who has each key."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from inherited_learned.components.catalog import ROOT, option_files
-from inherited_learned.errors import InputError, suggest
+from inherited_learned.components.component import TARGET, Component
+from inherited_learned.components.options import parameter_names
+from inherited_learned.errors import InputError, UserCodeError, suggest
 from inherited_learned.runs.config.settings import GROUPS, NAMED, STEPS, Settings, flatten
 
 
@@ -39,6 +45,22 @@ def unknown_key(key: str, chosen: Settings) -> InputError:
     whole_names = sorted((name not in common, name) for name in known if name.endswith(f".{key}"))
     hint = f"Did you mean {whole_names[0][1]}?" if whole_names else suggest(key, known)
     return InputError(f"There is no option {key}. {hint if len(hint) < 100 else 'See --help and --cfg job.'}")
+
+
+def unset_key(file: Path, group: str, key: str, content: Mapping[str, Any]) -> InputError:
+    """For an override of a key that a component's file lacks. Its target may take keys that the file leaves out."""
+    in_file, in_code = set(content) - {TARGET}, set[str]()
+    with suppress(InputError, UserCodeError):  # what is wrong with the target is reported once the key is right
+        named = {group: content.get("name"), f"{group}.{TARGET}": content.get(TARGET)}
+        in_code = parameter_names(Component.of(named, group).function)
+    near = next(iter(get_close_matches(key, in_file | in_code, n=1)), key)
+    if near == key:
+        fix = "Check the key, or add it with a +."
+    elif near in in_file:
+        fix = f"Did you mean {group}.{near}?"
+    else:
+        fix = f"Did you mean {group}.{near}, with a + before it?"
+    return InputError(f"{file} does not set {group}.{key}. {fix}")
 
 
 def _keys_in(path: Path, group: str) -> Settings:

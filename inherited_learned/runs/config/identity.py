@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inherited_learned.components.component import FILE, TARGET, Component
-from inherited_learned.runs.config.settings import FILE_KEYS, LEVELS, STEPS, Settings
+from inherited_learned.runs.config.settings import FILE_KEYS, LEVELS, LISTS, STATISTICS, STEPS, Settings
 
 # Raise these when a change to the code changes results. Runs made before it are then neither reused nor pooled.
 TRAINING_VERSION = 1
@@ -25,14 +25,24 @@ def training_settings(settings: Settings) -> Settings:
     return {key: value for key, value in _placeless(settings).items() if key.partition(".")[0] in _TRAINING_GROUPS}
 
 
-def step_settings(settings: Settings) -> Settings:
-    """Those of a user's further analysis steps."""
-    return {key: value for key, value in _placeless(settings).items() if key.startswith(f"{STEPS}.")}
+def listed_settings(settings: Settings, listing: str) -> Settings:
+    """Those of the components that one of `LISTS` names."""
+    return {key: value for key, value in _placeless(settings).items() if key.startswith(f"{listing}.")}
 
 
 def steps_in(settings: Settings) -> list[Component]:
     """A user's further analysis steps."""
-    return [Component.of(settings, key, "step") for key in step_settings(settings) if key.count(".") == 2]
+    return _listed(settings, STEPS)
+
+
+def statistics_in(settings: Settings) -> list[Component]:
+    """The statistics that the audit is to compare between the network and its twins."""
+    return _listed(settings, STATISTICS)
+
+
+def _listed(settings: Settings, listing: str) -> list[Component]:
+    keys = [key for key in listed_settings(settings, listing) if key.count(".") == 2]
+    return [Component.of(settings, key, LISTS[listing]) for key in keys]
 
 
 def _placeless(settings: Settings) -> Settings:
@@ -62,15 +72,17 @@ class Analysis:
     changes: Settings  # those that differ from the defaults, by their full keys
     version: int = ANALYSIS_VERSION
     steps: Settings = field(default_factory=dict)  # of a user's further steps, by their full keys
+    statistics: Settings = field(default_factory=dict)  # likewise
 
     @property
     def identity(self) -> str:
         """Names its folder."""
-        return fingerprint([self.shared_identity, self.steps]) if self.steps else self.shared_identity
+        added = self.steps | self.statistics
+        return fingerprint([self.shared_identity, added]) if added else self.shared_identity
 
     @property
     def shared_identity(self) -> str:
-        """Of our own steps, which adding or editing a user's step does not repeat."""
+        """Of our own steps, which adding or editing a statistic or a user's step does not repeat."""
         return fingerprint([self.version, self.settings])
 
     @property

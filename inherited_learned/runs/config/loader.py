@@ -24,18 +24,20 @@ from omegaconf.errors import OmegaConfBaseException
 
 from inherited_learned.components.catalog import ROOT, option_files
 from inherited_learned.errors import InputError, suggest
-from inherited_learned.runs.config.hints import unknown_key
-from inherited_learned.runs.config.settings import GROUPS
+from inherited_learned.runs.config.hints import unknown_key, unset_key
+from inherited_learned.runs.config.overrides import parse
+from inherited_learned.runs.config.settings import GROUPS, LISTS
 
 OTHER_SWEEPER = (
     "Only Hydra's basic sweeper is run here, and not one such as Optuna's, Ax's or Nevergrad's. "
     "Drop hydra/sweeper, and list the values to try, as in -m train.lr=1e-4,3e-4,1e-3."
 )
+_READS_OVERRIDES = re.compile(r"\$\{hydra[:.][\w.]*override")
 _DEFAULT_OPTIONS = {"env": "radial", "encoding": "structural", "architecture": "gru", "launcher": "local"}
 
 
 class Loader(ConfigLoaderImpl):
-    """Composes each list of overrides once, since that takes a fifth of a second."""
+    """Composing takes a fifth of a second, so lists of overrides that differ only in plain values share one config."""
 
     def __init__(self, config_dir: Path | None) -> None:
         version.setbase("1.3")
@@ -47,17 +49,54 @@ class Loader(ConfigLoaderImpl):
             _check_config_dir(config_dir)
             search.prepend("command-line", f"file://{config_dir.resolve()}", anchor=schemas)
         super().__init__(search)
-        self.config_dir, self._composed = config_dir, dict[tuple[str, ...], DictConfig]()
+        self.config_dir = config_dir
+        self._composed: dict[tuple[str, ...], tuple[DictConfig, tuple[str, ...]]] = {}  # with its latest overrides
+        self._self_describing: set[tuple[str, ...]] = set()  # those that interpolate Hydra's record of the overrides
 
     def composed(self, overrides: Sequence[str], name: str = "config", mode: RunMode = RunMode.RUN) -> DictConfig:
-        """The main config, or the file with this name."""
-        if (name, *overrides) not in self._composed:
-            chosen = dict(text.partition("=")[::2] for text in overrides)
-            for group in chosen.keys() & GROUPS:
-                self.file_of(group, chosen[group])
-            with in_words(_DEFAULT_OPTIONS | chosen, self.config_dir):
-                self._composed[name, *overrides] = self.load_configuration(name, list(overrides), mode)
-        return self._composed[name, *overrides]
+        """The main config, or the file with this name. A later call may change its values, so read them first."""
+        shape = (name, *self._shape(overrides))
+        config, earlier = self._composed.pop(shape, (None, ()))
+        chosen = dict(text.partition("=")[::2] for text in overrides)
+        with in_words(_DEFAULT_OPTIONS | chosen):
+            if config is None or (earlier != tuple(overrides) and shape in self._self_describing):
+                config = self._load(name, overrides, mode, chosen)
+                if _READS_OVERRIDES.search(str(config)):
+                    self._self_describing.add(shape)
+            else:
+                for override in (parse(text) for text in overrides if text not in earlier):
+                    OmegaConf.update(config, override.key_or_group, override.value())
+        self._composed[shape] = config, tuple(overrides)
+        return config
+
+    def _shape(self, overrides: Sequence[str]) -> list[str]:
+        """The overrides, less each value that can be set afterwards to the same effect."""
+        keys = [text.partition("=")[0].lstrip("+") for text in overrides]
+        if len(set(keys)) < len(keys) or any(text.startswith("~") or "={" in text for text in overrides):
+            return list(overrides)  # their order matters
+        return [
+            text.partition("=")[0] if self._is_value(key) else text for key, text in zip(keys, overrides, strict=True)
+        ]
+
+    def _is_value(self, key: str) -> bool:
+        """Whether the key chooses no file, and is not Hydra's own."""
+        return bool(re.fullmatch(r"(?!hydra\.)\w+(\.\w+)+", key)) or key in ("seed", "target", "output_dir")
+
+    def _load(self, name: str, overrides: Sequence[str], mode: RunMode, chosen: dict[str, str]) -> DictConfig:
+        for group in chosen.keys() & GROUPS:
+            self.file_of(group, chosen[group])
+        try:
+            return self.load_configuration(name, list(overrides), mode)
+        except HydraException as error:
+            if unknown := re.match(r"Could not override '(\w+)\.(\w+)'", str(error)):
+                group, key = unknown.groups()
+                option = name.partition("/")[2] or chosen.get(group)
+                file = self.config_dir / group / f"{option}.yaml" if self.config_dir else None
+                if name != "config" or (file and file.is_file()):
+                    files = [text for text in overrides if text.partition("=")[0] in (*GROUPS, "common")]
+                    content = self.load_configuration(name, files, mode).get(group) or {}
+                    raise unset_key(self.file_of(group, str(option)), group, key, content) from error
+            raise
 
     def file_of(self, group: str, option: str, key: str | None = None) -> Path:
         """The YAML file of an option, which the user chose by `key` if that is not the group's name."""
@@ -98,7 +137,7 @@ def as_hydra_job(config: DictConfig) -> Iterator[None]:
 
 
 @contextmanager
-def in_words(chosen: dict[str, str], config_dir: Path | None = None) -> Iterator[None]:
+def in_words(chosen: dict[str, str]) -> Iterator[None]:
     """Turn what Hydra and OmegaConf raise into an `InputError`. `chosen` gives the option of each group."""
     try:
         yield
@@ -109,9 +148,6 @@ def in_words(chosen: dict[str, str], config_dir: Path | None = None) -> Iterator
         if "hydra/sweeper" in said.partition("\n")[0]:
             raise InputError(OTHER_SWEEPER) from error
         if unknown := re.match(r"Could not override '([\w.]+)'", said):
-            group = unknown[1].partition(".")[0]
-            if config_dir and (file := config_dir / group / f"{chosen.get(group)}.yaml").is_file():
-                raise InputError(f"{file} does not set {unknown[1]}. Check the key, or add it with a +.") from error
             raise unknown_key(unknown[1], chosen) from error
         lines = " ".join(line.strip() for line in said.strip().splitlines()[:4])
         raise InputError(f"The config cannot be put together: {lines}") from error
@@ -120,7 +156,7 @@ def in_words(chosen: dict[str, str], config_dir: Path | None = None) -> Iterator
 def _check_config_dir(config_dir: Path) -> None:
     if not config_dir.is_dir():
         raise InputError(f"--config-dir {config_dir} is not a folder. Check the path.")
-    for group in (*GROUPS, "cognitive"):
+    for group in (*GROUPS, "cognitive", *LISTS.values()):
         for path in (config_dir / group).glob("*.yaml"):
             if path.stem in option_files(group):
                 raise InputError(f"{path} is named like a built-in option, which would hide it. Rename it.")

@@ -1,8 +1,9 @@
 """The options of a run that belong to no component, for each kind of task. The YAML files give their meanings."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from inherited_learned.components.options import (
     Count,
@@ -17,10 +18,13 @@ from inherited_learned.components.options import (
     number,
     whole,
 )
+from inherited_learned.errors import InputError
 from inherited_learned.runs.config.settings import Level
 
 _ONCE_EACH = AfterValidator(lambda values: sorted(set(values)))
 _ShortLevel = Literal["none", "quick", "probes", "full"]
+_OUR_TAGS = ("identity", "attempt", "created", "analysis", "results", "revision", "epochs", "failure")  # without a dot
+_LONGEST_TAG = 5000
 
 
 class Run(Options):
@@ -28,7 +32,7 @@ class Run(Options):
 
     seed: Seed
     target: Literal["actions"]
-    device: Literal["auto", "cpu", "cuda"]
+    device: Literal["auto", "cpu", "cuda", "mps"]
     output_dir: Name
     checkpoint_seconds: FromZero
     force: Flag
@@ -171,6 +175,24 @@ class Pretraining(Options):
     agents: Annotated[int, whole(2, 20_000)] | None
     finetune_epochs: Count
     finetune_lr: Positive
+
+
+class Tracking(Options):
+    """The keys under `tracking`. A tag that is null is taken off the run."""
+
+    experiment: Annotated[str, Rule("a name", min_length=1, max_length=250, coerce_numbers_to_str=True)] | None = None
+    tags: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _tags_fit(self) -> Self:
+        for name, value in (self.tags or {}).items():
+            if isinstance(value, dict) or not re.fullmatch(r"[\w-]{1,100}", name):
+                raise InputError(f"tracking.tags.{name} will not do: name a tag with letters, digits, _ and - alone.")
+            if name in _OUR_TAGS:
+                raise InputError(f"tracking.tags.{name} is a tag that every run has already. Choose another name.")
+            if len(str(value)) > _LONGEST_TAG:
+                raise InputError(f"tracking.tags.{name} is too long for MLflow. Keep to {_LONGEST_TAG} characters.")
+        return self
 
 
 class Local(Options):

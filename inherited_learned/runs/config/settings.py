@@ -11,7 +11,8 @@ NAMED = ("env", "encoding", "architecture", "launcher")  # the sections that hav
 GROUPS = ("env", "encoding", "architecture", "analysis", "launcher", "sweeps")  # chosen as `group=option`
 FILE_KEYS = ("env.data", "env.edges", "env.charset")  # the digest of what is read stands in for them
 COGNITIVE_KEYS = ("env.agent", "env.model")  # in a choice task, each names a file in cognitive/
-STEPS = "analysis.steps"
+STEPS, STATISTICS = "analysis.steps", "analysis.statistics"
+LISTS = {STEPS: "step", STATISTICS: "statistic"}  # the keys that list components, with the folder of their files
 
 
 def flatten(config: Mapping[str, Any]) -> Settings:

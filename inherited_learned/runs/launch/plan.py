@@ -15,12 +15,13 @@ from inherited_learned.runs.config.compose import Request
 from inherited_learned.runs.config.identity import (
     Analysis,
     fingerprint,
-    step_settings,
+    listed_settings,
+    statistics_in,
     steps_in,
     training_identity,
     training_settings,
 )
-from inherited_learned.runs.config.settings import COGNITIVE_KEYS, FILE_KEYS, Settings, section
+from inherited_learned.runs.config.settings import COGNITIVE_KEYS, FILE_KEYS, STATISTICS, STEPS, Settings, section
 from inherited_learned.runs.config.tasks import task_key
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.trial import try_network
@@ -99,6 +100,8 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
             "Note: an earlier run has the same settings and other data, so this one is new. If the data should not "
             "have changed, seed every generator that the environment uses."
         )
+    if any(each.statistics and not each.reaches("full") for entry in planned.values() for each in entry.run.analyses):
+        log.warning("Note: %s are part of the audit, so they are computed only with analysis=full.", STATISTICS)
     return list(planned.values())
 
 
@@ -113,14 +116,15 @@ def _planned(manifest: Manifest, task: bytes, settings: Settings) -> PlannedRun:
 
 
 def _with_analysis(entry: PlannedRun, request: Request) -> PlannedRun:
-    steps, run = step_settings(request.settings), entry.run
+    steps, statistics = (listed_settings(request.settings, key) for key in (STEPS, STATISTICS))
+    run, level = entry.run, request.settings["analysis.level"]
     ours = {key: value for key, value in request.settings.items() if key.count(".") == 1 and key != "analysis.level"}
     changes = _changes({key: value for key, value in ours.items() if key.startswith("analysis.")}, request.defaults)
-    analysis = Analysis(request.settings["analysis.level"], section(ours, "analysis"), changes, steps=steps)
+    analysis = Analysis(level, section(ours, "analysis"), changes, steps=steps, statistics=statistics)
     if any(earlier.covers(analysis) for earlier in run.analyses):
         return entry
     others = [earlier for earlier in run.analyses if not analysis.covers(earlier)]
-    called = (*run.components, *steps_in(steps))
+    called = (*run.components, *steps_in(steps), *(each for each in statistics_in(statistics) if not each.is_builtin))
     run = replace(run, analyses=(*others, analysis), components=called, import_folders=own_folders() if called else ())
     return replace(entry, run=run)
 

@@ -1,6 +1,8 @@
 """Try a run's network on a few of its steps, so that one which cannot work is refused before anything is queued."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +21,16 @@ from inherited_learned.runs.storage.folder import RunFolder
 
 log = logging.getLogger(__name__)
 
+_UNFIT_KEYS = {
+    "batch_first": "a core is given time first",
+    "bidirectional": "a core that reads later steps would see the choices that it is to predict",
+}
+
 
 def try_network(task: AnyTask, settings: Settings) -> None:
     """Build it. If it is not one of ours, also take two gradients, and say what would limit its analysis."""
     architecture = Component.of(settings, "architecture")
-    with architecture.blamed(CONVENTION), seeded(0):
+    with architecture.blamed(CONVENTION), _keys_blamed(architecture), seeded(0):
         model = FAMILIES[type(task)](RunFolder(Path()), settings, task, trust_code=True).untrained(0)
         if architecture.is_builtin or not isinstance(model, Model):
             return
@@ -46,3 +53,15 @@ def try_network(task: AnyTask, settings: Settings) -> None:
             "To keep it out of the analysis, draw it only `if self.training`.",
             architecture.title,
         )
+
+
+@contextmanager
+def _keys_blamed(architecture: Component) -> Iterator[None]:
+    """If a core breaks the convention and has one of PyTorch's keys that do so, name the key and not the symptom."""
+    try:
+        yield
+    except (InputError, RuntimeError) as error:
+        for key, reason in _UNFIT_KEYS.items():
+            if architecture.options.get(key):
+                raise InputError(f"architecture.{key}=true will not do: {reason}. Remove the key.") from error
+        raise

@@ -1,0 +1,44 @@
+"""The statistics that `analysis.statistics` names: components that give a function of states and episodes."""
+
+import inspect
+from typing import Any
+
+from inherited_learned.components.component import Component
+from inherited_learned.errors import InputError
+
+_ARGUMENTS = ("states", "episodes")
+_CONVENTION = (
+    "It must take (states, episodes, **its keys), or else take its keys and return a function of (states, episodes) "
+    "or an il.Statistic."
+)
+
+
+def checked_statistic(statistic: Component) -> Component:
+    """With its options in canonical form, once it is known to give a statistic."""
+    with statistic.blamed(_CONVENTION):
+        if not _is_the_function(statistic) and set(_ARGUMENTS) & set(_parameters(statistic)):
+            raise InputError(f"{statistic.target} takes ({', '.join(_parameters(statistic))}). {_CONVENTION}")
+    statistic = statistic.checked(*_ARGUMENTS) if _is_the_function(statistic) else statistic.checked()
+    build_statistic(statistic)
+    return statistic
+
+
+def build_statistic(statistic: Component) -> Any:
+    """A function of (states, episodes), or a `Statistic` that holds one."""
+    if _is_the_function(statistic):
+        return lambda states, episodes: statistic(states, episodes)
+    with statistic.blamed(_CONVENTION):
+        built = statistic()
+        function = getattr(built, "function", built)
+        if not callable(function):
+            raise InputError(f"{statistic.target} returned a {type(built).__name__}. {_CONVENTION}")
+        inspect.signature(function).bind(*_ARGUMENTS)
+    return built
+
+
+def _parameters(statistic: Component) -> tuple[str, ...]:
+    return tuple(inspect.signature(statistic.function).parameters)
+
+
+def _is_the_function(statistic: Component) -> bool:
+    return _parameters(statistic)[:2] == _ARGUMENTS

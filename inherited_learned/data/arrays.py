@@ -20,24 +20,33 @@ def entries_of(name: str, entries: Any) -> list[Any]:
     return list(entries)
 
 
-def checked_observations(entry: Any, episode: int) -> np.ndarray:
-    """`(steps, features)` in float32; or in float64 if float32 would change a whole number, which may be an id."""
+def checked_observations(entry: Any, episode: int, name: str = "") -> np.ndarray:
+    """`(steps, ...)` in float32; or in float64 if float32 would change a whole number, which may be an id.
+
+    Images of bytes stay bytes. An entry of a dict, which has a `name`, also keeps its shape, integers and booleans.
+    """
+    what = f"The observations {name!r} of episode {episode}" if name else f"The observations of episode {episode}"
     try:
-        entry = _plain(entry)
+        entry = plain(entry)
+        given = np.asarray(entry)
+        exact_type = given.dtype.kind in "biu" if name else given.dtype == np.uint8 and given.ndim > 2
         with np.errstate(over="ignore"):
-            values = np.asarray(entry, dtype=np.float32)
+            values = given if exact_type else np.asarray(entry, dtype=np.float32)
     except (TypeError, ValueError) as error:
-        raise InputError(f"The observations of episode {episode} are not an array of numbers: {error}") from error
-    if values.ndim not in (1, 2) or values.size == 0:
-        raise InputError(f"The observations of episode {episode} have shape {values.shape}; use (steps, features).")
-    values = values.reshape(len(values), -1)
-    bad = np.flatnonzero(~np.isfinite(values).all(axis=1))
+        raise InputError(f"{what} are not an array of numbers: {error}") from error
+    if values.ndim == 0 or values.size == 0:
+        hint = " If there is no time axis, use Episodes.from_samples." if values.ndim == 0 else ""
+        raise InputError(f"{what} have shape {values.shape}; use (steps, features).{hint}")
+    if exact_type:
+        return values if values.dtype in (np.uint8, np.bool_) else values.astype(np.int64)
+    values = values[:, None] if values.ndim == 1 and not name else values
+    bad = np.flatnonzero(~np.isfinite(values).reshape(len(values), -1).all(axis=1))
     if len(bad):
         raise InputError(f"Episode {episode} has a NaN or infinite observation at step {bad[0]}: fill or drop it.")
     if np.abs(values).max() < _EXACT_IN_FLOAT32:
         return values
     exact = np.asarray(entry, dtype=np.float64).reshape(values.shape)
-    if np.asarray(entry).dtype.kind in "iu" and np.abs(exact).max() >= _EXACT_IN_FLOAT64:
+    if given.dtype.kind in "iu" and np.abs(exact).max() >= _EXACT_IN_FLOAT64:
         raise InputError(f"Episode {episode} has an integer too large to be held exactly. Renumber the ids from 0.")
     return exact if needs_float64(exact) else values
 
@@ -51,7 +60,7 @@ def needs_float64(values: np.ndarray) -> bool:
 def checked_groups(groups: Any, episodes: int) -> np.ndarray:
     """One group for each episode, with none missing."""
     entries = entries_of("groups", groups)
-    if len(entries) != episodes or any(np.ndim(_plain(entry)) for entry in entries):
+    if len(entries) != episodes or any(np.ndim(plain(entry)) for entry in entries):
         raise InputError(f"groups needs one value for each of the {episodes} episodes.")
     values = flatten("groups", entries, [1] * episodes)
     gaps = np.flatnonzero(values == "" if values.dtype.kind == "U" else values != values)
@@ -77,12 +86,20 @@ def flatten(name: str, entries: Any, lengths: Sequence[int], *, vectors: bool = 
                 raise InputError(f"In {name}, episode {text[0]} has text and episode {episode} has numbers. Use one.")
             part = np.full(part.shape, "")
         if part.ndim and not whole and len(part) != length:
-            hint = " For one vector an episode, give each the shape (1, width)." if vectors else ""
+            hint = _hint_on_length(len(part), length, vectors)
             raise InputError(f"Episode {episode} has {length} steps, but {len(part)} values in {name}.{hint}")
         if not whole and (part.ndim or not blank[episode]) and part.shape[1:] != width:
             raise InputError(f"Episode {episode} and episode {shaped[0]} differ in the width of {name}.")
         parts[episode] = np.broadcast_to(part, (length, *width))
     return np.concatenate(parts)
+
+
+def _hint_on_length(values: int, steps: int, vectors: bool) -> str:
+    if values == steps - 1:
+        return " Add a NaN, or None, at the step that has no value."
+    if values == steps + 1:
+        return " Drop the value that belongs to no step, such as the one after the last action."
+    return " For one vector an episode, give each the shape (1, width)." if vectors else ""
 
 
 def _one_vector_each(parts: Sequence[np.ndarray], lengths: Sequence[int]) -> bool:
@@ -104,20 +121,20 @@ def as_array(value: Any) -> np.ndarray:
     return np.asarray(value)
 
 
-def _plain(entry: Any) -> Any:
+def plain(entry: Any) -> Any:
     """What NumPy can read faithfully: tensors leave their graph and device, and masked values become None."""
     if hasattr(entry, "detach"):
         return as_array(entry)
     if np.ma.is_masked(entry):
         return entry.tolist()
     if isinstance(entry, list | tuple) and not set(map(type, entry)) <= {int, float, str}:
-        return [_plain(item) for item in entry]
+        return [plain(item) for item in entry]
     return entry
 
 
 def _typed(entry: Any, where: str) -> np.ndarray:
     """An array of numbers or of text, where NumPy alone would turn a NaN among words into the word "nan"."""
-    entry = _plain(entry)
+    entry = plain(entry)
     try:
         values = np.asarray(entry)
     except ValueError as error:

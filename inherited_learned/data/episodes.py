@@ -3,62 +3,114 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inherited_learned.data.arrays import checked_groups, checked_observations, entries_of, flatten
+from inherited_learned.data.arrays import as_array, checked_groups, entries_of, flatten
 from inherited_learned.data.cells import is_missing, is_number
+from inherited_learned.data.observations import form_of, joined_observations, joined_tokens, unpadded
 from inherited_learned.errors import InputError
 
 UNSCORED = -1
+_FEWEST_FRACTIONS, _FEW_CODES = 0.01, 4  # continuous actions have a larger share of fractions, and more distinct values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Episodes:
     """Episode `i` is rows `offsets[i]:offsets[i + 1]` of every per-step array."""
 
-    observations: np.ndarray  # (steps, features) float32, or float64 to keep whole numbers above 2**24 exact
+    observations: np.ndarray  # (steps, features), or images, tokens or a dict: see data/observations.py
     offsets: np.ndarray  # (episodes + 1,)
-    actions: np.ndarray | None = None  # (steps,), UNSCORED where there is nothing to predict
+    actions: np.ndarray | None = None  # (steps,), UNSCORED where there is none; or (steps, size) if continuous
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)  # each (steps, ...)
     groups: np.ndarray | None = None  # (episodes,): the mouse or participant
     feature_names: tuple[str, ...] | None = None  # from a file: `speed`, or `cue=left` for a category
     action_names: tuple[str, ...] | None = None  # the response that each code stands for
+    timed: bool = True  # False for samples, which a model gets with no time axis
 
     @classmethod
     def from_arrays(
         cls,
-        observations: Sequence[ArrayLike],
+        observations: Sequence[Any] | Mapping[str, Any],
         actions: Sequence[ArrayLike] | None = None,
         labels: Mapping[str, Sequence[ArrayLike]] | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
         """Build from lists with one entry an episode.
 
-        Observations are `(steps, features)` or `(steps,)`. Actions are whole numbers from 0, or text that is coded in
-        sorted order; a negative, NaN or None action is not scored. A label's entry has one row a step, or is a single
-        value or a `(1, width)` vector for the whole episode. Arrays, tensors and series may stand for any list.
+        Observations are `(steps, features)`, `(steps,)`, images such as `(steps, channels, height, width)`, or a dict
+        of these. Actions are whole numbers from 0, or text that is coded in sorted order; a negative, NaN or None
+        action is not scored. Fractions and vectors are continuous actions. A label's entry has one row a step, or is a
+        single value or a `(1, width)` vector for the whole episode. Arrays, tensors and series may stand for any list.
         """
-        entries = entries_of("observations", observations)
-        rows = [checked_observations(entry, episode) for episode, entry in enumerate(entries)]
-        if not rows:
-            raise InputError("There are no episodes: pass a list with one array of observations for each.")
-        for episode, entry in enumerate(rows):
-            if entry.shape[1] != rows[0].shape[1]:
-                raise InputError(f"Episode {episode} has {entry.shape[1]} features; episode 0 has {rows[0].shape[1]}.")
-        lengths = [len(entry) for entry in rows]
-        if labels is not None and not hasattr(labels, "items"):
-            raise InputError('labels must map each name to its values, as in {"depth": [...]}.')
-        named = () if labels is None else labels.items()
+        return cls._of(*joined_observations(observations), actions, labels, groups)
+
+    @classmethod
+    def from_tokens(
+        cls,
+        ids: Sequence[ArrayLike] | Mapping[str, Any],
+        actions: Sequence[ArrayLike] | None = None,
+        labels: Mapping[str, Sequence[ArrayLike]] | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        attention_mask: Sequence[ArrayLike] | None = None,
+    ) -> Self:
+        """Build from one sequence of token ids an episode. A model gets them as int64 `(batch, time)`.
+
+        `attention_mask` is 0 at padding, which is dropped from the ids, and from labels and actions that have it too.
+        What a Hugging Face tokenizer returns may stand for both. The rest is as in `from_arrays`.
+        """
+        if isinstance(ids, Mapping) and "input_ids" in ids:
+            if any(as_array(types).any() for types in ids.get("token_type_ids", ())):
+                raise InputError("Tokens alone would lose the token_type_ids. Pass the dict to Episodes.from_arrays.")
+            attention_mask = ids.get("attention_mask") if attention_mask is None else attention_mask
+            ids = ids["input_ids"]
+        rows = entries_of("ids", ids)
+        if attention_mask is not None:
+            masks = [as_array(mask) != 0 for mask in entries_of("attention_mask", attention_mask)]
+            if [mask.shape for mask in masks] != [np.shape(row) for row in rows] or not all(m.ndim for m in masks):
+                raise InputError("The ids and attention_mask must both be (episodes, time), with the same shape.")
+            rows = unpadded("ids", rows, masks)
+            actions = None if actions is None else unpadded("actions", actions, masks)
+            labels = {name: unpadded(f"label {name!r}", values, masks) for name, values in _named(labels)}
+        return cls._of(*joined_tokens(rows), actions, labels, groups)
+
+    @classmethod
+    def from_samples(
+        cls,
+        inputs: Any,
+        actions: ArrayLike | None = None,
+        labels: Mapping[str, ArrayLike] | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Build for a network with no time axis, from `(samples, ...)` or a dict of these. It gets `(batch, ...)`.
+
+        Each sample is an episode of one step, with one action, one group, and one value or vector of each label.
+        """
+
+        def one_step_each(name: str, values: Any) -> list[Any]:
+            return [[value] for value in entries_of(name, values)]
+
+        if isinstance(inputs, Mapping):
+            steps: Any = {name: one_step_each(f"inputs[{name!r}]", values) for name, values in inputs.items()}
+        else:
+            steps = one_step_each("inputs", inputs)
+        responses = None if actions is None else one_step_each("actions", actions)
+        named = {name: one_step_each(f"label {name!r}", values) for name, values in _named(labels)}
+        return replace(cls.from_arrays(steps, responses, named, groups), timed=False)
+
+    @classmethod
+    def _of(cls, observations: np.ndarray, lengths: list[int], actions: Any, labels: Any, groups: Any) -> Self:
+        named = _named(labels)
         codes, action_names = (None, None) if actions is None else _coded_actions(actions, lengths)
         return cls(
-            observations=np.concatenate(rows),
+            observations=observations,
             offsets=offsets_of(lengths),
             actions=codes,
             labels={name: flatten(f"label {name!r}", values, lengths, vectors=True) for name, values in named},
-            groups=None if groups is None else checked_groups(groups, len(rows)),
+            groups=None if groups is None else checked_groups(groups, len(lengths)),
             action_names=action_names,
         )
 
@@ -66,8 +118,8 @@ class Episodes:
         return len(self.offsets) - 1
 
     def __repr__(self) -> str:
-        features = self.observations.shape[1]
-        return f"Episodes({len(self)} episodes, {self.steps} steps, {features} features, labels={list(self.labels)})"
+        form = form_of(self.observations)
+        return f"Episodes({len(self)} episodes, {self.steps} steps, {form}, labels={list(self.labels)})"
 
     @property
     def steps(self) -> int:
@@ -135,10 +187,29 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return contiguous[np.unique(codes, return_index=True)[1]], codes
 
 
+def _named(labels: Any) -> list[tuple[str, Any]]:
+    if labels is not None and not hasattr(labels, "items"):
+        raise InputError('labels must map each name to its values, as in {"depth": [...]}.')
+    return [] if labels is None else list(labels.items())
+
+
+def _is_continuous(values: np.ndarray) -> bool:
+    """Vectors, unless they are one-hot; and numbers with fractions, unless they are a few codes with a slip."""
+    if values.dtype.kind not in "biuf" or np.isinf(values).any():
+        return False
+    if values.size != len(values):
+        rows = values.reshape(len(values), -1)
+        return not (np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) <= 1).all())
+    known = values[values == values]
+    return bool(len(known) and (known % 1 != 0).mean() > _FEWEST_FRACTIONS and len(np.unique(known)) > _FEW_CODES)
+
+
 def _coded_actions(actions: Sequence[ArrayLike], lengths: list[int]) -> tuple[np.ndarray, tuple[str, ...] | None]:
     values = flatten("actions", actions, lengths)
+    if _is_continuous(values):
+        return values.reshape(len(values), -1).astype(np.float32), None
     if values.size != len(values) or values.dtype.kind not in "biufU":
-        raise InputError("actions must be one whole number or one word a step. For one-hot rows, pass their argmax.")
+        raise InputError("actions must be a word or finite numbers at each step. For one-hot rows, pass their argmax.")
     values = values.ravel()
 
     def refuse(bad: np.ndarray, fix: str) -> InputError:

@@ -1,6 +1,7 @@
-"""Run a user's module over episodes, and find out by trial how it treats time, the batch and a lesion."""
+"""Run a user's module over episodes, and read the states of one layer or of several."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,237 +11,220 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from inherited_learned.auditing.arrays import as_array
+from inherited_learned.auditing.behaviour import Summary
 from inherited_learned.auditing.copying import copy_of
-from inherited_learned.auditing.hooks import eagerly, first_tensor, gives_its_recurrent_state, locate, seeded, tap
-from inherited_learned.auditing.precision import first_weight, input_type
-from inherited_learned.auditing.subjects import Played
+from inherited_learned.auditing.hooks import Hear, eagerly, first_tensor, seeded, tap
+from inherited_learned.auditing.layers import described
+from inherited_learned.auditing.layouts import Layout, batch_first
+from inherited_learned.auditing.libraries import call_plainly as call_plainly
+from inherited_learned.auditing.precision import first_weight
+from inherited_learned.auditing.subjects import Played, Score
+from inherited_learned.auditing.units import Units
 from inherited_learned.data.episodes import Episodes, offsets_of
-from inherited_learned.errors import InputError, describe
+from inherited_learned.data.observations import parts_of
+from inherited_learned.errors import InputError
 from inherited_learned.models.model import StateEdit
 
 Forward = Callable[..., Any]  # (model, inputs), or (model, inputs, initial states)
-_STEPS_AT_ONCE = 32_768
-_TIME_FIRST = "If it takes (time, batch, features), pass forward=lambda model, x: model(x.transpose(0, 1))."
+STEPS_AT_ONCE = 32_768
 
 
-def call_plainly(model: nn.Module, inputs: Tensor, *initial: Tensor) -> Any:
-    """A bare stock module gets its own axis order, and an initial state as `(layers, batch, hidden)`."""
-    if not isinstance(model, nn.RNNBase):
-        return model(inputs, *initial)
-    layers = model.num_layers * (1 + model.bidirectional)
-    hidden = [state.reshape(len(inputs), layers, -1).transpose(0, 1).contiguous() for state in initial]
-    memory = [(h, h.new_zeros(*h.shape[:2], model.hidden_size)) for h in hidden] if model.mode == "LSTM" else hidden
-    return model(inputs if model.batch_first else inputs.transpose(0, 1), *memory)
+class _Heard(BaseException):
+    """Ends a call once every wanted layer has run. No `except Exception` in a model catches it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Replayer:
-    """How to run this architecture. `examined` fills in the fields that have defaults."""
+    """How to run this architecture, and read one layer. `examination.examine` fills in the fields with defaults."""
 
     episodes: Episodes
     layer: str
     forward: Forward
     initial: np.ndarray | None
     seed: int
-    dtype: torch.dtype = torch.float32  # of the inputs
+    dtype: torch.dtype = torch.float32  # of the inputs that are floats
+    bytes_as_floats: bool = False  # whether the model refuses images as bytes
+    merged: bool = False  # whether it takes a row for each step, with no time axis
+    trial_steps: int | None = None  # how much of the longest episode a trial uses, if not all
+    steps_at_once: int = STEPS_AT_ONCE
+    shares_weights: bool = False  # whether a batch's copy of the model need not have weights of its own
     stepwise: bool = False  # whether lesions are made inside a stock recurrence
-    states_layout: str = ""  # as _layout gives it; or "loop", for a call a step; or "flat", for a row a step
-    outputs_layout: str = ""  # empty if the outputs cannot be scored
+    units: Units | None = None
+    states_layout: Layout = Layout.BATCH
+    outputs_layout: Layout | None = None  # None if the outputs cannot be scored
+    summary: Summary | None = None  # what is kept of outputs that are too wide to hold
+    score: Score | None = None  # of the outputs that `play` gives: the user's own, or the one for their summary
     padded: bool = False  # whether episodes of different lengths may share a batch
+    can_lesion: bool = False
     propagates: bool = False
     notes: tuple[str, ...] = ()
 
+    def examined(self, model: nn.Module, *, scored: bool) -> "Replayer":
+        """`scored` says that the user has a score function."""
+        from importlib import import_module
+
+        return import_module("inherited_learned.auditing.examination").examined(self, model, scored=scored)
+
+    @property
+    def width(self) -> int:
+        """How many units the layer has."""
+        assert self.units is not None
+        return self.units.width
+
+    def describe(self, model: nn.Module) -> str:
+        """The layer in words, for the report."""
+        return described(model, self.layer, self.units.words if self.units else "")
+
     def play(self, model: nn.Module, chosen: np.ndarray, lesion: StateEdit | None = None) -> Played:
-        """The same episodes get the same noise, whatever the lesion."""
-        lengths = self.episodes.lengths[chosen]
-        starts, flat = offsets_of(lengths), list[np.ndarray]()
-        for number, batch in enumerate(self._batches(lengths)):
-            times = np.arange(lengths[batch].max())
-            running = times < lengths[batch, None]
-            inputs = np.zeros((*running.shape, self.episodes.observations.shape[1]), self.episodes.observations.dtype)
-            inputs[running] = self.episodes.observations[self.episodes.rows_of(chosen[batch])]
-            parts = self._run(model, inputs, chosen[batch], lesion, number)
-            flat = flat or [np.empty((starts[-1], part.shape[2]), dtype=part.dtype) for part in parts]
-            for whole, part in zip(flat, parts, strict=True):
-                whole[(starts[batch, None] + times)[running]] = part[running]
+        """The states and outputs on some episodes. The same episodes get the same noise, whatever the lesion."""
+
+        def rows(inputs: np.ndarray, which: np.ndarray, running: np.ndarray, number: int) -> list[np.ndarray]:
+            parts = [part[running] for part in self.run(model, inputs, which, lesion, number)]
+            if self.summary and self.outputs_layout:
+                parts[1] = self.summary(parts[1], self.episodes.select(which))
+            return parts
+
+        flat = self._in_batches(chosen, rows)
         return Played(flat[0], flat[1] if len(flat) > 1 else None)
+
+    def lesioned(self, model: nn.Module, edit: StateEdit | None) -> nn.Module:
+        """A copy whose layer is edited on `(..., units)` at every call, whatever its batch and its number of steps.
+
+        It keeps no states, and has the weights to itself.
+        """
+        edited = copy_of(model)
+        if edit is not None:
+            self._tap(edited, edit, None)
+        return edited
 
     def trial(self, model: nn.Module) -> np.ndarray:
         """The states of this very module, and not of a copy, on a few episodes. The module is left tapped."""
-        heard = tap(model, self.layer, None)
-        self._forward(model, *self._examples())
-        return np.concatenate([np.zeros(0), *(as_array(states).ravel() for states in heard)])
+        return joint_trial([self])(model)
 
     def materialise(self, model: nn.Module, number: int) -> None:
         """Call this very module once if it has lazy layers, so that they draw their weights."""
         if any(map(is_lazy, (*model.parameters(), *model.buffers()))):
-            self._forward(model, *self._examples(), key=(3, number))
+            self.call(model, *self.examples(), key=(3, number))
 
-    def examined(self, model: nn.Module, *, scored: bool) -> "Replayer":
-        """Try the model on copies of the longest episode. `scored` says that the user has a score function."""
-        inputs, which = self._examples()
-        one, cut = inputs[0], inputs.shape[1] // 2
-        try:
-            dtype, notes = input_type(
-                self.episodes.observations,
-                model,
-                lambda dtype: replace(self, dtype=dtype)._forward(copy_of(model), inputs, which),
-            )
-            replayer = replace(self, dtype=dtype)
-            heard, output = replayer._call(model, inputs, which, None, 0)
-        except InputError:
-            raise
-        except Exception as error:
-            extra = "" if self.initial is None else " and the initial states"
-            raise InputError(
-                f"The model failed on a batch of shape (batch, time, features) = {inputs.shape}{extra}: "
-                f"{describe(error)}. For another signature, pass forward=lambda model, x: ..."
-            ) from error
-        layouts = self._states_layout(heard, inputs), "" if output is None else _layout(output, inputs)
-        if layouts[0] == "flat" and output is not None and _is_flat(output, inputs):
-            layouts = "flat", "flat"
-        stepwise = gives_its_recurrent_state(
-            copy_of(model), self.layer, lambda tapped: replayer._forward(tapped, inputs, which)
-        )
-        replayer = replace(replayer, stepwise=stepwise, states_layout=layouts[0], outputs_layout=layouts[1])
-        intact = replayer._run(model, inputs, which)
-        if differ(intact[0], replayer._run(model, inputs, which)[0]):
-            raise InputError(
-                "The model gives different states each time, though the global generators of torch, NumPy and Python "
-                "were seeded. Draw its noise from one of those, so that lesions can be paired."
-            )
-        low, high = self.episodes.observations.min(axis=0), self.episodes.observations.max(axis=0)
-        other, late, neighbour = np.where(one == high, low, high), inputs.copy(), inputs.copy()
-        late[:, cut:], neighbour[1] = other[cut:], other
-        if differ(intact[0][::2], replayer._run(model, neighbour, which)[0][::2]):
-            raise InputError(f"One episode's states depend on the others in its batch. {_TIME_FIRST}")
-        ahead = [differ(a[:, :cut], b[:, :cut]) for a, b in zip(intact, replayer._run(model, late, which), strict=True)]
-        if ahead[0]:
-            notes.append("This layer sees the future: its states depend on later inputs, which no input baseline has.")
-        replayer = replace(replayer, padded=not any(ahead) and layouts[1] != "episode", notes=tuple(notes))
-        return replayer._tried_with_lesion(model, inputs, which, intact, scored)
-
-    def _examples(self) -> tuple[np.ndarray, np.ndarray]:
+    def examples(self) -> tuple[np.ndarray, np.ndarray]:
         """A few copies of the longest episode, and its index for each."""
         longest = int(self.episodes.lengths.argmax())
-        one = self.episodes.select([longest]).observations
+        one = self.episodes.select([longest]).observations[: self.trial_steps]
         which = np.full(4 if len(one) == 3 else 3, longest)  # unlike the length, so that the axes can be told apart
         return np.stack([one] * len(which)), which
 
-    def _tried_with_lesion(
-        self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, intact: list[np.ndarray], scored: bool
-    ) -> "Replayer":
-        def without(cause: str) -> "Replayer":
-            return replace(self, outputs_layout="", notes=(*self.notes, f"There are no lesions, since {cause}."))
+    def copy(self, model: nn.Module) -> nn.Module:
+        """One for each batch, since a module may keep its state from one call to the next."""
+        return copy_of(model, share_weights=self.shares_weights)
 
-        if not self.outputs_layout:
-            return without("the model's first output is not one row a step or an episode; forward= can return one")
-        if not scored and intact[0].shape == intact[1].shape and not differ(*intact):
-            return without("the model's first output is the states themselves; forward= can return its behaviour")
-        results = []
-        for size in (0.0, float(np.nan_to_num(intact[0], posinf=0, neginf=0).std()) or 1.0):
-            arriving: list[np.ndarray] = []
-
-            def push(states: Tensor, size: float = size, arriving: list[np.ndarray] = arriving) -> Tensor:
-                arriving.append(as_array(states).flatten())
-                return states + size * torch.arange(1, states.shape[-1] + 1).sin().to(states)
-
-            results.append((self._run(model, inputs, which, push)[1], np.concatenate(arriving)))
-        reaches, propagates = (differ(before, after) for before, after in zip(*results, strict=True))
-        if not reaches:
-            return without("changing this layer's result does not change the model's output")
-        module, notes = locate(model, self.layer)[0], list(self.notes)
-        if not propagates and isinstance(module, nn.RNNBase):
-            notes.append(
-                "Lesions do not propagate: this layer is bidirectional or packed, or its own forward returns something "
-                "other than the state that it carries on, so they change only what later layers read."
-            )
-        elif not propagates:
-            notes.append(
-                "Lesions do not propagate: this layer's result is not carried to its next step, so they change only "
-                "what later layers read. If a cell or a method takes each step, name it as the layer."
-            )
-        elif isinstance(module, nn.LSTM | nn.LSTMCell):
-            notes.append("The LSTM's hidden state is studied. Its cell state can carry what a lesion erases.")
-        return replace(self, propagates=propagates, notes=tuple(notes))
-
-    def _batches(self, lengths: np.ndarray) -> Iterator[np.ndarray]:
-        order = np.argsort(-lengths, kind="stable")
-        while len(order):
-            batch = order[: max(_STEPS_AT_ONCE // lengths[order[0]], 1)]
-            batch = batch if self.padded else batch[lengths[batch] == lengths[batch[0]]]
-            yield batch
-            order = order[len(batch) :]
-
-    def _call(
-        self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, lesion: StateEdit | None, number: int
-    ) -> tuple[list[Tensor | None], Tensor | None]:
-        model = copy_of(model)  # for each batch, since a module may keep its state from one call to the next
-        heard = tap(model, self.layer, lesion, stepwise=self.stepwise)
-        return heard, first_tensor(self._forward(model, inputs, which, key=(0, number)))
-
-    def _forward(self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, key: tuple[int, int] = (0, 0)) -> Any:
+    def call(self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, key: tuple[int, int] = (0, 0)) -> Any:
+        """What this very module returns for `(batch, time, ...)` inputs from the episodes `which`."""
         like = first_weight(model)
-        given = [torch.tensor(inputs).to(like.device, self.dtype)]
+        parts = {name: self._tensor(part, like.device) for name, part in parts_of(inputs).items()}
+        given: list[Any] = [parts.get("", parts)]
         if self.initial is not None:
             initial = torch.tensor(self.initial[which])
             given.append(initial.to(like if initial.is_floating_point() else like.device))
         with seeded(self.seed, *key), eagerly(), torch.no_grad():
             return self.forward(model, *given)
 
-    def _run(
+    def run(
         self, model: nn.Module, inputs: np.ndarray, which: np.ndarray, lesion: StateEdit | None = None, number: int = 0
     ) -> list[np.ndarray]:
-        """The states, and the outputs if they can be scored, each as `(batch, time, width)`."""
-        heard, output = self._call(model, inputs, which, lesion, number)
-        calls = [as_array(states) for states in heard]
-        if self.states_layout == "loop":
-            parts = [np.stack([states.reshape(len(inputs), -1) for states in calls], axis=1)]
-        else:
-            parts = [_batch_first(calls[0], self.states_layout, inputs)]
-        if parts[0].shape[:2] != inputs.shape[:2]:
-            raise InputError(f"Layer {self.layer!r} gave {parts[0].shape[1]} steps for {inputs.shape[1]} of input.")
-        return parts + ([_batch_first(as_array(output), self.outputs_layout, inputs)] if self.outputs_layout else [])
+        """A copy's states, and its outputs if they can be scored, each as `(batch, time, width)`."""
+        model, heard = self.copy(model), list[np.ndarray]()
+        self._tap(model, lesion, lambda result: heard.append(self._read(result)))
+        output = self.call(model, inputs, which, key=(0, number))
+        parts = [self._states(heard, inputs)]
+        if self.outputs_layout:
+            parts.append(batch_first([as_array(first_tensor(output))], self.outputs_layout, *inputs.shape[:2]))
+        return parts
 
-    def _states_layout(self, heard: list[Tensor | None], inputs: np.ndarray) -> str:
-        (batch, time), name = inputs.shape[:2], f"Layer {self.layer!r}"
-        if not heard:
-            raise InputError(f"{name} never ran. Name one that does; forward= must call the model that it is given.")
-        if heard[0] is None:
-            raise InputError(f"{name} returns no tensor. Name a layer that returns its states.")
-        shape = tuple(heard[0].shape)
-        if len(heard) == time and shape[:-1] in ((batch,), (batch, 1), (1, batch)):
-            return "loop"
-        if len(heard) == 1 and len(shape) == 3 and (layout := _layout(heard[0], inputs)):
-            return layout
-        if len(heard) == 1 and len(shape) == 2 and _is_flat(heard[0], inputs):
-            return "flat"  # if time came first, the test of the batch finds that out
-        raise InputError(
-            f"{name} ran {len(heard)} times and gave shape {shape}, for {batch} episodes of {time} steps. It must run "
-            "once and give (batch, time, units), (time, batch, units) or (batch × time, units), or once a step and "
-            f"give (batch, units). {_TIME_FIRST}"
-        )
+    def _tensor(self, values: np.ndarray, device: torch.device) -> Tensor:
+        tensor = torch.from_numpy(values.copy()).to(device)
+        if tensor.is_floating_point() or (self.bytes_as_floats and tensor.dtype == torch.uint8):
+            tensor = tensor.to(self.dtype)
+        return tensor.flatten(0, 1) if self.merged else tensor
+
+    def _tap(self, model: nn.Module, edit: StateEdit | None, hear: Hear | None) -> None:
+        through = self.units.through(edit) if edit and self.units else edit
+        tap(model, self.layer, edit=through, hear=hear, stepwise=self.stepwise)
+
+    def _read(self, result: Tensor | None) -> np.ndarray:
+        if result is None:
+            raise InputError(f"Layer {self.layer!r} returns no tensor. Name a layer that returns its states.")
+        return as_array(self.units.read(result) if self.units else result).copy()  # a later layer may work in place
+
+    def _states(self, heard: Sequence[np.ndarray], inputs: np.ndarray) -> np.ndarray:
+        batch, time = inputs.shape[:2]
+        layout = Layout.BATCH if self.states_layout is Layout.CHANNELS else self.states_layout  # as `Units` reads it
+        steps = (states := batch_first(heard, layout, batch, time)).shape[1] if heard else 0
+        if steps != time:
+            raise InputError(f"Layer {self.layer!r} gave {steps} steps for {time} of input.")
+        return states
+
+    def _in_batches(self, chosen: np.ndarray, rows: Callable[..., list[np.ndarray]]) -> list[np.ndarray]:
+        """Arrays with a row for each step of the chosen episodes, which `rows` gives a batch at a time."""
+        lengths, observations = self.episodes.lengths[chosen], self.episodes.observations
+        starts, flat = offsets_of(lengths), list[np.ndarray]()
+        for number, batch in enumerate(self._batches(lengths)):
+            times = np.arange(lengths[batch].max())
+            running = times < lengths[batch, None]
+            inputs = np.zeros((*running.shape, *observations.shape[1:]), observations.dtype)
+            inputs[running] = observations[self.episodes.rows_of(chosen[batch])]
+            parts = rows(inputs, chosen[batch], running, number)
+            flat = flat or [np.empty((starts[-1], part.shape[1]), dtype=part.dtype) for part in parts]
+            for whole, part in zip(flat, parts, strict=True):
+                whole[(starts[batch, None] + times)[running]] = part
+        return flat
+
+    def _batches(self, lengths: np.ndarray) -> Iterator[np.ndarray]:
+        order = np.argsort(-lengths, kind="stable")
+        while len(order):
+            batch = order[: max(self.steps_at_once // lengths[order[0]], 1)]
+            batch = batch if self.padded else batch[lengths[batch] == lengths[batch[0]]]
+            yield batch
+            order = order[len(batch) :]
 
 
-def _layout(result: Tensor, inputs: np.ndarray) -> str:
-    """Which axis comes first: "batch" or "time"; or "episode", for one row an episode; or nothing that we know."""
-    batch, time = inputs.shape[:2]
-    if result.ndim in (2, 3) and result.shape[:2] in ((batch, time), (time, batch)):
-        return "batch" if len(result) == batch else "time"
-    return "episode" if result.ndim in (1, 2) and len(result) == batch else ""
+def replay_layers(replayers: Sequence[Replayer], model: nn.Module) -> list[np.ndarray]:
+    """Each layer's `(steps, units)` states on all the episodes, from one replay that stops at the last of them."""
+    lead = replace(replayers[0], padded=all(each.padded for each in replayers))
+
+    def rows(inputs: np.ndarray, which: np.ndarray, running: np.ndarray, number: int) -> list[np.ndarray]:
+        network, heard = lead.copy(model), [list[np.ndarray]() for _ in replayers]
+        wanted = [inputs.shape[1] if each.states_layout is Layout.LOOP else 1 for each in replayers]
+        # A loop is run to its end, so that one which takes more steps than its input is found.
+        may_stop = all(each.states_layout is not Layout.LOOP for each in replayers) or inputs.shape[1] == 1
+
+        def listener(replayer: Replayer, calls: list[np.ndarray]) -> Hear:
+            def hear(result: Tensor | None) -> None:
+                calls.append(replayer._read(result))
+                if may_stop and list(map(len, heard)) == wanted:
+                    raise _Heard
+
+            return hear
+
+        for replayer, calls in zip(replayers, heard, strict=True):
+            replayer._tap(network, None, listener(replayer, calls))
+        with suppress(_Heard):
+            lead.call(network, inputs, which, key=(0, number))
+        return [each._states(calls, inputs)[running] for each, calls in zip(replayers, heard, strict=True)]
+
+    return lead._in_batches(np.arange(len(lead.episodes)), rows)
 
 
-def _is_flat(result: Tensor, inputs: np.ndarray) -> bool:
-    return result.ndim in (1, 2) and len(result) == inputs.shape[0] * inputs.shape[1]
+def joint_trial(replayers: Sequence[Replayer]) -> Callable[[nn.Module], np.ndarray]:
+    """Like `Replayer.trial`, for all these layers at once. Each layer's states are as large as they come."""
 
+    def trial(model: nn.Module) -> np.ndarray:
+        heard = [np.zeros(0)]
+        for each in replayers:
+            each._tap(model, None, lambda result, each=each: heard.append(each._read(result).ravel()))  # type: ignore[misc]
+        replayers[0].call(model, *replayers[0].examples())
+        return np.concatenate(heard)
 
-def _batch_first(result: np.ndarray, layout: str, inputs: np.ndarray) -> np.ndarray:
-    if layout == "flat":
-        return result.reshape(*inputs.shape[:2], -1)
-    if layout == "episode":
-        return result.reshape(len(inputs), 1, -1).repeat(inputs.shape[1], axis=1)
-    result = result.reshape(*result.shape[:2], -1)
-    return result if layout == "batch" else result.swapaxes(0, 1)
+    return trial
 
 
 def differ(first: np.ndarray, second: np.ndarray) -> bool:

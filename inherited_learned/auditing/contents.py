@@ -104,6 +104,8 @@ def overlap(first: range, second: range) -> bool:
 def same_values(first: Tensor, second: Tensor) -> bool:
     """Exact equality, wherever the tensors live, with NaN equal to NaN."""
     first, second = first.detach().cpu().to_dense(), second.detach().cpu().to_dense()
+    if first.dtype == second.dtype and first.equal(second):
+        return True
     return first.shape == second.shape and bool(((first == second) | (first.isnan() & second.isnan())).all())
 
 

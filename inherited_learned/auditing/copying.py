@@ -32,15 +32,16 @@ Memo = dict[int, Any]  # deepcopy's: each object's copy, by the object's id
 _HOOK_TABLES = ("_forward_pre_hooks", "_forward_pre_hooks_with_kwargs", "_forward_hooks", "_forward_hooks_with_kwargs")
 
 
-def copy_of(model: nn.Module, instead_of: Sequence[nn.Module] = ()) -> nn.Module:
+def copy_of(model: nn.Module, instead_of: Sequence[nn.Module] = (), *, share_weights: bool = False) -> nn.Module:
     """A copy in evaluation mode, with nothing compiled or wrapped for parallel use.
 
     Where the model's functions refer to a part of a network in `instead_of`, they get the copy's part of that name.
+    With `share_weights`, its parameters are views of the model's, which suits a model whose calls do not change them.
     """
     found = list(contents(model))
     try:
         with torch.no_grad():
-            return _copy(model, found, instead_of)
+            return _copy(model, found, instead_of, share_weights)
     except (TypeError, RuntimeError, copy.Error) as error:
         fix = "Remove the attribute that holds it, or pass its states to audit_states."
         raise InputError(f"The model cannot be copied ({describe(error)}). {fix}") from error
@@ -105,12 +106,12 @@ def _put_back(table: dict[Any, Any], entries: dict[Any, Any]) -> None:
         del table[added]
 
 
-def _copy(model: nn.Module, found: list[tuple[str, Any]], instead_of: Sequence[nn.Module]) -> nn.Module:
+def _copy(model: nn.Module, found: list[tuple[str, Any]], instead_of: Sequence[nn.Module], share: bool) -> nn.Module:
     values = [value for _, value in found]
     memo: Memo = {id(value): value for value in values if isinstance(value, SHARED)}
     weights = [value for value in values if is_weight(value)] + list(model.buffers())
     memory = {_storage(weight) for weight in weights} - {0}
-    memo |= _tensor_copies(values, memory)
+    memo |= _tensor_copies(values, memory, list(model.parameters()) if share else [])
 
     def is_part(value: Any) -> bool:
         """Only what leads to the network is copied out of a function. A list that a hook fills stays the user's."""
@@ -172,10 +173,10 @@ def _base(value: Any) -> Any:
     return value
 
 
-def _tensor_copies(values: Sequence[Any], memory: set[int]) -> Memo:
+def _tensor_copies(values: Sequence[Any], memory: set[int], shared: Sequence[Tensor]) -> Memo:
     """Views of a weight stay views of its copy, and results that were kept from a call leave their graph."""
     memo: Memo = {}
-    storages: dict[int, torch.UntypedStorage] = {}
+    storages = {address: each.untyped_storage() for each in shared if (address := _storage(each))}
     for value in values:
         if (address := _storage(value)) in memory:
             if address not in storages:

@@ -17,6 +17,7 @@ from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.targets import Target
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.observations import is_flat
 
 _FORGOTTEN = 0.05  # an autocorrelation, or the share of one direction's variance, that is too small to matter
 _MEMORIES_A_BLOCK = 3
@@ -28,7 +29,8 @@ _MATCHED_FEATURES, _MOST_MATCHED, _CLEAR_MATCHES = 16, 5000, 0.6
 def recorded_order(episodes: Episodes, states: np.ndarray) -> np.ndarray:
     """The episodes in their given order; or, if they are shuffled pieces that plainly fit end to start, in that one."""
     count = len(episodes)
-    for rows in (states, episodes.observations) if FEWEST_UNITS <= count <= _MOST_MATCHED else ():
+    evidence = [states, episodes.observations] if is_flat(episodes.observations) else [states]
+    for rows in evidence if FEWEST_UNITS <= count <= _MOST_MATCHED else ():
         sketch = np.random.default_rng(0).standard_normal((rows.shape[1], _MATCHED_FEATURES))
         starts, ends = rows[episodes.offsets[:-1]] @ sketch, rows[episodes.offsets[1:] - 1] @ sketch
         distances, nearest = KDTree(starts).query(ends, k=2)

@@ -5,22 +5,24 @@ import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
-from torch.overrides import TorchFunctionMode
 
-from inherited_learned.auditing.contents import bare_name, listed
-from inherited_learned.errors import InputError
+from inherited_learned.auditing.contents import listed
+from inherited_learned.auditing.layers import Layer
+from inherited_learned.auditing.layers import choose_layer as choose_layer
+from inherited_learned.auditing.layers import locate as locate
+from inherited_learned.auditing.recurrence import InnerTap, Recurrence
 from inherited_learned.models import seeding
 from inherited_learned.models.model import StateEdit
 
-_LAYERS_LISTED = 40
-_STOCK_LAYERS = ("RNN", "GRU", "LSTM", "RNNCell", "GRUCell", "LSTMCell")
-_STOCK_KERNELS = (torch.rnn_tanh, torch.rnn_relu, torch.gru, torch.lstm)
+Hear = Callable[[Tensor | None], None]  # is given the states at each call, and must copy what it keeps
+_RECURRENCE = "_audit_recurrence"
 
 
 @contextmanager
@@ -46,80 +48,63 @@ def eagerly() -> AbstractContextManager[Any]:
     return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
 
 
-def choose_layer(model: nn.Module, layer: str | None) -> str:
-    """The name of a submodule, or of a method of one. With none given, the only recurrent layer."""
-    modules = dict(model.named_modules(remove_duplicate=False))
-    if layer is None:
-        recurrent = [name for name, module in model.named_modules() if _is_recurrent(module)]
-        if len(recurrent) == 1:
-            return _outside_torchscript(modules, recurrent[0])
-    elif isinstance(layer, str):
-        for name in (layer, bare_name(layer)):
-            owner, _, method = name.rpartition(".")
-            function = getattr(modules.get(owner), method, None)
-            if name in modules or (owner in modules and callable(function) and not isinstance(function, nn.Module)):
-                return _outside_torchscript(modules, name)
-    else:
-        raise InputError(f"layer= takes the layer's name, such as 'rnn', and not a {type(layer).__name__}.")
-    names = [f"{name!r} ({type(module).__name__})" for name, module in modules.items()]
-    choices = ", ".join(names if len(names) <= _LAYERS_LISTED else [*names[:_LAYERS_LISTED], "..."])
-    cause = "Say which layer to audit with layer=." if layer is None else f"The model has no layer {layer!r}."
-    raise InputError(f"{cause} Choose from: {choices}.")
-
-
-def locate(model: nn.Module, layer: str) -> tuple[nn.Module, str]:
-    """The module, and the method of it, that `layer` names."""
-    try:
-        return model.get_submodule(layer), "forward"
-    except AttributeError:
-        owner, _, method = layer.rpartition(".")
-        return model.get_submodule(owner), method
-
-
-def tap(model: nn.Module, layer: str, edit: StateEdit | None, *, stepwise: bool = False) -> list[Tensor | None]:
-    """The list that will collect the layer's result at each call, after any edit.
+def tap(
+    model: nn.Module, name: str, *, edit: StateEdit | None = None, hear: Hear | None = None, stepwise: bool = False
+) -> None:
+    """Edit the layer's states at each call, and then tell `hear` of them. A model may be tapped at many layers.
 
     With `stepwise`, the edit is made inside the layer's stock recurrence: see `gives_its_recurrent_state`.
     """
-    module, method = locate(model, layer)
-    call, heard = getattr(module, method), list[Tensor | None]()
-
-    def listening(*args: Any, **kwargs: Any) -> Any:
-        with _Recurrence(edit) if edit and stepwise else nullcontext():
-            result = call(*args, **kwargs)
-        if edit and not stepwise:
-            result = _edited(result, edit)
-        states = first_tensor(result)
-        heard.append(None if states is None else states.clone())  # a later layer may work in place
-        return result
-
-    vars(module)[method] = listening
+    layer = Layer.of(model, name)
+    module, method = locate(model, layer.path)
     # With a hook on any part of it, a transformer block calls its parts, rather than one fused kernel.
     nn.Module.register_forward_hook(module, lambda *_: None)
-    return heard
+    for part in model.modules():
+        if isinstance(part, nn.TransformerEncoder):  # its nested tensors have no shape to read
+            part.use_nested_tensor = False
+    if layer.inner:
+        depth = -1 if layer.depth is None else layer.depth
+        _recurrence_of(module, method).taps.append(InnerTap(depth, layer.cell, edit, hear))
+        return
+    if edit and stepwise:
+        _recurrence_of(module, method).taps.append(InnerTap(-1, False, edit, None))
+        edit = None
+    call = getattr(module, method)
+
+    def visit(result: Any) -> Any:
+        result = _edited(result, edit) if edit else result
+        if hear:
+            hear(first_tensor(result))
+        return result
+
+    def tapped(*args: Any, **kwargs: Any) -> Any:
+        if layer.input and args:
+            return call(visit(args[0]), *args[1:], **kwargs)
+        if layer.input:
+            return call(**visit(kwargs))
+        if layer.unmixed:
+            return _with_heads_apart(module, lambda: visit(call(*args, **kwargs)))
+        return visit(call(*args, **kwargs))
+
+    vars(module)[method] = tapped
 
 
-def gives_its_recurrent_state(model: nn.Module, layer: str, run: Callable[[nn.Module], Any]) -> bool:
+def gives_its_recurrent_state(model: nn.Module, name: str, run: Callable[[nn.Module], Any]) -> bool:
     """Whether the layer is an `nn.RNN`, `GRU` or `LSTM`, of any subclass, whose result is the state that it carries on.
 
     A subclass may transform that state before it returns it, and a lesion fitted to the one does not suit the other.
     The model is tapped, and given to `run`.
     """
-    module, method = locate(model, layer)
-    if not isinstance(module, nn.RNNBase):
+    layer, (module, method) = Layer.of(model, name), locate(model, name)
+    if not isinstance(module, nn.RNNBase) or module.bidirectional or layer.inner or layer.input:
         return False
-    call, recurrence = getattr(module, method), _Recurrence(None)
-
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        with recurrence:
-            return call(*args, **kwargs)
-
-    vars(module)[method] = watched
-    heard = tap(model, layer, None)
+    carried, heard = list[Tensor](), list[Tensor | None]()
+    _recurrence_of(module, method).taps.append(InnerTap(-1, False, None, lambda each: carried.append(each.clone())))
+    tap(model, name, hear=lambda each: heard.append(None if each is None else each.clone()))
     run(model)
-    if not recurrence.results or any(states is None for states in heard):
+    if not carried or any(states is None for states in heard):
         return False
-    inner, outer = _sorted_by_unit(recurrence.results), _sorted_by_unit(heard)
+    inner, outer = _sorted_by_unit(carried), _sorted_by_unit(heard)
     return inner.shape == outer.shape and torch.allclose(inner, outer, rtol=0, atol=0, equal_nan=True)
 
 
@@ -183,47 +168,31 @@ def _is_users(hook: Any) -> bool:
     return not str(getattr(hook, "__module__", "")).startswith("torch.")
 
 
-def _is_recurrent(module: nn.Module) -> bool:
-    if isinstance(module, torch.jit.ScriptModule):
-        return module.original_name in _STOCK_LAYERS
-    return isinstance(module, nn.RNNBase | nn.RNNCellBase)
+def _recurrence_of(module: nn.Module, method: str) -> Recurrence:
+    """All the taps inside one module share it, since each kernel can be taken apart only once."""
+    if _RECURRENCE not in vars(module):
+        call, recurrence = getattr(module, method), Recurrence()
+
+        def within(*args: Any, **kwargs: Any) -> Any:
+            with recurrence:
+                return call(*args, **kwargs)
+
+        vars(module).update({method: within, _RECURRENCE: recurrence})
+    return vars(module)[_RECURRENCE]
 
 
-def _outside_torchscript(modules: Mapping[str, nn.Module], layer: str) -> str:
-    for name, module in modules.items():
-        if isinstance(module, torch.jit.ScriptModule) and layer.startswith(f"{name}."):
-            raise InputError(
-                f"Layer {layer!r} is inside the TorchScript module {name!r}, whose inner calls cannot be seen. Put the "
-                f"module that it was made from in its place, or audit its result with layer={name!r}."
-            )
-    return layer
+def _with_heads_apart(attention: Any, call: Callable[[], Any]) -> Any:
+    """`nn.MultiheadAttention` never calls its output projection, so it gets the identity, and is projected here."""
+    mixer = attention.out_proj
+    identity = torch.eye(len(mixer.weight)).to(mixer.weight)
+    vars(attention)["out_proj"] = SimpleNamespace(weight=identity, bias=torch.zeros_like(identity[0]))
+    try:
+        heads, *rest = call()
+    finally:
+        vars(attention)["out_proj"] = mixer
+    return nn.functional.linear(heads, mixer.weight, mixer.bias), *rest
 
 
 def _sorted_by_unit(results: list[Any]) -> Tensor:
     """Each unit's values, whatever the order of the batch and time axes."""
     return torch.cat([each.reshape(-1, each.shape[-1]) for each in results]).double().sort(dim=0).values
-
-
-class _Recurrence(TorchFunctionMode):
-    """Meets the kernel that a stock recurrent module calls, and keeps its results or runs it a step at a time."""
-
-    def __init__(self, edit: StateEdit | None) -> None:
-        super().__init__()
-        self.edit, self.results = edit, list[Tensor]()
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        # The arguments are (inputs, state, weights, ..., bidirectional, batch_first). Packed inputs have two axes.
-        if func not in _STOCK_KERNELS or kwargs or args[0].ndim != 3 or args[-2]:
-            return func(*args, **(kwargs or {}))
-        if self.edit is None:
-            result = func(*args)
-            self.results.append(result[0].clone())
-            return result
-        inputs, state, *settings = args
-        axis, outputs = int(args[-1]), []
-        for step in inputs.split(1, dim=axis):
-            _, hidden, *cell = func(step, state, *settings)
-            hidden[-1] = self.edit(hidden[-1])  # the top layer's, before it is carried on
-            outputs.append(hidden[-1])
-            state = (hidden, *cell) if cell else hidden
-        return torch.stack(outputs, dim=axis), hidden, *cell

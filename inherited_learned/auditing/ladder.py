@@ -85,7 +85,8 @@ class Ladder:
                     found.append(Source(rung, number, noisy=True))
                 if options.conditional and (rung == "trained" or (rung == "untrained" and number < 2)):
                     found.append(Source(rung, number, conditional=True))
-        return [*found, *map(Source, subjects.tuned)]
+        further = [Source(rung, number) for rung, each in subjects.further.items() for number in range(len(each))]
+        return [*found, *further]
 
     @cached_property
     def screened(self) -> Screened:
@@ -108,7 +109,7 @@ class Ladder:
         for target in plan.targets:
             doubted = replace(target, doubt=target.doubt or doubt, notes=(*target.notes, *remarks))
             labels[target.name] = guard_against_drift(doubted, split, episodes, order, networks, plan.targets, options)
-        return Screened(split, labels, notes, states.shape[1])
+        return Screened(split, labels, [*notes, *plan.observed.notes], states.shape[1])
 
     def split_for(self, target: Target) -> Split:
         """A label that the plan lacks has the audit's own split."""
@@ -119,18 +120,19 @@ class Ladder:
         subjects, plain = self.subjects, self._same_as(Source(source.rung, source.number))
         if (states := self._latest.get(plain)) is None:
             networks = {"untrained": subjects.twins, "start": subjects.starts, "trained": subjects.trained}
-            states = networks[plain.rung][plain.number]() if plain.rung in networks else subjects.tuned[plain.rung]()
+            states = {**networks, **subjects.further}[plain.rung][plain.number]()
             self._latest.clear()
             self._latest[plain] = states
         return states
 
     def features(self, source: Source) -> tuple[np.ndarray | None, Wild | None]:
-        """What a probe is given, which is nothing for chance; and the steps at which that blows up, if any."""
+        """What a probe is given, which is nothing for chance or for tokens alone; and the steps where that blows up."""
         plan = self.plan
         if source.rung == "chance":
             return None, None
-        baselines = {"input": plan.inputs, **plan.baselines}  # a study may ask for an input that never varies
-        features = baselines[source.rung]() if source.rung in baselines else self.states(source)
+        features = baseline() if (baseline := plan.features_of(source.rung)) else self.states(source)
+        if features is None:
+            return None, None
         wild = None if source.rung == "clock" else Wild.of(features, plan.episodes, source.words)
         if source.noisy:
             # A network and its own start get the same noise, so that their comparison stays paired.
@@ -140,8 +142,8 @@ class Ladder:
             # Scaled alike, or a probe that whitens only partly would overlook the fainter block.
             scaled = features / np.float32(spread(_tame(features, wild)) or 1)
             first = Source("untrained", conditional=True)
-            given = [plan.baselines["clock"](), plan.inputs()] if source == first else [self._given]
-            return np.hstack([*given, scaled]), wild
+            given = [plan.baselines["clock"](), plan.observed.features(1)] if source == first else [self._given]
+            return np.hstack([*(each for each in given if each is not None), scaled]), wild
         return features, wild
 
     def read(self, source: Source, targets: Sequence[Target]) -> list[Losses]:
@@ -151,12 +153,20 @@ class Ladder:
             known = dict(self.store.get(source) or {})
             if missing := [target for target in targets if target.name not in known]:
                 splits = [self.split_for(target) for target in missing]
-                features, wild = self.features(source)
+                (features, wild), tokens = self.features(source), self._tokens(source)
                 for split in {id(each): each for each in splits}.values():
                     alike = [target for target, own in zip(missing, splits, strict=True) if own is split]
-                    known |= zip((target.name for target in alike), _decode(features, alike, split, wild), strict=True)
+                    found = _decode(features, tokens, alike, split, wild)
+                    known |= zip((target.name for target in alike), found, strict=True)
                 self.store[source] = known
         return [known[target.name] for target in targets]
+
+    def _tokens(self, source: Source) -> np.ndarray | None:
+        """Those whose tables the source has, if the observations are tokens."""
+        observed = self.plan.observed
+        if source.rung == "recent":
+            return observed.tokens(observed.window)
+        return observed.tokens(1) if source.rung == "input" or source.conditional else None
 
     @cached_property
     def _given(self) -> np.ndarray:
@@ -177,12 +187,14 @@ def _tame(states: np.ndarray, wild: Wild | None) -> np.ndarray:
     return states if wild is None else states[~wild.steps]
 
 
-def _decode(features: np.ndarray | None, targets: Sequence[Target], split: Split, wild: Wild | None) -> list[Losses]:
+def _decode(
+    features: np.ndarray | None, tokens: np.ndarray | None, targets: Sequence[Target], split: Split, wild: Wild | None
+) -> list[Losses]:
     """Far outliers can be a rare event's code, so they are left out only for a label that is then read better."""
-    found = decode(features, targets, split)
+    found = decode(features, targets, split, tokens=tokens)
     if wild is None:
         return found
-    without = decode(features, targets, split, unusable=wild.steps)
+    without = decode(features, targets, split, tokens=tokens, unusable=wild.steps)
     for index, (target, rest) in enumerate(zip(targets, without, strict=True)):
         if rest.by_unit.sum() < found[index].by_unit.sum():
             share = float(wild.steps[split.tested(target.scored)].mean())

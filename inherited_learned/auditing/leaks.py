@@ -4,7 +4,6 @@ The twin is run while every tensor that PyTorch reads is recorded, by whatever r
 each one that may come from training, with other values handed to the operations in its place. Nothing is written to.
 """
 
-import hashlib
 import traceback
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -27,6 +26,7 @@ from inherited_learned.errors import InputError
 
 StatesOf = Callable[[nn.Module], np.ndarray]  # runs the very module that it is given on a few episodes
 _OURS = (str(Path(torch.__file__).parent), str(Path(__file__).parent))
+_VALUES_AT_ONCE = 2**16
 _TRIED_SINGLY = 6  # each try is a run of the twin
 _IF_FROZEN = "or, if it was never trained, name it in frozen=[...]."
 _FIXES = {
@@ -218,9 +218,21 @@ def _size(name: str, tensor: Tensor) -> tuple[str, ...] | tuple[int, ...]:
 
 def _fingerprint(tensor: Tensor) -> bytes:
     """Of the values, in any order. Empty for zeros, ones, masks and identity matrices, which many networks share."""
-    values = np.sort(tensor.detach().to_dense().cpu().abs().double().numpy(), axis=None)
-    varied = np.count_nonzero(np.diff(values)) > 1
-    return hashlib.sha256(values.tobytes()).digest() if varied else b""
+    values, total, varied = tensor.detach().to_dense().cpu().flatten(), 0, False
+    blocks = values.split(_VALUES_AT_ONCE) if len(values) else ()
+    few = np.zeros(0)
+    for block in blocks:
+        sizes = block.abs().double().numpy()
+        if not varied:
+            few = np.union1d(few, sizes)
+            varied = len(few) > 2
+        # The sum of a hash of each value, which wraps around.
+        bits = sizes.view(np.uint64)
+        bits ^= bits >> np.uint64(29)
+        bits *= np.uint64(0xBF58476D1CE4E5B9)
+        bits ^= bits >> np.uint64(32)
+        total += int(bits.sum())
+    return f"{len(values)} {total % 2**64}".encode() if varied else b""
 
 
 def _other_values(tensor: Tensor) -> Tensor:

@@ -8,15 +8,27 @@ from typing import Any, Self
 import numpy as np
 
 from inherited_learned.analysis.baselines import clock_features
-from inherited_learned.auditing.arrays import checked_states, flat, initial_states, misfit, standardised
+from inherited_learned.auditing.arrays import checked_states, flat, initial_states, misfit
+from inherited_learned.auditing.inputs import Inputs
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.targets import Target, action_target, targets_of
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
 
-RESERVED = ("chance", "clock", "input", "recent", "untrained", "trained", "untrained_noisy", "trained_noisy")
-_MOST_RECENT_FEATURES = 256
+RESERVED: tuple[str, ...] = (
+    "chance",
+    "clock",
+    "input",
+    "recent",
+    "untrained",
+    "trained",
+    "untrained_noisy",
+    "trained_noisy",
+)
+RESERVED += ("encoder_untrained", "encoder_trained", "encoder_only")
+MOST_STATE_VALUES = 500_000_000  # steps × units of one network: 2 GB, of which a probe needs a few times as much
+MOST_CURVATURE_VALUES = 500_000_000  # classes × units², as a probe for many classes holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +40,8 @@ class Plan:
     split: Split
     targets: list[Target]
     action: Target | None
-    baselines: dict[str, Callable[[], np.ndarray]]  # the features of each rung that needs no network
+    observed: Inputs
+    baselines: dict[str, Callable[[], np.ndarray | None]]  # the features of each rung that needs no network, if any
 
     @classmethod
     def of(cls, episodes: Episodes, given: dict[str, Any]) -> Self:
@@ -44,36 +57,49 @@ class Plan:
                 raise InputError(f"Label {target.name!r} is scored in too few {split.name}s to both fit and test it.")
         action = action_target(episodes, options)
         action = action if action and split.folds(action.scored) else None
-        return cls(episodes, options, split, targets, action, _baselines(episodes, options))
+        observed = Inputs(episodes, initial_states(options.initial_state, episodes), options.window)
+        return cls(episodes, options, split, targets, action, observed, _baselines(observed, options))
+
+    def features_of(self, rung: str) -> Callable[[], np.ndarray | None] | None:
+        """As in `baselines`, but `input` is always there, though a report leaves it out if the input never varies."""
+        return partial(self.observed.features, 1) if rung == "input" else self.baselines.get(rung)
 
     def inputs(self) -> np.ndarray:
-        """The features of the rung `input`, or zeros if there is none."""
-        if "input" in self.baselines:
-            return self.baselines["input"]()
-        return np.zeros((self.episodes.steps, 1), dtype=np.float32)
+        """The features of the rung `input`, or zeros if it has none."""
+        features = self.observed.features(1)
+        return np.zeros((self.episodes.steps, 1), dtype=np.float32) if features is None else features
+
+    def require_within_limits(self, units: int, name: str) -> None:
+        """Refuse states of this width if they, or their probes, would not fit in memory."""
+        steps, fewer_units = self.episodes.steps, "or fewer units, as with ':sample256' after a layer's name"
+        if steps * units > MOST_STATE_VALUES:
+            raise InputError(
+                f"{name} has {units:,} units at {steps:,} steps, or {4e-9 * steps * units:.1f} GB for each network, "
+                f"and the limit is {4e-9 * MOST_STATE_VALUES:.0f} GB. Use at most {MOST_STATE_VALUES // units:,} "
+                f"steps, with episodes.select, {fewer_units}."
+            )
+        for target in self.targets:
+            if len(target.classes) * units**2 > MOST_CURVATURE_VALUES:
+                raise InputError(
+                    f"{name} has {units:,} units, which allow {MOST_CURVATURE_VALUES // units**2} classes, and label "
+                    f"{target.name!r} has {len(target.classes)}. Use fewer classes, {fewer_units}."
+                )
 
 
 def window_of(episodes: Episodes, options: Options) -> int:
     """How many steps of input the rung `recent` has."""
-    widest = max(_MOST_RECENT_FEATURES // episodes.observations.shape[1], 2)
-    return int(min(options.window, widest, episodes.lengths.max()))
+    return Inputs(episodes, None, options.window).window
 
 
-def _baselines(episodes: Episodes, options: Options) -> dict[str, Callable[[], np.ndarray]]:
-    """The features of the input include the episode's initial state."""
-    initial = initial_states(options.initial_state, episodes)
-
-    def last_inputs(window: int) -> np.ndarray:
-        clock, inputs = episodes.clock, standardised(episodes.observations)
-        start = [] if initial is None else [standardised(initial.reshape(len(initial), -1))[episodes.episode_index]]
-        return np.hstack([*(np.roll(inputs, lag, axis=0) * (clock >= lag)[:, None] for lag in range(window)), *start])
-
-    rungs: dict[str, Callable[[], np.ndarray]] = {"clock": lambda: clock_features(episodes.clock, episodes.clock)}
-    varies = bool(np.ptp(episodes.observations, axis=0).any())
-    if varies or initial is not None:
-        rungs["input"] = partial(last_inputs, 1)
-    if varies and (window := window_of(episodes, options)) > 1:
-        rungs["recent"] = partial(last_inputs, window)
+def _baselines(observed: Inputs, options: Options) -> dict[str, Callable[[], np.ndarray | None]]:
+    episodes = observed.episodes
+    rungs: dict[str, Callable[[], np.ndarray | None]] = {
+        "clock": lambda: clock_features(episodes.clock, episodes.clock)
+    }
+    if observed.varies or observed.initial is not None:
+        rungs["input"] = partial(observed.features, 1)
+    if observed.varies and observed.window > 1:
+        rungs["recent"] = partial(observed.features, observed.window)
     for name, value in options.references.items():
         if name in RESERVED or not isinstance(name, str):
             raise InputError(f"A reference cannot be called {name!r}: choose a name that no rung has.")

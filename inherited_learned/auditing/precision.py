@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from inherited_learned.data.observations import parts_of
 from inherited_learned.errors import InputError
 
 
@@ -26,9 +27,10 @@ def input_type(
     It is the model's own, if that holds the inputs exactly. Otherwise they are left alone, if the model allows.
     """
     own = first_weight(model).dtype
-    if own.itemsize >= observations.itemsize:
+    floats = [part for part in parts_of(observations).values() if part.dtype.kind == "f"]
+    if all(own.itemsize >= part.itemsize for part in floats):
         return own, []
-    inputs = torch.tensor(observations)
+    inputs = torch.from_numpy(np.hstack([part.reshape(len(part), -1) for part in floats]))
     rounded = (inputs.to(own) != inputs).any(dim=0)
     if not rounded.any():
         return own, []

@@ -12,6 +12,7 @@ from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.targets import Target
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.observations import varies
 
 _A_CONDITION = 5  # copies of an episode with few kinds of step, from which it is taken for one condition of a task
 _BY_CHANCE = 1e-3  # copies to be expected, from which they are taken for coincidence
@@ -32,7 +33,7 @@ def keep_copies_together(
     inputs = _digests(episodes.observations, episodes)
     copies = _unlikely_copies(episodes.observations, labels, episodes)
     # States remember, so no two episodes share their last ones. Where inputs explain a copy, they alone judge it.
-    informative = np.ptp(episodes.observations, axis=0).any()
+    informative = varies(episodes.observations)
     for each in _unlikely_copies(states, labels, episodes):
         if not informative or len({inputs[episode] for episode in each}) > 1:
             copies.append(each)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from inherited_learned.analysis.baselines import marginal
 from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.probes import Probe, fit_probe
 from inherited_learned.analysis.regression import InnerFolds, Shrinkage, fit_ridge
+from inherited_learned.analysis.tables import Table, table_predictions
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.targets import Target
 
@@ -69,11 +71,13 @@ def decode(
     targets: Sequence[Target],
     split: Split,
     *,
+    tokens: np.ndarray | None = None,
     unusable: np.ndarray | None = None,
     fit: Fit = fit_probe,
 ) -> list[Losses]:
-    """With no features this is chance: the training steps' frequencies or mean.
+    """With no features or tokens this is chance: the training steps' frequencies or mean.
 
+    Each column of `tokens` is read through a table. Beside features, the tables' evidence is more features.
     `unusable` masks steps whose features are not to be read: no probe is fitted to them, and they score as chance does.
     """
     usable = np.ones(len(split.unit), dtype=bool) if unusable is None else ~unusable
@@ -84,7 +88,7 @@ def decode(
     for members in alike.values():
         for train, test in split.folds(members[0].target.scored):
             fitted = train[usable[train]]
-            seen = None if features is None or not len(fitted) else features[fitted]
+            seen, unseen = _features_of_fold(features, tokens, [each.target for each in members], fitted, test, split)
             design = None if seen is None else Design.of(seen, whiten=True)
             inner = InnerFolds.of(design, split.unit[fitted]) if design and design.rank else None
             for tally in members:
@@ -93,16 +97,43 @@ def decode(
                 predicted = np.tile(blind, (len(test), 1))
                 at_chance = in_training = _losses(target, fitted, blind).sum()
                 if inner and np.ptp(target.values[fitted], axis=0).any():
-                    assert features is not None and seen is not None
+                    assert unseen is not None and seen is not None
                     predict = _fitted(tally, fitted, inner, fit)
-                    predicted[usable[test]] = predict(features[test[usable[test]]])
+                    predicted[usable[test]] = predict(unseen if unusable is None else unseen[usable[test]])
                     in_training = _losses(target, fitted, predict(seen)).sum()
+                elif features is None and tokens is not None:
+                    values, tally.rank = target.values[train], tokens.shape[1]
+                    predicted = table_predictions(
+                        tokens[train], values, len(target.classes), split.unit[train], tokens[test]
+                    )
                 tally.steps.append(test)
                 tally.predicted.append(predicted)
                 tally.blind.append(np.broadcast_to(blind, predicted.shape))
                 tally.training_loss += float(in_training)
                 tally.training_chance += float(at_chance)
     return [_totals(tally, split) for tally in tallies]
+
+
+def _features_of_fold(
+    features: np.ndarray | None,
+    tokens: np.ndarray | None,
+    targets: Sequence[Target],
+    train: np.ndarray,
+    test: np.ndarray,
+    split: Split,
+) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
+    """At the training steps and at the held-out ones. A step's table lacks the labels of its own episode."""
+    if features is None or not len(train):
+        return None, None
+    if tokens is None:
+        return features[train], features[test]
+    seen, unseen = [features[train]], [features[test]]
+    for target, column in product(targets, tokens.T):
+        table = Table.of(column[train], target.values[train], len(target.classes), split.unit[train])
+        scale = table.held_out.std() or 1
+        seen.append(table.held_out / scale)
+        unseen.append(table.look_up(column[test]) / scale)
+    return np.hstack(seen), np.hstack(unseen)
 
 
 def _chance(target: Target, train: np.ndarray) -> np.ndarray:

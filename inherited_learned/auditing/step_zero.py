@@ -30,15 +30,23 @@ def at_step_zero(entry: nn.Module | Mapping[str, Any], model: nn.Module, trained
     network = copy_of(model)
     weights = _renamed(weights, network)
     unset = {name for name, value in weights.items() if isinstance(value, Tensor) and is_lazy(value)}
-    try:
-        own = network.state_dict()
-        network.load_state_dict({**weights, **{name: own[name] for name in unset & own.keys()}})
-    except RuntimeError as error:
-        raise InputError(f"The step-0 weights do not fit the model. {' '.join(str(error).split())}") from error
+    own = network.state_dict()
+    _load(
+        network,
+        {**weights, **{name: own[name] for name in unset & own.keys()}},
+        "The step-0 weights do not fit the model.",
+    )
     loaded = {name for name in registered_tensors(network) if name in own} - unset
     tied = {id(tensor) for name, tensor in registered_tensors(network).items() if name in loaded}
     copied = frozenset(name for name, tensor in tensors_of(network).items() if id(tensor) not in tied)
     return Twin(network, Origin.STEP_ZERO, copied)
+
+
+def with_weights(model: nn.Module, weights: Mapping[str, Any], what: str) -> nn.Module:
+    """A copy with a state dict loaded. Of weights that are tied, one is enough, as in a safetensors file."""
+    network = copy_of(model)
+    _load(network, _renamed(weights, network), f"{what} does not fit the model.")
+    return network
 
 
 def lazy_names(entry: nn.Module | Mapping[str, Any]) -> set[str]:
@@ -68,6 +76,16 @@ def placed_like(network: nn.Module, model: nn.Module) -> nn.Module:
         if (like.device, like.dtype) != (tensor.device, tensor.dtype):
             tensor.data = tensor.data.to(like)
     return network
+
+
+def _load(network: nn.Module, weights: Mapping[str, Any], misfit: str) -> None:
+    own = network.state_dict(keep_vars=True)
+    by_tensor = {id(own[name]): value for name, value in weights.items() if name in own}
+    tied = {name: by_tensor[id(tensor)] for name, tensor in own.items() if id(tensor) in by_tensor}
+    try:
+        network.load_state_dict({**tied, **weights})
+    except RuntimeError as error:
+        raise InputError(f"{misfit} {' '.join(str(error).split())}") from error
 
 
 def _shapes(model: nn.Module) -> dict[str, tuple[int, ...] | None]:

@@ -1,7 +1,7 @@
 """Labels made ready to decode: their kind, their values and the steps at which they are scored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ KINDS = ("class", "number", "vector", "angle", "degrees")
 MOST_CLASSES = 256
 ACTIONS = "\0actions"  # the name of the actions as a target, which no label has
 _MOST_CLASSES_GUESSED = 20
-_CODES_FOR_MISSING = ("-99", "-999", "-9999", "999", "9999")
+_CODES_FOR_MISSING = ("-99", "-100", "-999", "-9999", "999", "9999")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,8 @@ def action_target(episodes: Episodes, options: Options) -> Target | None:
     """The actions, under a mask that all labels share, unless that would leave none."""
     if episodes.actions is None:
         return None
+    if episodes.actions.ndim > 1:
+        return _continuous_actions(episodes, shared_mask(episodes, options))
     scored = episodes.actions >= 0
     masked = scored & shared_mask(episodes, options)
     scored = masked if masked.any() else scored
@@ -84,6 +86,16 @@ def mask_of(value: Any, episodes: Episodes) -> np.ndarray:
     if mask.dtype.kind not in "biuf" or not np.isin(mask, (0, 1)).all():
         raise InputError("A mask must be True or False (or 1 or 0) at every step.")
     return mask.astype(bool)
+
+
+def _continuous_actions(episodes: Episodes, mask: np.ndarray) -> Target | None:
+    actions = episodes.require_actions()
+    known = np.isfinite(actions).all(axis=1)
+    scored = known & mask if (known & mask).any() else known
+    if not scored.any() or not np.ptp(actions[scored], axis=0).any():
+        return None
+    kind = "number" if actions.shape[1] == 1 else "vector"
+    return _target(ACTIONS, kind, scored, replace(episodes, labels={ACTIONS: actions}))
 
 
 def _label(episodes: Episodes, name: str) -> np.ndarray:

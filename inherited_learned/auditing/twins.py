@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -9,11 +10,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from inherited_learned.auditing.capture import Replayer
+from inherited_learned.auditing.capture import Replayer, joint_trial
 from inherited_learned.auditing.contents import bare_name, listed, registered_tensors, same_values, tensors_of
 from inherited_learned.auditing.copying import copy_of, restored
 from inherited_learned.auditing.hooks import seeded
 from inherited_learned.auditing.leaks import require_untrained
+from inherited_learned.auditing.libraries import library_factory
 from inherited_learned.auditing.resets import pruning_masks, reset_copy, shuffle
 from inherited_learned.auditing.step_zero import at_step_zero, lazy_names, placed_like, require_alike
 from inherited_learned.auditing.weights import Origin, TrainedWeights, Twin
@@ -40,12 +42,19 @@ class Twins:
 
 
 def twins_of(
-    models: Sequence[nn.Module], trained: TrainedWeights, replayer: Replayer, untrained: Any, start: Any, count: int
+    models: Sequence[nn.Module],
+    trained: TrainedWeights,
+    replayers: Replayer | Sequence[Replayer],
+    untrained: Any,
+    start: Any,
+    count: int,
 ) -> Twins:
     """The twins that `untrained` describes, each kind tested for leaks. Without it, `start` takes its place.
 
-    `models` are the audit's copies of the networks in `trained`.
+    `models` are the audit's copies of the networks in `trained`. The test covers the layer of every replayer.
     """
+    replayers = [replayers] if isinstance(replayers, Replayer) else replayers
+    replayer = replayers[0]
     model, seed = models[0], replayer.seed
     starts = _starts(start, models, trained)
     factory, entries = _sorted_out(untrained)
@@ -60,7 +69,11 @@ def twins_of(
     if factory:
         fresh = _built(factory, model, trained, replayer, count)
         origins.append(f"{how_many} from the network's own initialiser")
-    elif len(given) < _ENOUGH_GIVEN:
+    elif len(given) < _ENOUGH_GIVEN and (library := library_factory(model)):
+        with suppress(InputError, TypeError):  # a model that was altered after it was built gets generic resets
+            fresh, factory = _built(library[0], model, trained, replayer, count), library[0]
+            origins.append(f"{how_many} {library[1]}")
+    if not factory and len(given) < _ENOUGH_GIVEN:
         kept |= trained.fixed
         fresh = [_reset(given[0] if given else None, model, trained, seed, index) for index in range(count)]
         origins.append(f"{how_many} by generic re-initialisation")
@@ -76,7 +89,7 @@ def twins_of(
     if kept and fresh:
         notes.append(f"The fresh twins keep these frozen parts of the trained network: {listed(sorted(kept))}.")
     tested = dict.fromkeys([*starts, *given, *fresh[:2]])
-    taken = {name for twin in tested for name in require_untrained(twin, trained, replayer.trial)}
+    taken = {name for twin in tested for name in require_untrained(twin, trained, joint_trial(replayers))}
     if fresh and not factory:  # these have a note already
         taken -= {*kept, *dict(model.named_buffers())}
     if taken:

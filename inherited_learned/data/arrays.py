@@ -95,6 +95,8 @@ def flatten(name: str, entries: Any, lengths: Sequence[int], *, vectors: bool = 
 
 
 def _hint_on_length(values: int, steps: int, vectors: bool) -> str:
+    if vectors and 1 < values <= _MAX_BARE_VECTOR:
+        return " Give one value a step; or, for one vector an episode, give each the shape (1, width)."
     if values == steps - 1:
         return " Add a NaN, or None, at the step that has no value."
     if values == steps + 1:

@@ -14,7 +14,7 @@ from inherited_learned.data.observations import form_of, joined_observations, jo
 from inherited_learned.errors import InputError
 
 UNSCORED = -1
-_FEWEST_FRACTIONS, _FEW_CODES = 0.01, 4  # continuous actions have a larger share of fractions, and more distinct values
+_MOST_SLIPS = 4  # distinct fractions among actions that are taken for mistakes, and not for a continuous action
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,8 +200,7 @@ def _is_continuous(values: np.ndarray) -> bool:
     if values.size != len(values):
         rows = values.reshape(len(values), -1)
         return not (np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) <= 1).all())
-    known = values[values == values]
-    return bool(len(known) and (known % 1 != 0).mean() > _FEWEST_FRACTIONS and len(np.unique(known)) > _FEW_CODES)
+    return len(np.unique(values[values % 1 > 0])) > _MOST_SLIPS
 
 
 def _coded_actions(actions: Sequence[ArrayLike], lengths: list[int]) -> tuple[np.ndarray, tuple[str, ...] | None]:

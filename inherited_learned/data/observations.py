@@ -19,7 +19,7 @@ from inherited_learned.errors import InputError
 
 def joined_observations(observations: Any) -> tuple[np.ndarray, list[int]]:
     """One array, and each episode's length. From entries by episode, a dict of those, or a dict for each episode."""
-    if not isinstance(observations, Mapping):
+    if not (isinstance(observations, Mapping) and all(isinstance(name, str) for name in observations)):
         entries = entries_of("observations", observations)
         if not any(isinstance(entry, Mapping) for entry in entries):
             return _joined(entries)
@@ -90,6 +90,15 @@ def is_tokens(observations: np.ndarray) -> bool:
 def varies(observations: np.ndarray) -> bool:
     """Whether any two steps differ."""
     return any((part.min(axis=0) != part.max(axis=0)).any() for part in parts_of(observations).values())
+
+
+def flat_rows(observations: np.ndarray) -> np.ndarray:
+    """`(steps, features)` floats, with the same values: each step's entries flattened, side by side."""
+    if is_flat(observations):
+        return observations
+    if is_tokens(observations):
+        raise InputError("Token ids are not features. Give each token as a one-hot row, with Episodes.from_arrays.")
+    return np.hstack([part.reshape(len(part), -1) for part in parts_of(observations).values()], dtype=np.float32)
 
 
 def form_of(observations: np.ndarray) -> str:

@@ -72,7 +72,10 @@ def actor_for(policy: Any, *, deterministic: bool = True) -> Actor:
         nonlocal state
         if hasattr(policy, "predict"):
             action, state = policy.predict(
-                observation, state=None if first else state, episode_start=np.array([first]), deterministic=deterministic
+                observation,
+                state=None if first else state,
+                episode_start=np.array([first]),
+                deterministic=deterministic,
             )
             return action
         if first and hasattr(policy, "reset"):

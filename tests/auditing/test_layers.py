@@ -82,8 +82,9 @@ def test_a_policy_that_takes_one_row_a_step():
     with torch.no_grad():
         np.testing.assert_allclose(played.states, model.encoder(X).flatten(0, 1), atol=1e-6)
         np.testing.assert_allclose(played.outputs, forward(model, X), atol=1e-6)
-    with pytest.raises(il.InputError, match="depend on the others"):
-        subjects_of(model, layer="encoder", forward=lambda model, x: forward(model, x.transpose(0, 1)))
+    by_time = subjects_of(model, layer="encoder", forward=lambda model, x: forward(model, x.transpose(0, 1)))
+    for ours, theirs in zip(by_time.players[0](ALL, None), played, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 def scripted(net, part, how=torch.jit.script):

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -176,7 +177,8 @@ def _with_layer(replayer: Replayer, model: nn.Module, *, scored: bool, played: b
         replayer.copy(model), replayer.layer, lambda tapped: replayer.call(tapped, inputs, which)
     )
     states, outputs = _layouts(replayer, model, inputs, which)
-    for states_layout, outputs_layout in [(first, second) for first in states for second in outputs or [None]]:
+    unscored: list[Layout | None] = [None]
+    for states_layout, outputs_layout in product(states, outputs or unscored):
         channels_first = states_layout is Layout.CHANNELS
         units = Units.of(states[states_layout], layer.reduction, replayer.layer, channels_first=channels_first)
         replayer = replace(
@@ -261,16 +263,21 @@ def _tried_with_lesion(
         replayer = unscored("the model's first output is the states themselves; forward= can return its behaviour")
     if not (replayer.outputs_layout or played):
         return replayer
-    results = []
-    for size in (0.0, float(np.nan_to_num(intact[0], posinf=0, neginf=0).std()) or 1.0):
+
+    def pushed(size: float) -> tuple[np.ndarray, np.ndarray]:
+        """The model's output, and the states that arrive at the edit."""
         arriving: list[np.ndarray] = []
 
-        def push(states: Tensor, size: float = size, arriving: list[np.ndarray] = arriving) -> Tensor:
+        def push(states: Tensor) -> Tensor:
             arriving.append(as_array(states).flatten())
             return states + size * torch.arange(1, states.shape[-1] + 1).sin().to(states)
 
-        results.append((replayer.run(model, *replayer.examples(), push)[-1], np.concatenate(arriving)))
-    reaches, propagates = (differ(before, after) for before, after in zip(*results, strict=True))
+        return replayer.run(model, *replayer.examples(), push)[-1], np.concatenate(arriving)
+
+    size, still = float(np.nan_to_num(intact[0], posinf=0, neginf=0).std()) or 1.0, pushed(0.0)
+    reaches, propagates = map(differ, still, pushed(size))
+    # A saturated output, such as a confident softmax, may need a hard push, and from one side.
+    reaches = reaches or any(differ(still[0], pushed(times * size)[0]) for times in (-10, 10, -1000, 1000))
     if replayer.outputs_layout and not reaches:
         replayer = unscored("changing this layer's result does not change the model's output")
         if not played:

@@ -86,7 +86,7 @@ class Ladder:
                 if options.conditional and (rung == "trained" or (rung == "untrained" and number < 2)):
                     found.append(Source(rung, number, conditional=True))
         further = [Source(rung, number) for rung, each in subjects.further.items() for number in range(len(each))]
-        return [*found, *further]
+        return [*found, *map(Source, subjects.tuned), *further]
 
     @cached_property
     def screened(self) -> Screened:
@@ -120,6 +120,7 @@ class Ladder:
         subjects, plain = self.subjects, self._same_as(Source(source.rung, source.number))
         if (states := self._latest.get(plain)) is None:
             networks = {"untrained": subjects.twins, "start": subjects.starts, "trained": subjects.trained}
+            networks |= {rung: [each] for rung, each in subjects.tuned.items()}
             states = {**networks, **subjects.further}[plain.rung][plain.number]()
             self._latest.clear()
             self._latest[plain] = states

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from inherited_learned.auditing.states import audit_states
     from inherited_learned.data.episodes import Episodes
     from inherited_learned.data.trials import read_episodes
+    from inherited_learned.envs.gym_episodes import collect_episodes
     from inherited_learned.errors import InputError
     from inherited_learned.runs.frames import load_results, sweep
     from inherited_learned.runs.load import load_run
@@ -20,6 +21,7 @@ __all__ = [
     "Report",
     "audit",
     "audit_states",
+    "collect_episodes",
     "load_results",
     "load_run",
     "read_episodes",
@@ -33,6 +35,7 @@ _HOMES = {
     "Report": "auditing.report.report",
     "audit": "auditing.networks",
     "audit_states": "auditing.states",
+    "collect_episodes": "envs.gym_episodes",
     "load_results": "runs.frames",
     "load_run": "runs.load",
     "read_episodes": "data.trials",

@@ -23,12 +23,13 @@ env:
   trial: null        # checked to rise within each episode and session
   inputs: null       # further columns that are known before the choice
   after: null        # further columns that are known only after it; the network sees them on the next trial
-  categorical: null  # those of inputs and after whose numbers stand for categories
+  categorical: null  # those of inputs, after and labels whose numbers stand for categories
   signal: null       # a measured number for each trial, which is predicted and is never an input
   context: null      # a hidden state; a block is a run of one
   correct: null      # the better response
   labels: null       # further columns to audit, and to correlate with the latents
   keep: null         # columns that are only copied to latents.tsv, such as onsets
+  only: null         # which rows are trials: column:value, or a column that is filled in on them alone
   responses: null    # the choice column's values; needed for more than two
   no_response: null  # further marks of a missed trial
   decimal: null

@@ -63,5 +63,10 @@ def number(cell: str, marks: Collection[str]) -> float | None:
     return None
 
 
+def unambiguous(printed: str) -> str:
+    """A number as Python prints it, such that no decimal mark could read it as thousands: `1.234` gains a zero."""
+    return printed + "0" if _EITHER.fullmatch(printed) else printed
+
+
 def _plainly(cell: str) -> str:
     return cell if cell.isascii() else cell.translate(_TYPOGRAPHY)

@@ -11,6 +11,7 @@ from inherited_learned.data.choice_checks import ACCURACY_FIX, refuse_accuracy, 
 from inherited_learned.data.columns import Category, Column, as_actions, as_label
 from inherited_learned.data.episodes import UNSCORED, Episodes
 from inherited_learned.data.headers import MissingColumns
+from inherited_learned.data.printed import unwrapped
 from inherited_learned.data.trials import FILE, Paths, Rows, features_of, read_rows
 from inherited_learned.errors import InputError
 
@@ -47,6 +48,7 @@ class Layout:
     correct: str | None = None
     labels: Sequence[str] = ()
     keep: Sequence[str] = ()
+    only: Sequence[str] = ()
     responses: Sequence[str] | None = None
     no_response: Sequence[str] = ()
     decimal: str | None = None
@@ -76,6 +78,11 @@ class _Responses(Column):
         return "list the responses in env.responses=[...]"
 
 
+class _Measure(Column):
+    def hint(self) -> str:
+        return "name the column in env.categorical, if it holds numbers alone or words alone"
+
+
 class _Other(Column):
     def hint(self) -> str:
         return "write the whole column as plain numbers or as words"
@@ -100,13 +107,16 @@ def _read(paths: Paths, layout: Layout) -> Choices:
     trial = (layout.choice, layout.reward, layout.stimulus, layout.session, layout.trial)
     further = (layout.context, layout.correct, layout.signal, *layout.inputs, *layout.after)
     used = [name for name in (*trial, *further, *layout.labels, *layout.keep) if name is not None]
-    if stray := [name for name in layout.categorical if name not in (*layout.inputs, *layout.after)]:
-        raise InputError(f"env.categorical names {stray[0]}, which is in neither env.inputs nor env.after. Add it.")
+    measures = (*layout.inputs, *layout.after, *layout.labels)
+    if stray := [name for name in layout.categorical if name not in measures]:
+        raise InputError(f"env.categorical names {stray[0]}, which is not in env.inputs, env.after or env.labels.")
     if FILE in used:
         raise InputError(f"{FILE} can stand only for env.participant or env.episode. Name a column instead.")
-    rows = read_rows(paths, list(layout.episode), layout.participant, used, layout.decimal, layout.charset)
+    rows = read_rows(
+        paths, list(layout.episode), layout.participant, used, layout.decimal, layout.charset, _only(layout)
+    )
     for name, column in rows.columns.items():
-        kind = _Responses if name in (layout.choice, layout.correct) else _Other
+        kind = _Responses if name in (layout.choice, layout.correct) else _Measure if name in measures else _Other
         rows.columns[name] = kind(*(getattr(column, field.name) for field in fields(Column)))
     columns, order = rows.columns, rows.order
     _refuse_leaks(columns, layout)
@@ -114,24 +124,36 @@ def _read(paths: Paths, layout: Layout) -> Choices:
     bare = Episodes(np.empty((len(order), 0), dtype=np.float32), rows.offsets, choice[order], groups=rows.groups)
     session = _sessions(rows, layout.session, bare)
     if layout.trial is not None:
-        _require_rising(rows, columns[layout.trial], (bare.clock > 0) & (session == np.roll(session, 1)))
+        _require_rising(rows, unwrapped(columns[layout.trial]), (bare.clock > 0) & (session == np.roll(session, 1)))
     stimulus, shown, stimuli = _stimuli(rows, layout.stimulus, session)
-    reward = _rewards(columns[layout.reward], choice >= 0)[order]
+    reward = _rewards(unwrapped(columns[layout.reward]), choice >= 0)[order]
     labels = {"reward": reward, "session": session, "stimulus": stimulus, "shown": shown}
     if layout.context is not None:
         labels["context"] = np.unique(_filled(columns[layout.context]), return_inverse=True)[1][order]
     if layout.correct is not None:
         labels["correct"] = _better_responses(columns[layout.correct], responses)[order]
         refuse_accuracy(layout.correct, replace(bare, labels=labels))
-    values, inputs = _inputs([columns[name] for name in layout.inputs], layout.categorical, order)
+    measured = {name: columns[name] if name in layout.categorical else unwrapped(columns[name]) for name in measures}
+    values, inputs = _inputs([measured[name] for name in layout.inputs], layout.categorical, order)
     labels |= {INPUT + name: column for name, column in zip(inputs, values.T, strict=True)}
-    after = [_after(columns[name], layout, choice >= 0) for name in layout.after]
+    after = [_after(measured[name], layout, choice >= 0) for name in layout.after]
     labels |= {AFTER + column.name: outcomes[order] for column, outcomes in after}
     if layout.signal is not None:
-        labels[SIGNAL] = _signal(columns[layout.signal])[order]
-    labels |= {OWN + name: _filled(columns[name], "Name it in env.keep instead.")[order] for name in layout.labels}
+        labels[SIGNAL] = _signal(unwrapped(columns[layout.signal]))[order]
+    for name in layout.labels:
+        own = _filled(measured[name], "Name it in env.keep instead.")[order]
+        labels[OWN + name] = own.astype(str) if name in layout.categorical else own
     labels |= {KEPT + name: _as_written(columns[name])[order] for name in layout.keep}
     return Choices(replace(bare, labels=labels), responses, stimuli, inputs, tuple(column for column, _ in after))
+
+
+def _only(layout: Layout) -> dict[str, list[str]]:
+    """Each entry is `column:value`, or a column alone."""
+    wanted: dict[str, list[str]] = {}
+    for entry in layout.only:
+        name, _, value = entry.partition(":")
+        wanted.setdefault(name, []).extend([value.strip()] if value.strip() else [])
+    return wanted
 
 
 def _refuse_leaks(columns: dict[str, Column], layout: Layout) -> None:

@@ -25,7 +25,7 @@ class MissingColumns(InputError):
 class Header:
     """The row that names a table's columns, or the nearest thing to it."""
 
-    line: int
+    line: int  # 0 where the columns' names are in no row, as in a data frame
     separator: str
     cells: list[str]
     missing: list[str]  # the required names that it lacks
@@ -62,6 +62,12 @@ def find_header(text: str, required: Sequence[str], spellings: Spellings, *, in_
     return best
 
 
+def named_header(names: list[str], required: Sequence[str], spellings: Spellings) -> Header:
+    """For a table whose columns have these names."""
+    present = {key(name) for name in names}
+    return Header(0, ",", names, [name for name in required if not present & set(map(key, spellings[name]))])
+
+
 def places_of(path: Path, header: Header, spellings: Spellings) -> dict[str, int]:
     """Where each named column is, if it is there."""
     if header.missing:
@@ -70,7 +76,8 @@ def places_of(path: Path, header: Header, spellings: Spellings) -> dict[str, int
         error = MissingColumns(f"{path} has no column named {', '.join(header.missing)}. {hint}")
         error.names = header.missing
         raise error
-    where, keys, places = f"{path}, row {header.line}", [key(cell) for cell in header.cells], {}
+    where = f"{path}, row {header.line}" if header.line else path
+    keys, places = [key(cell) for cell in header.cells], {}
     for name, others in spellings.items():
         wanted = {key(name)} if key(name) in keys else {key(other) for other in others}
         # The exact name comes first, since X (R's row numbers) and x (a position) often share a table.

@@ -1,4 +1,4 @@
-"""Read a delimited text table as people save it. Every reader of tables in the project starts here."""
+"""Read a table as people save it, in any format. Every reader of tables in the project starts here."""
 
 import csv
 import re
@@ -7,19 +7,34 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from inherited_learned.data.cells import decimal_marks, is_missing, is_number, number
-from inherited_learned.data.headers import SEPARATORS, Header, find_header, key, places_of, split
-from inherited_learned.data.text import decoded, unpacked
+from inherited_learned.data.headers import (
+    SEPARATORS,
+    Header,
+    Spellings,
+    find_header,
+    key,
+    named_header,
+    places_of,
+    split,
+)
+from inherited_learned.data.text import decoded, is_workbook, unpacked
 from inherited_learned.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MAX_BYTES = 200 * 2**20
 _SAMPLE_ROWS = 1000
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _COUNTER = re.compile(r"trial|step|frame|sample|time|index|^(t|n|i|row)$")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_JSON = re.compile(r'\s*(\[\s*)*\{\s*"')  # whatever the file's name: JATOS, for one, saves it as .txt
+_DOUBTFUL = "it may be data or a comment. Remove the # if it is data, and the row if it is not."
 
 
 @dataclass(frozen=True)
@@ -28,13 +43,18 @@ class TextTable:
 
     path: Path
     columns: dict[str, list[str]]
-    rows: list[int]  # each record's line in the file, from 1
+    rows: list[int]  # each record's line in the file, or its number there, from 1
     marks: frozenset[str] = frozenset()  # the decimal marks that the first rows prove, in any column of numbers
     separator: str = ","
 
     def error(self, record: int, problem: str) -> InputError:
         """An error that points to this record's line."""
         return InputError(f"{self.path}, row {self.rows[record]}: {problem}")
+
+    def select(self, records: Sequence[int]) -> "TextTable":
+        """These records alone."""
+        columns = {name: [cells[record] for record in records] for name, cells in self.columns.items()}
+        return replace(self, columns=columns, rows=[self.rows[record] for record in records])
 
     def text(self, column: str) -> list[str]:
         """A column in which no cell may be empty."""
@@ -65,25 +85,73 @@ def read_table(
     headerless: bool = False,
     charset: str | None = None,
 ) -> TextTable:
-    """The named columns as stripped text.
+    """The named columns of a text, Excel, Parquet or JSON file, as stripped text.
 
     The header is the first row that has every required name, whatever their case. Finding it settles the separator
     and passes over title rows. Empty rows, `#` comment rows and repeats of the header are skipped. `aliases` gives a
     column's other names. With `headerless`, a file with no header is read as the required columns, in their order.
     `charset` names the file's encoding, if that is not UTF-8, UTF-16 or Windows-1252.
     """
-    text = decoded(path, unpacked(path, read_limited(path), MAX_BYTES), charset)
+    content = unpacked(path, read_limited(path), MAX_BYTES)
+    spellings = {name: [name, *(aliases or {}).get(name, ())] for name in (*required, *optional)}
+    # Only these formats need pandas, which is slow to load.
+    if content.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
+        from inherited_learned.data.frames import read_parquet
+
+        return table_of(read_parquet(path, content), path, required, spellings)
+    text = _sheet(path, content, required, spellings) if is_workbook(content) else decoded(path, content, charset)
     if not text.strip():
         raise InputError(f"{path} is empty: it has no rows of data.")
-    spellings = {name: [name, *(aliases or {}).get(name, ())] for name in (*required, *optional)}
+    if _JSON.match(text) or (".json" in path.suffixes and text.lstrip().startswith(("[", "{"))):
+        from inherited_learned.data.frames import read_json
+
+        frame = read_json(path, text, lambda names: not named_header(names, required, spellings).missing)
+        return table_of(frame, path, required, spellings)
+    return _read_text(path, text, required, spellings, headerless)
+
+
+def table_of(frame: "DataFrame", path: Path, required: Sequence[str], spellings: Spellings) -> TextTable:
+    """The named columns of a data frame. `path` names it in errors. Empty rows are skipped, and none is a comment."""
+    from inherited_learned.data.frames import texts_of, with_named_index
+
+    frame = with_named_index(frame)
+    places = places_of(
+        path, named_header([str(name).strip() for name in frame.columns], required, spellings), spellings
+    )
+    filled = frame.notna().any(axis=1).to_numpy()
+    if not filled.any():
+        raise InputError(f"{path} has no rows of data.")
+    columns = {name: texts_of(frame.iloc[filled, place]) for name, place in places.items()}
+    return TextTable(path, columns, (np.flatnonzero(filled) + 1).tolist())
+
+
+def _sheet(path: Path, content: bytes, required: Sequence[str], spellings: Spellings) -> str:
+    """As CSV: the sheet that has the columns, or else the one that lacks the fewest."""
+    from inherited_learned.data.frames import read_sheets
+
+    sheets = read_sheets(path, content, MAX_BYTES)
+    lacks = {
+        name: len(find_header(text, required, spellings, in_comments=True).missing) for name, text in sheets.items()
+    }
+    if len(whole := [name for name in sheets if not lacks[name]]) > 1:
+        raise InputError(
+            f"The sheets {whole[0]!r} and {whole[1]!r} of {path} both have the columns. Put all the rows on one sheet, "
+            "or save each sheet as a file of its own."
+        )
+    return sheets[min(lacks, key=lacks.__getitem__)] if sheets else ""
+
+
+def _read_text(path: Path, text: str, required: Sequence[str], spellings: Spellings, headerless: bool) -> TextTable:
     header = find_header(text, required, spellings, in_comments=not headerless)
     lines = text.split("\n")
     if headerless and len(header.missing) == len(required):
         return _read_headerless(path, lines, required)
     places = places_of(path, header, spellings)
-    sample = list(islice(_records(path, lines, header, places), _SAMPLE_ROWS))
+    comments: list[tuple[int, list[str]]] = []
+    sample = list(islice(_records(path, lines, header, places, comments), _SAMPLE_ROWS))
     if not sample:
-        raise InputError(f"{path} has a header but no rows of data.")
+        cause = " Rows that begin with # are comments: remove it from any that is data." if comments else ""
+        raise InputError(f"{path} has a header but no rows of data.{cause}")
     if _has_row_names(header, [cells for _, cells in sample], lines[sample[0][0] - 1]):
         if not any(cells[-1] for _, cells in sample):
             raise InputError(
@@ -109,8 +177,10 @@ def read_limited(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _records(path: Path, lines: list[str], header: Header, places: dict[str, int]) -> Iterator[tuple[int, list[str]]]:
-    """The line and the cells of each row that holds data."""
+def _records(
+    path: Path, lines: list[str], header: Header, places: dict[str, int], comments: list[tuple[int, list[str]]]
+) -> Iterator[tuple[int, list[str]]]:
+    """The line and the cells of each row that holds data. Those of the comments are added to `comments`."""
     separator, width, end = header.separator, len(header.cells), header.line
     body = islice(lines, header.line, None)
     tidy = (line.replace("\t", " ").strip() for line in body) if separator == " " else body
@@ -125,7 +195,10 @@ def _records(path: Path, lines: list[str], header: Header, places: dict[str, int
             if end > line and any("\n" in cell and cell.count(separator) >= width - 1 for cell in raw):
                 raise InputError(f"{path}, row {line}: a quote opens here and takes in later rows. Close or remove it.")
             cells = list(map(str.strip, raw))
-            if not any(cells) or (cells[0].startswith("#") and _is_comment(cells, separator, width)):
+            if not any(cells):
+                continue
+            if cells[0].startswith("#") and _is_comment(cells, separator, width):
+                comments.append((line, cells))
                 continue
             if len(cells) > first and cells[first].casefold() in telltales:
                 if len(cells) > max(names) and all(key(cells[place]) == name for place, name in names.items()):
@@ -164,9 +237,9 @@ def _collect(
 ) -> tuple[dict[str, list[str]], list[int]]:
     columns: dict[str, list[str]] = {name: [] for name in places}
     sinks = [(columns[name].append, place) for name, place in places.items()]
-    width, rows, hashed = len(header.cells), [], []
+    width, rows, hashed, comments = len(header.cells), [], [], list[tuple[int, list[str]]]()
     previous = last = ""
-    for line, cells in _records(path, lines, header, places):
+    for line, cells in _records(path, lines, header, places, comments):
         if len(cells) != width:
             if any(cells[width:]):
                 raise InputError(f"{path}, row {line}: it has more cells than the header. Quote cells or remove some.")
@@ -182,19 +255,28 @@ def _collect(
         rows.append(line)
         previous, last = last, cells[0]
     if 0 < len(hashed) < len(rows):
-        raise InputError(
-            f"{path}, row {hashed[0]}: it may be data or a comment. Remove the #, or put a space after it."
-        )
+        raise InputError(f"{path}, row {hashed[0]}: {_DOUBTFUL}")
+    seen = {place: set(columns[name]) - {""} for name, place in places.items()} if comments else {}
+    for line, cells in comments:
+        if _is_like_data(cells, width, seen) or (hashed and len(cells) == width and " " not in cells[0]):
+            raise InputError(f"{path}, row {line}: {_DOUBTFUL}")
     if _SUMMARY.fullmatch(last) and previous and last != previous:
         raise InputError(f"{path}, row {rows[-1]}: {last!r} looks like a summary of the rows above. Remove that row.")
     return columns, rows
+
+
+def _is_like_data(cells: list[str], width: int, seen: Mapping[int, set[str]]) -> bool:
+    """Whether a comment has a cell for each column in use, with a number or a known value in one of them."""
+    if len(cells) <= max(seen) or any(cells[width:]):
+        return False
+    return any(is_number(cells[place]) or cells[place] in values for place, values in seen.items())
 
 
 def _read_headerless(path: Path, text: list[str], names: Sequence[str]) -> TextTable:
     bare = (re.sub(r"(^|\s)#.*|^sep=.$", "", line) for line in text)
     lines = {count: line for count, line in enumerate(bare, start=1) if line.strip(SEPARATORS)}
     if not lines:
-        raise InputError(f"{path} has no rows of data.")
+        raise InputError(f"{path} has no rows of data. Rows that begin with # are comments.")
     first = next(iter(lines.values()))
     separator = next((mark for mark in SEPARATORS if mark in first.strip()), " ")
     rows = [split(line.rstrip(separator + " "), separator) for line in lines.values()]
@@ -205,4 +287,9 @@ def _read_headerless(path: Path, text: list[str], names: Sequence[str]) -> TextT
     if len(rows) > 1 and not any(map(is_number, rows[0])) and all(all(map(is_number, cells)) for cells in rows[1:]):
         raise InputError(f"{path}, row {next(iter(lines))}: {first.strip()!r} is not a known header. {fix}")
     columns = {name: [cells[place] for cells in rows] for place, name in enumerate(names)}
+    known = {cell for cells in rows for cell in cells}
+    for line, comment in enumerate(text, start=1):
+        cells = split(comment, separator) if line not in lines else []
+        if len(cells) == len(names) and cells[0] != "#" and known.intersection(cells):
+            raise InputError(f"{path}, row {line}: {_DOUBTFUL}")
     return TextTable(path, columns, list(lines), separator=separator)

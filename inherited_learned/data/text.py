@@ -16,8 +16,15 @@ _CHARSETS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
 _TABLE_SUFFIXES = (".csv", ".tsv")
 
 
+def is_workbook(content: bytes) -> bool:
+    """Whether these are the bytes of an `.xlsx` file, which is a zip file with this member."""
+    return content.startswith(b"PK\x03\x04") and b"xl/workbook.xml" in content
+
+
 def unpacked(path: Path, content: bytes, limit: int) -> bytes:
     """The one table in a zip or gzip file, or else `content` itself."""
+    if is_workbook(content):
+        return content
     try:
         # The size that an archive states may be wrong, so reading stops at the limit instead.
         if content.startswith(b"\x1f\x8b"):
@@ -29,8 +36,9 @@ def unpacked(path: Path, content: bytes, limit: int) -> bytes:
         raise InputError(f"{path} is a damaged or locked archive or workbook ({error}). Save it as CSV.") from error
     if len(content) > limit:
         raise InputError(f"{path} unpacks to more than the limit of {limit >> 20} MB. Split it into several files.")
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")) or content[257:263] == b"ustar\0":
-        raise InputError(f"{path} is a workbook, or an archive that cannot be read. Save the table as CSV.")
+    is_packed = content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")) or content[257:263] == b"ustar\0"
+    if is_packed and not is_workbook(content):
+        raise InputError(f"{path} is a workbook or an archive that cannot be read. Save the table as CSV or .xlsx.")
     return content
 
 
@@ -54,7 +62,7 @@ def decoded(path: Path, content: bytes, charset: str | None = None) -> str:
 def _only_table(path: Path, archive: zipfile.ZipFile) -> str:
     names = [item.filename for item in archive.infolist() if not item.is_dir()]
     if "[Content_Types].xml" in names or "mimetype" in names:
-        raise InputError(f"{path} is a workbook. Save the table as CSV.")
+        raise InputError(f"{path} is a workbook, but not an .xlsx file. Save the table as CSV or .xlsx.")
     names = [
         name for name in names if not any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(name).parts)
     ]

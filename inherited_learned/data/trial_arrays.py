@@ -15,6 +15,4 @@ class Trials(NamedTuple):
     reward: np.ndarray  # on the scale on which the training rewards lie from 0 to 1
     raw_reward: np.ndarray = np.empty(0)  # in the user's units
     after: np.ndarray = np.empty((0, 0))  # (trials, columns of env.after): numbers or codes, with NaN for a gap
-    inputs: np.ndarray = np.empty(
-        (0, 0)
-    )  # (trials, inputs): those of env.inputs in the user's units, text made one-hot
+    inputs: np.ndarray = np.empty((0, 0))  # (trials, inputs): env.inputs in the user's units, text made one-hot

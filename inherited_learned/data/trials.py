@@ -5,11 +5,12 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Union
 
 import numpy as np
 
 from inherited_learned.data.arrays import needs_float64
+from inherited_learned.data.cells import is_missing, number
 from inherited_learned.data.columns import (
     Category,
     Column,
@@ -17,18 +18,24 @@ from inherited_learned.data.columns import (
     as_identifiers,
     as_label,
     as_observations,
+    factorize,
     gather,
     require_one_spelling,
 )
 from inherited_learned.data.episodes import Episodes, offsets_of
-from inherited_learned.data.tables import TextTable, read_table
+from inherited_learned.data.printed import unwrapped
+from inherited_learned.data.tables import TextTable, read_table, table_of
 from inherited_learned.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 FILE = "<file>"  # stands for the file's name, where a column could be named
 MAX_VALUES = 250_000_000  # steps × features: 1 GB as float32
 
 Names = str | Sequence[str]
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+PathOrFrame = Union[str, os.PathLike[str], "DataFrame"]
+Paths = PathOrFrame | Iterable[PathOrFrame]
 
 
 def read_episodes(
@@ -44,8 +51,9 @@ def read_episodes(
     decimal: str | None = None,
     charset: str | None = None,
 ) -> Episodes:
-    """Episodes from a file, a list of files or a glob pattern. The rows of an episode are its steps, in order.
+    """Episodes from a file, a glob pattern, a DataFrame or a list of these. An episode's rows are its steps, in order.
 
+    A file is delimited text, Excel, Parquet or JSON records.
     `episode` names the columns that identify an episode within its file and `group`; either may be `"<file>"`.
     Text observations become one-hot and text actions become codes, in sorted order: see `feature_names` and
     `action_names` on the result. `categories` gives a column's values and their order instead. `labels` may map a
@@ -60,6 +68,7 @@ def read_episodes(
     keys = [name for name in (group, *identity) if name not in (None, FILE)]
     _check_options({"episode": identity, "observations": inputs, **targets}, [*keys, *used], used, listed, decimal)
     columns, order, offsets, groups = read_rows(paths, identity, group, used, decimal, charset)
+    columns = {name: column if name in listed else unwrapped(column) for name, column in columns.items()}
     features, feature_names = features_of([columns[name] for name in inputs], listed, order)
     actions, action_names = None, None
     if action is not None:
@@ -87,12 +96,22 @@ class Rows(NamedTuple):
 
 
 def read_rows(
-    paths: Paths, identity: list[str], group: str | None, used: list[str], decimal: str | None, charset: str | None
+    paths: Paths,
+    identity: list[str],
+    group: str | None,
+    used: list[str],
+    decimal: str | None,
+    charset: str | None,
+    only: Mapping[str, Sequence[str]] | None = None,
 ) -> Rows:
-    """The `used` columns, and which rows make up each episode."""
+    """The `used` columns, and which rows make up each episode.
+
+    With `only`, a row is kept if each of its columns holds one of the values listed, or anything if none is listed.
+    """
     keys = [name for name in (group, *identity) if name not in (None, FILE)]
-    files = _files(paths)
-    tables = [read_table(path, list(dict.fromkeys(map(str, [*keys, *used]))), charset=charset) for path in files]
+    tables = _tables(paths, list(dict.fromkeys(map(str, [*keys, *used, *(only or ())]))), charset)
+    for name, values in (only or {}).items():
+        tables = [_only(table, name, values) for table in tables]
     starts = offsets_of([len(table.rows) for table in tables])
     identity = [name for name in identity if name != FILE]
 
@@ -137,11 +156,41 @@ def _check_options(
         raise InputError(f'decimal is {decimal!r}. Use "." or ",".')
 
 
-def _files(paths: Paths) -> list[Path]:
+def _tables(paths: Paths, names: list[str], charset: str | None) -> list[TextTable]:
+    is_one = isinstance(paths, str) or hasattr(paths, "columns") or not isinstance(paths, Iterable)
+    entries: list = [paths] if is_one else list(paths)  # type: ignore[arg-type]
+    if all(isinstance(entry, str | os.PathLike) for entry in entries):
+        return [read_table(path, names, charset=charset) for path in files_of(entries)]
+    from pandas import DataFrame
+
+    for entry in entries:
+        if not isinstance(entry, DataFrame):
+            raise InputError(
+                f"Pass either paths of files or pandas DataFrames, not {type(entry).__name__}. Convert another kind of "
+                "frame with .to_pandas(), and for arrays use Episodes.from_arrays."
+            )
+    titles = ["DataFrame"] if is_one else [f"DataFrame {count + 1}" for count in range(len(entries))]
+    spellings = {name: [name] for name in names}
+    return [table_of(frame, Path(title), names, spellings) for frame, title in zip(entries, titles, strict=True)]
+
+
+def _only(table: TextTable, name: str, values: Sequence[str]) -> TextTable:
+    words, codes = factorize(table.columns[name])
+    numbers = {number(value, ".") for value in values} - {None}
+    wanted = [
+        word.casefold() in map(str.casefold, values) or number(word, ".") in numbers if values else not is_missing(word)
+        for word in words
+    ]
+    if not any(wanted):
+        hint = suggest(values[0], [word[:40] for word in words[:30] if word]) if values else "Name another column."
+        raise InputError(f"{table.path} has no row in which {name} is {' or '.join(values) or 'filled in'}. {hint}")
+    return table.select(np.flatnonzero(np.array(wanted)[codes]).tolist())
+
+
+def files_of(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """The files that these paths and glob patterns name. A pattern's matches are sorted."""
     files: dict[Path, Path] = {}
-    for entry in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        if not isinstance(entry, str | os.PathLike):
-            raise InputError(f"Pass paths of files, not {type(entry).__name__}. For arrays, use Episodes.from_arrays.")
+    for entry in paths:
         found = [path := Path(entry).expanduser()]
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name its files with a pattern, such as {path / '*.csv'}.")

@@ -1,5 +1,6 @@
 """People's choices: two public data sets, or a user's own table of trials."""
 
+import logging
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -12,8 +13,11 @@ from inherited_learned.envs.choice_task import ChoiceData, Coding, require_size
 from inherited_learned.envs.episode_task import Source
 from inherited_learned.errors import InputError
 
+log = logging.getLogger(__name__)
+
 PRESET_MODELS = {"fitzgerald2017": "filter", "dezfouli2019": "q_learning"}  # each data set's own cognitive model
 _LONGEST_EPISODE = 10_000  # backpropagation runs through the whole of it
+_MOST_MISSED = 0.25  # a share of the rows, above which they are unlikely all to be trials
 
 
 def _each_once(names: list[str]) -> list[str]:
@@ -27,6 +31,7 @@ _Names = Annotated[
 ]
 Column = Annotated[str, text("a column's name")]
 Columns = Annotated[_Names, Rule("a column's name, or a list of them in brackets, each once")]
+Conditions = Annotated[_Names, Rule("column:value or a column's name, or a list of these in brackets, each once")]
 Values = Annotated[_Names, Rule("a value, or a list of them in brackets, each once")]
 
 
@@ -52,6 +57,7 @@ class TableOptions(Options):
     signal: Column | None = None
     labels: Columns | None = None
     keep: Columns | None = None
+    only: Conditions | None = None
     responses: Values | None = None
     no_response: Values | None = None
     decimal: Annotated[Literal[".", ","], Rule(". or ,")] | None = None
@@ -96,5 +102,11 @@ def people(options: TableOptions) -> ChoiceData:
     groups = np.asarray(episodes.groups)
     if len(silent := np.setdiff1d(groups, groups[episodes.episode_index[~missed]])):
         raise InputError(f"Participant {silent[0]} missed every trial, so cannot be scored. Remove their rows.")
+    if missed.mean() > _MOST_MISSED:
+        log.warning(
+            "Note: %.0f%% of the rows have no response, and count as missed trials. If some are not trials, such as "
+            "fixations or instructions, keep the trials alone with env.only=column:value.",
+            100 * missed.mean(),
+        )
     source: Source = "real" if preset else "simulated" if options.simulated else "custom"
     return ChoiceData(episodes, coding, source, any_scale=True)

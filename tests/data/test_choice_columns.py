@@ -1,5 +1,8 @@
 """Rewards on any scale, outcomes after the choice, signals, traits, and folds of episodes. All tables are simulated."""
 
+import io
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +15,7 @@ from inherited_learned.envs.schedules import simulate
 from inherited_learned.envs.task import read_task
 from inherited_learned.reports.latent_table import latent_table
 from inherited_learned.runs.config.compose import compose
-from tests.helpers import task_for
+from inherited_learned.runs.config.tasks import TaskBuilder
 
 KEYS = ["env=choices", "env.folds=2", "env.participant=who", "env.choice=key", "env.reward=won"]
 TWO_STEP = """\
@@ -35,11 +38,16 @@ def reversals(people=4, trials=60, accuracy=0.85, reliability=0.85, seed=0):
     return pd.DataFrame(columns | {"state": best, "best": best, "key": key, "won": 1 * won, "right": 1 * (key == best)})
 
 
+@cache
+def settings_for(*words):
+    return compose([*KEYS, "env.data=t.csv", *words])[0].settings
+
+
 @pytest.fixture
 def task_of(tmp_path):
     def build(table, *words):
         (tmp_path / "t.csv").write_text(table if isinstance(table, str) else table.to_csv(index=False))
-        return task_for(*KEYS, f"env.data={tmp_path / 't.csv'}", *words)
+        return TaskBuilder().build(settings_for(*words) | {"env.data": str(tmp_path / "t.csv")})
 
     return build
 
@@ -119,7 +127,7 @@ def test_numbers_in_an_input_can_stand_for_categories(task_of):
         ("env.after=bold env.signal=bold", "which the network is given"),
         ("env.signal=planet", "row 2.*must hold numbers"),
         ("env.signal=age", "never varies"),
-        ("env.categorical=alien", "in neither env.inputs nor env.after"),
+        ("env.categorical=alien", "which is not in env.inputs"),
         ("env.after=planet env.model=filter pretrain.agents=4", "does not go with env.after"),
         ("env.split_by=episode env.folds=3", "3 folds need as many episodes"),
     ],
@@ -150,6 +158,51 @@ def test_a_share_of_participants_is_held_out_whole_and_folds_are_so_anyway(task_
     task = task_of(reversals(), "env.episode=day", *share)
     assert len(set(task.train.groups)) == len(set(task.validation.groups)) == 2
     assert compose(["env=choices", "env.split_by=group"])[0].settings == compose(["env=choices"])[0].settings
+
+
+JSPSYCH = """\
+who,task,block,key,won
+a,welcome,,space,
+a,fixation,1,null,
+a,choice,1,f,1
+a,fixation,1,null,
+a,Choice,1.0,null,
+a,choice,2,j,0
+b,choice,1,j,1
+b,choice,2,f,1
+"""
+
+
+@pytest.mark.parametrize(
+    ("only", "choices"),
+    [
+        (["task:choice"], [0, -1, 1, 1, 0]),
+        (["task:choice", "block:1"], [0, -1, 1]),
+        (["block", "task:choice", "task:welcome"], [0, -1, 1, 1, 0]),
+        (["won"], [0, 1, 1, 0]),
+    ],
+)
+def test_rows_that_are_no_trials_can_be_left_out(tmp_path, only, choices):
+    table = pd.read_csv(io.StringIO(JSPSYCH), dtype=str, na_filter=False)
+    assert read(tmp_path, table, only=only).actions.tolist() == choices
+    with pytest.raises(InputError, match=r"no row in which task is choise\. Did you mean choice"):
+        read(tmp_path, table, only=["task:choise"])
+
+
+def test_many_rows_without_a_response_bring_a_note(task_of, caplog):
+    assert task_of(JSPSYCH, "env.only=task:choice").episodes.steps == 5
+    assert not caplog.text
+    task_of(JSPSYCH.replace("a,welcome,,space,\n", ""))
+    assert "43% of the rows have no response" in caplog.text
+
+
+def test_printed_numbers_are_numbers_unless_they_name_responses_stimuli_or_categories(tmp_path):
+    table = reversals().assign(cue=lambda table: [f"({k}, 1)" for k in table.best], rt=np.arange(240) / 100)
+    printed = table.assign(**{name: [f"[{value}]" for value in table[name]] for name in ("won", "rt", "key")})
+    keys = {"stimulus": "cue", "labels": ["rt", "cue"], "inputs": ["rt"], "categorical": ["cue"]}
+    np.testing.assert_equal(read(tmp_path, printed, **keys).labels, read(tmp_path, table, **keys).labels)
+    with pytest.raises(InputError, match=r"not one plain number.*env\.categorical"):
+        read(tmp_path, printed, inputs=["cue"])
 
 
 def read(tmp_path, table, **keys):

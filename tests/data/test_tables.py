@@ -36,6 +36,8 @@ def test_an_edge_list_with_any_header_or_none(tmp_path, content):
         ("source,end\nA,B\n", "no column named target"),
         ("u,v\n0,1\n1,2\n", "row 1: 'u,v' is not a known header"),
         ("# nothing\n", "no rows"),
+        ("A,B\n#1,A\n", "row 2: it may be data or a comment"),
+        ("#1 A\nA B\n", "row 1: it may be data or a comment"),
     ],
 )
 def test_an_edge_list_that_does_not_fit_is_refused(tmp_path, content, message):

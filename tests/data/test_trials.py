@@ -103,6 +103,12 @@ REFUSED = {
     "row 3: bout is '01', but '1'": CLEAN.replace("\n1,-", "\n01,-"),
     "row 3: bout is 'l', but every other": CLEAN.replace("\n1,-", "\nl,-"),
     "row 3: it may be data or a comment": CLEAN.replace("\n1,-", "\n#1,-"),
+    **{
+        f"row {row}: it may be data or a comment": CLEAN.replace(f"\n{row // 2},", f"\n{mark}{row // 2},")
+        for row, mark in ((2, "# "), (4, "##"))
+    },
+    "row 6: it may be data or a comment": re.sub(r"\n(\d)", r"\n#\1", CLEAN) + "#2,,,,,\n",
+    "no rows of data. Rows that begin with # are comments": re.sub(r"\n(\d)", r"\n# \1", CLEAN),
     "row 6: 'Total' looks like a summary": CLEAN + "Total,9,red,left,2,6",
     "row 6: a second header moves": CLEAN + "bout,lit,cue,choice,run speed,depth\n3,1,red,left,2,6",
     "row 2: it has more cells": CLEAN.replace(".", ","),

@@ -3,7 +3,7 @@ target: state_policy
 env:
   name: tree
   _target_: inherited_learned.envs.tree.mice
-  data: real         # real, simulated, or the path of a CSV with the columns mouse, bout and node
+  data: real         # real, simulated, a table with the columns mouse, bout and node, or -tf files such as raw/*-tf
   cohort: restricted # or unrestricted: mice that were not thirsty
   episodes: null     # simulated mice only; 400 bouts if not set
   data_seed: null    # simulated mice only; 0 if not set

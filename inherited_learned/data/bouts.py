@@ -15,6 +15,10 @@ from inherited_learned.data.tables import read_limited, read_table
 from inherited_learned.errors import InputError
 
 EXIT = 127
+_PICKLED = (
+    *("MM_Traj_Utils.Traj", "numpy.ndarray", "numpy.dtype"),
+    *("numpy.core.multiarray._reconstruct", "numpy.core.multiarray.scalar"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +75,10 @@ def read_tf(path: Path, cohort: str | None = None) -> list[Bout]:
     """The non-empty bouts of one mouse's `-tf` file, without their exit markers."""
     content = read_limited(path)
     try:
-        visits = [np.asarray(bout).reshape(-1, 2)[:, 0] for bout in _TrajUnpickler(io.BytesIO(content)).load().no]
-        if any(len(nodes) and nodes.dtype.kind not in "iu" for nodes in visits):
-            raise ValueError("its nodes are not whole numbers")
+        stored = _TrajUnpickler(io.BytesIO(content)).load().state["no"]
+        visits = [_whole_numbers(bout).reshape(-1, 2)[:, 0] for bout in stored]
+        if any(((nodes < 0) | (nodes > EXIT)).any() for nodes in visits):
+            raise ValueError(f"its nodes are not numbered from 0 to {EXIT}")
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise InputError(f"{path} is not a readable -tf file ({error}). Fetch it again.") from error
     bouts = []
@@ -85,16 +90,27 @@ def read_tf(path: Path, cohort: str | None = None) -> list[Bout]:
     return bouts
 
 
-class _Traj:
-    """Stands in for `MM_Traj_Utils.Traj`: it holds attributes and runs no code."""
+class _Inert:
+    """Stands in for each class and function that a `-tf` file names: it holds what it is given, and runs no code."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+def _whole_numbers(pickled: _Inert) -> np.ndarray:
+    """The array whose state this holds, built from its bytes alone."""
+    _, shape, dtype, is_fortran, content = pickled.state
+    kind = np.dtype(dtype.state[1] + dtype.arguments[0])
+    if content and kind.kind not in "iu":
+        raise ValueError("its nodes are not whole numbers")
+    return np.frombuffer(content, kind).reshape(shape, order="F" if is_fortran else "C")
 
 
 class _TrajUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("MM_Traj_Utils", "Traj"):
-            return _Traj
-        if module == "numpy" and name in ("ndarray", "dtype"):
-            return getattr(np, name)
-        if module in ("numpy.core.multiarray", "numpy._core.multiarray") and name in ("_reconstruct", "scalar"):
-            return super().find_class("numpy._core.multiarray", name)
-        raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is not allowed")
+        if f"{module}.{name}".replace("._core.", ".core.") not in _PICKLED:
+            raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is not allowed")
+        return _Inert

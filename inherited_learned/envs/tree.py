@@ -7,7 +7,8 @@ import numpy as np
 
 from inherited_learned.components.options import EpisodeCount, Name, Seed
 from inherited_learned.data import labyrinth
-from inherited_learned.data.bouts import Bout
+from inherited_learned.data.bouts import Bout, read_tf
+from inherited_learned.data.trials import files_of
 from inherited_learned.envs.maze import Maze, MazeData, Walk
 from inherited_learned.errors import InputError
 
@@ -25,7 +26,7 @@ def mice(
     data_seed: Seed | None = None,
     charset: Name | None = None,
 ) -> MazeData:
-    """The environment `tree`: the real mice, simulated ones, or the bouts in a file."""
+    """The environment `tree`: the real mice, simulated ones, the bouts in a table, or those in `-tf` files."""
     maze, path = binary_tree(), Path(data).expanduser()
     if data == "simulated":
         count, thirsty = episodes or _SIMULATED_BOUTS, cohort == "restricted"
@@ -35,10 +36,15 @@ def mice(
             raise InputError(f"env.{key} applies only to simulated mice. Drop it, or add env.data=simulated.")
     if data == "real":
         bouts = labyrinth.load_cohort(cohort, charset=charset)
+    elif data.endswith("-tf"):  # whoever they are: some of the published mice are in neither cohort
+        bouts = [bout for file in files_of([path]) for bout in read_tf(file)]
     elif path.is_file():
         bouts = labyrinth.read_cohort(path, cohort, charset)
     else:
-        raise InputError(f"env.data={data} is not a file. Use real, simulated, or the path of a CSV of bouts.")
+        raise InputError(
+            f"env.data={data} is not a file. Use real, simulated, the path of a table of bouts, or a path or a pattern "
+            "that ends in -tf."
+        )
     return MazeData(maze, walks_of(bouts, maze), "real" if labyrinth.is_published(bouts, cohort) else "custom")
 
 

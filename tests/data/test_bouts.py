@@ -7,7 +7,7 @@ from inherited_learned import InputError
 from inherited_learned.data import labyrinth, tables
 from inherited_learned.data.bouts import nodes_sha256, read_csv, read_tf
 from inherited_learned.data.labyrinth_manifest import MICE
-from inherited_learned.envs.tree import binary_tree, walks_of
+from inherited_learned.envs.tree import binary_tree, mice, walks_of
 from tests.data.tf_files import tf_bytes
 
 CLEAN = "mouse,bout,node\nRené,0,0\nRené,0,1\nRené,0,3\nRené,1,0\nRené,1,2\n"
@@ -100,3 +100,13 @@ def test_the_real_cohort_has_the_papers_counts(real_data):
     assert (len(bouts), len(walks), sum(len(walk.actions) for walk in walks)) == (1660, 1578, 150_042)
     assert labyrinth.is_published(bouts, "restricted")
     assert not labyrinth.is_published(bouts[1:], "restricted")
+
+
+def test_any_tf_files_are_read_by_path_or_pattern(tmp_path):
+    saved(tmp_path, tf_bytes([[0, 2, 5, 127]]), "A1b-tf")
+    saved(tmp_path, tf_bytes([[0, 1, 0], [127]]), "D6-tf")
+    both = mice(str(tmp_path / "*-tf"), "restricted")
+    assert [(walk.group, walk.actions.tolist()) for walk in both.walks] == [("A1b", [1, 0]), ("D6", [0, 2])]
+    assert (both.source, len(mice(str(tmp_path / "D6-tf"), "restricted").walks)) == ("custom", 1)
+    with pytest.raises(InputError, match="not numbered from 0 to 127"):
+        mice(str(saved(tmp_path, tf_bytes([[0, 300]]), "X-tf")), "restricted")

@@ -11,9 +11,10 @@ import numpy as np
 
 from inherited_learned.components.catalog import ROOT
 from inherited_learned.components.options import Flag, Name, text
+from inherited_learned.data.cells import is_missing
 from inherited_learned.data.columns import as_identifiers
 from inherited_learned.data.tables import TextTable, read_table
-from inherited_learned.envs.maze import Maze, MazeData, Walk
+from inherited_learned.envs.maze import Maze, MazeData, Walk, with_goals
 from inherited_learned.errors import InputError, suggest
 
 MAX_NODES = 500
@@ -39,23 +40,57 @@ class _Visits:
     group: str
     names: list[str]
     records: list[int]
+    rows: list[int]  # the records of the repeats too
 
 
 def own_maze(
-    edges: Annotated[str, text("the path of a CSV of edges, or example")],
-    data: Annotated[str, text("the path of a CSV of trajectories, or example")],
+    edges: Annotated[str, text("the path of a table of edges, or example")],
+    data: Annotated[str, text("the path of a table of trajectories, or example")],
     directed: Flag = False,
     simulated: Flag = False,
     start: Name | None = None,
     goal: Name | None = None,
     charset: Name | None = None,
+    goal_column: Name | None = None,
 ) -> MazeData:
     """The environment `graph`."""
+    if goal and goal_column:
+        raise InputError("env.goal is one goal for all episodes, and env.goal_column one for each. Drop one of them.")
     example = ROOT / "examples" / "figure_eight"
     edge_list = example / "edges.csv" if edges == "example" else Path(edges).expanduser()
     trajectories = example / "simulated_walks.csv" if data == "example" else Path(data).expanduser()
-    maze, walks = read_graph(edge_list, trajectories, directed=directed, start=start, goal=goal, charset=charset)
-    return MazeData(maze, walks, "simulated" if simulated or trajectories.resolve().parent == example else "custom")
+    maze, walks = read_graph(
+        edge_list, trajectories, directed=directed, start=start, goal=goal, charset=charset, goal_column=goal_column
+    )
+    read = MazeData(maze, walks, "simulated" if simulated or trajectories.resolve().parent == example else "custom")
+    return _for_each_goal(read, has_one_start=start is not None) if goal_column else read
+
+
+def _for_each_goal(read: MazeData, *, has_one_start: bool) -> MazeData:
+    maze, names, starts = read.maze, read.maze.node_names, {}
+    goals = [int(walk.labels["goal"][0]) for walk in read.walks]
+    if len(set(goals)) < 2:
+        raise InputError(f"Every episode has the goal {names[goals[0]]!r}. Set env.goal, and drop env.goal_column.")
+    for goal in sorted(set(goals)):
+        openings = [walk.nodes[0] for walk, own in zip(read.walks, goals, strict=True) if own == goal]
+        starts[goal] = maze.start if has_one_start else int(np.bincount(openings).argmax())
+        if starts[goal] == goal:
+            fix = (
+                "Drop env.start" if has_one_start else "Begin each episode where the animal sets out, or set env.start"
+            )
+            raise InputError(f"Rollouts to {names[goal]!r} would begin there, and so could never fail. {fix}.")
+        if np.isinf(reach := maze.distances[starts[goal]]).any():
+            raise InputError(
+                f"No way leads to {names[reach.argmax()]!r} from {names[starts[goal]]!r}, where most episodes to "
+                f"{names[goal]!r} begin. Add the missing edges, or set env.start."
+            )
+    nodes, steps = len(starts) * maze.nodes, sum(len(walk.nodes) for walk in read.walks)
+    if nodes > MAX_NODES or nodes * steps > MAX_NODES_TIMES_STEPS:
+        raise InputError(
+            f"{len(starts)} goals in {maze.nodes} places make {nodes} nodes, and there are {steps:,} decisions. The "
+            f"limits are {MAX_NODES} nodes, and {MAX_NODES_TIMES_STEPS:,} for nodes × decisions. Use fewer goals."
+        )
+    return with_goals(read, goals, starts)
 
 
 def read_graph(
@@ -66,11 +101,16 @@ def read_graph(
     start: str | None = None,
     goal: str | None = None,
     charset: str | None = None,
+    goal_column: str | None = None,
 ) -> tuple[Maze, list[Walk]]:
-    """Depth is measured from `start`, which by default is where most episodes begin."""
+    """Depth is measured from `start`, which by default is where most episodes begin.
+
+    With `goal_column`, each walk has the label `goal`, which is a node's number.
+    """
     names, action_names, transitions = _read_edges(edges, directed, charset)
     index = {name: number for number, name in enumerate(names)}
-    table = read_table(trajectories, ["episode", "node"], ["group"], aliases=_VISIT_ALIASES, charset=charset)
+    required = ["episode", "node", *filter(None, [goal_column])]
+    table = read_table(trajectories, required, ["group"], aliases=_VISIT_ALIASES, charset=charset)
     episodes = _episodes_in(table)
     for visits in episodes:
         for name, record in zip(visits.names, visits.records, strict=True):
@@ -99,7 +139,11 @@ def read_graph(
             f"In {edges} no way leads from the start, {names[first]!r}, to {names[reach.argmax()]!r}. Add the missing "
             "edges, remove that node, or set env.start. A header must name the columns source and target."
         )
-    walks = [_walk(visits, index, maze, table) for visits in episodes if len(visits.names) > 1]
+    episodes = [visits for visits in episodes if len(visits.names) > 1]
+    walks = [_walk(visits, index, maze, table) for visits in episodes]
+    if goal_column:
+        for walk, visits in zip(walks, episodes, strict=True):
+            walk.labels["goal"] = np.full(len(walk.nodes), _goal_of(visits, table, goal_column, index))
     steps = sum(len(walk.nodes) for walk in walks)
     if steps * maze.nodes > MAX_NODES_TIMES_STEPS:
         most = MAX_NODES_TIMES_STEPS // maze.nodes
@@ -164,10 +208,11 @@ def _episodes_in(table: TextTable) -> list[_Visits]:
         zip(groups, identifiers("episode"), table.text("node"), strict=True)
     ):
         if (group, episode) not in episodes:
-            episodes[group, episode] = _Visits(group, [], [])
+            episodes[group, episode] = _Visits(group, [], [], [])
         elif current[group] != episode:
             raise table.error(record, f"episode {episode} comes back after another. Number each episode apart.")
         current[group], visits = episode, episodes[group, episode]
+        visits.rows.append(record)
         if visits.names[-1:] != [tidied[node]]:
             visits.names.append(tidied[node])
             visits.records.append(record)
@@ -184,6 +229,21 @@ def _walk(visits: _Visits, index: dict[str, int], maze: Maze, table: TextTable) 
         move = f"{visits.names[step]!r} to {visits.names[step + 1]!r}"
         raise table.error(visits.records[step + 1], f"the step from {move} leaves the graph. {fix}")
     return Walk(nodes[:-1], actions, visits.group, {})
+
+
+def _goal_of(visits: _Visits, table: TextTable, column: str, index: dict[str, int]) -> int:
+    """It may stand in every row of the episode, or in only some."""
+    named = {record: _node_name(table.columns[column][record]) for record in visits.rows}
+    named = {record: name for record, name in named.items() if name in index or not is_missing(name)}
+    if not named:
+        raise table.error(visits.rows[0], f"{column} is empty in all of this episode. Fill it in, or remove the rows.")
+    goal = next(iter(named.values()))
+    for record, name in named.items():
+        if name not in index:
+            raise table.error(record, f"{column} is {name!r}, which is not a node. {_hint(name, list(index))}")
+        if name != goal:
+            raise table.error(record, f"{column} changes from {goal!r} to {name!r}. Begin a new episode there.")
+    return index[goal]
 
 
 def _node_name(text: str) -> str:

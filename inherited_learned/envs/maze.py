@@ -1,8 +1,8 @@
 """A maze is a transition table. Everything else about it is derived from that table."""
 
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,17 @@ class Maze:
     ends: Sequence[int] = ()  # nodes that end an episode
     signs: Sequence[Sequence[float]] = ()  # (nodes, cues): what can be seen at a node besides its shape
     node_names: Sequence[str] = ()  # in a user's own graph
+    goals: Sequence[int] = ()  # where the nodes are one copy of a maze's places for each goal: each copy's goal
+
+    @cached_property
+    def plain(self) -> "Maze":
+        """The places alone, whatever the goal. Every goal's start is a start here."""
+        if not self.goals:
+            return self
+        places = self.nodes // len(self.goals)
+        start, *others = dict.fromkeys(node % places for node in self.starts)
+        one_copy = replace(self, transitions=self.transitions[:places], node_names=self.node_names[:places], goals=())
+        return replace(one_copy, start=start, other_starts=others, rewards=(), ends=())
 
     @property
     def starts(self) -> list[int]:
@@ -138,6 +149,40 @@ class MazeData:
             )
             if not (numbered and (maze.transitions[nodes, actions][:-1] == nodes[1:]).all()):
                 raise InputError(f"Walk {number} does not fit the maze. Each action must lead to the next node.")
+
+    def encoding(self, encode: Callable[[Maze], np.ndarray]) -> np.ndarray:
+        """(nodes, features). With several goals, each node has its place's encoding, and then its goal, one-hot."""
+        maze = self.maze
+        if not maze.goals:
+            return encode(maze)
+        goal, place = np.divmod(np.arange(maze.nodes), maze.plain.nodes)
+        return np.column_stack([encode(maze.plain)[place], np.eye(len(maze.goals), dtype=np.float32)[goal]])
+
+
+def with_goals(data: MazeData, goals: Sequence[int], starts: Mapping[int, int]) -> MazeData:
+    """One copy of the maze for each goal, so that a node is a pair of a goal and a place.
+
+    `goals` has each walk's, and `starts` each goal's start. Policies, filters and rollouts then all follow the goal.
+    """
+    plain, distinct = data.maze, sorted(starts)
+    shifts = {goal: copy * plain.nodes for copy, goal in enumerate(distinct)}
+    first, *others = (shift + starts[goal] for goal, shift in shifts.items())
+    rewards = [shift + goal for goal, shift in shifts.items()]
+    maze = replace(
+        plain,
+        transitions=np.concatenate([plain.transitions + shift for shift in shifts.values()]),
+        rewards=rewards,
+        ends=rewards,
+        start=first,
+        other_starts=others,
+        node_names=list(plain.node_names) * len(distinct),
+        goals=distinct,
+    )
+    walks = []
+    for walk, goal in zip(data.walks, goals, strict=True):
+        labels = {"place": walk.nodes, "goal": np.full(len(walk.nodes), goal)}
+        walks.append(Walk(walk.nodes + shifts[goal], walk.actions, walk.group, labels))
+    return MazeData(maze, walks, data.source)
 
 
 def _are_below(values: np.ndarray, limit: int) -> bool:

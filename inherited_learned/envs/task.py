@@ -44,6 +44,8 @@ class Task(SplitEpisodes):
             digest.update(values.astype("<i8").tobytes())
         if self.maze.node_names:  # a user's own graph is part of their data
             digest.update(self.maze.transitions.astype("<i8").tobytes() + self.source.encode())
+        if self.maze.goals:
+            digest.update(np.asarray(self.maze.goals).astype("<i8").tobytes())
         return digest.hexdigest()[:16]
 
     def pack(self) -> bytes:

@@ -2,9 +2,13 @@ import numpy as np
 import pytest
 
 from inherited_learned import InputError
-from inherited_learned.envs.graph import read_graph
+from inherited_learned.analysis.lesions import describe_paths
+from inherited_learned.envs.encodings import one_hot
+from inherited_learned.envs.graph import own_maze, read_graph
+from inherited_learned.envs.task import Task, episodes_of, read_task
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.launch.plan import plan
+from tests.helpers import task_for
 
 RING = "source,target\nnest,n2\nn2,n10\nn10,l'été\nl'été,nest\n"
 WALKS = "episode,node\n1,nest\n1,n2\n1,n2\n1,n10\n2,nest\n2,l'été\n2,nest\n3,n2\n"
@@ -96,3 +100,57 @@ def test_any_walk_on_a_random_graph_is_read_back(read):
             walk.append(rng.choice([b for pair in edges for a, b in (pair, pair[::-1]) if a == walk[-1] != b]))
         rows = "".join(f"{a},{b}\n" for a, b in edges), "episode,node\n" + "".join(f"0,{node}\n" for node in walk)
         assert named(*read(*rows)) == [list(map(str, walk))]
+
+
+AIMED = "episode,node,aim\n1,nest,n10\n1,n2,\n1,n10,\n2,n10,nest\n2,l'été,nest\n2,nest,nest\n3,nest,n10\n3,l'été,n10\n"
+
+
+def aimed(tmp_path, walks=AIMED, **options):
+    (tmp_path / "edges.csv").write_text(RING)
+    (tmp_path / "walks.csv").write_text(walks)
+    return own_maze(str(tmp_path / "edges.csv"), str(tmp_path / "walks.csv"), goal_column="aim", **options)
+
+
+def test_each_episode_is_shown_its_goal_and_a_rollout_must_find_its_own(tmp_path):
+    data = aimed(tmp_path)
+    maze, names = data.maze, np.array(data.maze.node_names)
+    assert names[maze.starts].tolist() == ["nest", "n10"] == names[maze.goals[::-1]].tolist()
+    assert names[aimed(tmp_path, start="n2").maze.starts].tolist() == ["n2", "n2"]
+    files = f"env.edges={tmp_path / 'edges.csv'}", f"env.data={tmp_path / 'walks.csv'}"
+    episodes = task_for("env=graph", *files, "env.goal_column=aim", "encoding=onehot").episodes
+    assert episodes.labels["place"].tolist() == episodes.observations[:, :4].argmax(axis=1).tolist() == [3, 1, 2, 0, 3]
+    assert names[episodes.labels["goal"]].tolist() == ["n10", "n10", "nest", "nest", "n10"]
+    assert episodes.observations[:, 4:].argmax(axis=1).tolist() == [0, 0, 1, 1, 0]
+    paths = np.array([[3, 1, 2], [3, 1, 3], [6, 4, 6], [6, 5, 6]])  # the others go back to where they began
+    assert describe_paths(paths, maze).success == 0.25
+
+
+def test_the_goals_are_stored_and_are_part_of_the_identity(tmp_path):
+    def task_of(walks):
+        data = aimed(tmp_path, walks)
+        table = data.encoding(one_hot)
+        return Task(data.maze, table, episodes_of(data.walks, data.maze, table), np.arange(3) > 1, data.source)
+
+    task, other = task_of(AIMED), task_of(AIMED.replace(",n10\n", ",n2\n"))
+    assert task.episodes.labels["node"].tolist() == other.episodes.labels["node"].tolist()
+    assert task.digest != other.digest
+    (tmp_path / "task.npz").write_bytes(task.pack())
+    stored = read_task(tmp_path / "task.npz")
+    assert (stored.digest, stored.maze.plain.node_names) == (task.digest, ["l'été", "n2", "n10", "nest"])
+    assert stored.maze.plain.distances.max() == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "message"),
+    [
+        ("1,n2,", "1,n2,n2", {}, "row 3: aim changes from 'n10' to 'n2'"),
+        ("1,nest,n10", "1,nest,", {}, "row 2: aim is empty in all of this episode"),
+        ("1,nest,n10", "1,nest,N10", {}, "row 2: aim is 'N10', which is not a node. Did you mean n10"),
+        (",nest\n", ",n10\n", {}, "Every episode has the goal 'n10'"),
+        ("", "", {"goal": "n2"}, "Drop one of them"),
+        ("", "", {"start": "nest"}, "Rollouts to 'nest' would begin there.*Drop env.start"),
+    ],
+)
+def test_a_doubtful_goal_is_refused(tmp_path, old, new, options, message):
+    with pytest.raises(InputError, match=message):
+        aimed(tmp_path, AIMED.replace(old, new), **options)

@@ -41,7 +41,7 @@ class Kind:
 
 
 def _maze_task(data: MazeData, settings: Settings) -> Task:
-    table = _encoded(data.maze, data.maze.nodes, "nodes", settings)
+    table = data.encoding(lambda maze: _encoded(maze, maze.nodes, "nodes", settings))
     episodes = episodes_of(data.walks, data.maze, table)
     return Task(data.maze, table, episodes, _held_out(episodes, settings, "episode"), data.source)
 

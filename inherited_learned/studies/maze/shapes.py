@@ -40,9 +40,9 @@ def components(study: Study, stage: str) -> Findings:
 
 
 def similarity(study: Study, stage: str) -> Findings:
-    """Distances between the nodes' mean states, against each model of the maze."""
-    maze = study.task.maze
-    rdm = neural_rdm(study.replays[stage].intact.states, study.validation.labels["node"], maze.nodes)
+    """Distances between the nodes' mean states, against each model of the maze. A place counts once for all goals."""
+    maze = study.task.maze.plain
+    rdm = neural_rdm(study.replays[stage].intact.states, study.validation.labels["node"] % maze.nodes, maze.nodes)
     found = Findings({"rsa/nodes": np.isfinite(rdm.diagonal()).sum()}, {f"rdm/{stage}": rdm})
     for name, model in model_rdms(maze).items():
         test = mantel(rdm, model, permutations=study.settings.permutations, seed=study.settings.seed)

@@ -16,11 +16,12 @@ train:               # Banino et al. (2018): RMSProp with momentum
   lr: 1.0e-5
   batch_size: 10
   clip_value: 1.0e-5 # of each element of the gradient
+  fused: null        # true: compiled kernels on a CPU, which draw other dropout masks
+  bfloat16: null     # true: those kernels, with the largest products in bfloat16; for a CPU that has it
   clip_norm: null    # null: a key of the mazes, which does not apply here
   chunk_length: null
   carry_state: null
   pseudocount: null
-  fused: null
 
 analysis:
   bins: 20           # along each side of a rate map

@@ -22,7 +22,7 @@ _SPEED_SCALE = 0.13
 _TURN_SD = np.deg2rad(330)
 _WALL_ZONE, _WALL_SLOWING = 0.03, 0.25
 # Their published code.
-_CELL_SEED, _PLACE_WIDTH, _HEADING_CONCENTRATION = 8341, 0.01, 20.0
+_CELL_SEED, PLACE_WIDTH, _HEADING_CONCENTRATION = 8341, 0.01, 20.0
 PLACE_CENTRES = np.random.RandomState(_CELL_SEED).uniform(-HALF_SIDE, HALF_SIDE, (PLACE_CELLS, 2))
 PREFERRED_HEADINGS = np.random.RandomState(_CELL_SEED).uniform(-np.pi, np.pi, HEADING_CELLS)
 
@@ -61,12 +61,16 @@ def simulate_paths(count: int, rng: np.random.Generator) -> Paths:
 
 def move(position: np.ndarray, heading: np.ndarray, speed: np.ndarray, turn: np.ndarray) -> tuple[np.ndarray, ...]:
     """One tick. A rat that is near a wall and heading into it slows, and turns to run along it."""
-    gaps = HALF_SIDE - np.concatenate([position, -position], axis=1)  # to the east, north, west and south walls
-    into_wall = _wrapped(heading - gaps.argmin(axis=1) * np.pi / 2)
-    avoiding = (gaps.min(axis=1) < _WALL_ZONE) & (np.abs(into_wall) < np.pi / 2)
-    heading = _wrapped(heading + turn + avoiding * np.copysign(np.pi / 2 - np.abs(into_wall), into_wall))
-    distance = np.where(avoiding, _WALL_SLOWING, 1) * speed * _TICK
-    step = distance[:, None] * np.column_stack([np.cos(heading), np.sin(heading)])
+    east, north = np.abs(position).T
+    near = np.flatnonzero(HALF_SIDE - np.maximum(east, north) < _WALL_ZONE)
+    gaps = HALF_SIDE - np.hstack([position[near], -position[near]])  # to the east, north, west and south walls
+    into_wall = _wrapped(heading[near] - gaps.argmin(axis=1) * np.pi / 2)
+    avoiding = np.abs(into_wall) < np.pi / 2
+    heading, speed = heading + turn, speed.astype(float)
+    heading[near] += avoiding * np.copysign(np.pi / 2 - np.abs(into_wall), into_wall)
+    speed[near[avoiding]] *= _WALL_SLOWING
+    heading, distance = _wrapped(heading), speed * _TICK
+    step = np.column_stack([distance * np.cos(heading), distance * np.sin(heading)])
     return (position + step).clip(-HALF_SIDE, HALF_SIDE), heading
 
 
@@ -74,11 +78,16 @@ def _wrapped(angle: np.ndarray) -> np.ndarray:
     return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
+def heading_drives(heading: np.ndarray) -> np.ndarray:
+    """(..., 12), in the precision of `heading`: their softmax is the code of the head-direction cells."""
+    return _HEADING_CONCENTRATION * np.cos(heading[..., None] - PREFERRED_HEADINGS.astype(heading.dtype))
+
+
 def cell_codes(position: np.ndarray, heading: np.ndarray) -> np.ndarray:
     """(..., 268) float32: a distribution over the place cells, and then one over the head-direction cells."""
     # The squared distance, less the part that is the same for every cell.
-    place = (position @ PLACE_CENTRES.T - (PLACE_CENTRES**2).sum(axis=1) / 2) / _PLACE_WIDTH**2
-    direction = _HEADING_CONCENTRATION * np.cos(heading[..., None] - PREFERRED_HEADINGS)
+    place = (position @ PLACE_CENTRES.T - (PLACE_CENTRES**2).sum(axis=1) / 2) / PLACE_WIDTH**2
+    direction = heading_drives(heading)
     # Anything fainter would turn denormal in the gradients, which slows them manyfold.
     floored = [
         np.maximum(part - part.max(axis=-1, keepdims=True), -40).astype(np.float32) for part in (place, direction)

@@ -35,8 +35,9 @@ lean_kernel = compiler(_nrt=False, **_OPTIONS)
 
 F = np.float32
 BLOCK = 96  # rows that go through several products together, while they are in the cache
+WIDE_REGISTERS = bool(get_host_cpu_features().get("avx512f"))
 # A tile's sums stay in the registers, and a taller one reads `right` less often. Its shape changes no result.
-_TALL, _STRIP, _SHORT = (8, WIDTH, 4) if get_host_cpu_features().get("avx512f") else (6, WIDTH // 2, 2)
+_TALL, _STRIP, _SHORT = (8, WIDTH, 4) if WIDE_REGISTERS else (6, WIDTH // 2, 2)
 _tall_tile, _short_tile = tile_product(_TALL, _STRIP), tile_product(_SHORT, WIDTH)
 
 

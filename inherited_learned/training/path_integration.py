@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 
 from inherited_learned.envs.arena import PLACE_CELLS, PLACE_CENTRES, ArenaTask, Paths, cell_codes, simulate_paths
+from inherited_learned.kernels.arena import rms_prop
 from inherited_learned.models.banino import BaninoNetwork
+from inherited_learned.models.banino_fused import is_supported, set_gradients
 from inherited_learned.training.loop import require_sane, start_epoch
 
 VALIDATION_PATHS = 500
@@ -26,6 +28,13 @@ class PathSettings:
     lr: float = 1e-5
     clip_value: float = 1e-5  # of each element of the gradient
     validate_every: int = 5
+    fused: bool = False  # compiled kernels on a CPU, which draw other dropout masks than PyTorch does
+    bfloat16: bool = False  # those kernels, with the largest products in bfloat16
+
+    @property
+    def compiled(self) -> bool:
+        """Whether a CPU runs our kernels."""
+        return self.fused or self.bfloat16
 
 
 class RMSProp(torch.optim.Optimizer):
@@ -34,25 +43,34 @@ class RMSProp(torch.optim.Optimizer):
     PyTorch's own would therefore take other steps.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.0, *, fused: bool = False
+    ) -> None:
         super().__init__(parameters, {"lr": lr})
-        self.weight_decay = weight_decay
+        self.weight_decay, self.fused = weight_decay, fused
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         """One update, from the gradients as they are."""
         for group in self.param_groups:
             for parameter in group["params"]:
-                if (gradient := parameter.grad) is not None:
-                    if self.weight_decay:
-                        gradient = gradient.add(parameter, alpha=self.weight_decay)
-                    state = self.state[parameter]
-                    if not state:
-                        state.update(square=torch.ones_like(parameter), momentum=torch.zeros_like(parameter))
-                    # The floor is far below epsilon, and keeps a weight that is never used from turning denormal.
-                    state["square"].lerp_(gradient.square(), 0.1).clamp_(min=1e-30)
-                    state["momentum"].mul_(0.9).addcdiv_(gradient, (state["square"] + 1e-10).sqrt_(), value=group["lr"])
-                    parameter.sub_(state["momentum"])
+                if parameter.grad is not None:
+                    self._move(parameter, parameter.grad, group["lr"])
+
+    def _move(self, parameter: Tensor, gradient: Tensor, lr: float) -> None:
+        state = self.state[parameter]
+        if not state:
+            state.update(square=torch.ones_like(parameter), momentum=torch.zeros_like(parameter))
+        if self.fused and parameter.is_cpu:
+            tensors = parameter, gradient.contiguous(), state["square"], state["momentum"]
+            rms_prop(*(tensor.detach().view(-1).numpy() for tensor in tensors), lr, self.weight_decay)
+            return
+        if self.weight_decay:
+            gradient = gradient.add(parameter, alpha=self.weight_decay)
+        # The floor is far below epsilon, and keeps a weight that is never used from turning denormal.
+        state["square"].lerp_(gradient.square(), 0.1).clamp_(min=1e-30)
+        state["momentum"].mul_(0.9).addcdiv_(gradient, (state["square"] + 1e-10).sqrt_(), value=lr)
+        parameter.sub_(state["momentum"])
 
 
 def train_on_paths(
@@ -72,15 +90,22 @@ def train_on_paths(
         model.train()
         for start in range(0, settings.epoch_paths, settings.batch_size):
             optimizer.zero_grad()
-            loss = _predict(model, task, paths.part(slice(start, start + settings.batch_size)))[1]
-            loss.mean().backward()
+            total += _set_gradients(model, task, paths.part(slice(start, start + settings.batch_size)), settings)
             torch.nn.utils.clip_grad_value_(model.parameters(), settings.clip_value)
             optimizer.step()
-            total += loss.sum().item()
         metrics = {"train/loss_bits": total / settings.epoch_paths / math.log(2)}
         if (epoch + 1) % settings.validate_every == 0 or epoch + 1 == settings.epochs:
             metrics |= {f"val/{name}": value for name, value in validate(model, task).items()}
         yield require_sane(metrics, epoch)
+
+
+def _set_gradients(model: BaninoNetwork, task: ArenaTask, paths: Paths, settings: PathSettings) -> float:
+    """Those of the paths' mean loss. Returns the sum of their losses."""
+    if settings.compiled and is_supported(model):
+        return set_gradients(model, task.inputs(paths), paths, torch.bfloat16 if settings.bfloat16 else torch.float32)
+    loss = _predict(model, task, paths)[1]
+    loss.mean().backward()
+    return loss.sum().item()
 
 
 @torch.no_grad()

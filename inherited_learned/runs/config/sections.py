@@ -149,6 +149,8 @@ class ArenaTraining(Training):
     epochs: Annotated[int, whole(0, 100_000)]
     epoch_paths: Annotated[int, whole(1, 20_000)]
     clip_value: Positive
+    fused: Annotated[Flag | None, AfterValidator(lambda on: on or None)] = None
+    bfloat16: Annotated[Flag | None, AfterValidator(lambda on: on or None)] = None
 
 
 class ArenaAnalysis(Analysing):

@@ -24,12 +24,17 @@ class ArenaFamily(Family[ArenaTask]):
 
     def optimizer(self, model: BaninoNetwork) -> torch.optim.Optimizer:
         """Their RMSProp."""
-        return RMSProp(model.parameters(), self.params["train.lr"], self.weight_decay)
+        return RMSProp(model.parameters(), self.params["train.lr"], self.weight_decay, fused=self._settings.compiled)
 
     def train(self, model: BaninoNetwork, optimizer: torch.optim.Optimizer, epochs_done: int) -> Epochs:
         """On fresh paths in every epoch."""
-        settings = PathSettings(**{field.name: self.params[f"train.{field.name}"] for field in fields(PathSettings)})
-        return train_on_paths(model, optimizer, self.task, settings, seed=self.params["seed"], epochs_done=epochs_done)
+        seed = self.params["seed"]
+        return train_on_paths(model, optimizer, self.task, self._settings, seed=seed, epochs_done=epochs_done)
+
+    @property
+    def _settings(self) -> PathSettings:
+        given = {field.name: self.params.get(f"train.{field.name}") for field in fields(PathSettings)}
+        return PathSettings(**{name: value for name, value in given.items() if value is not None})
 
     def summary(self, model: BaninoNetwork) -> dict[str, float]:
         """The scores of a network that had no epoch."""

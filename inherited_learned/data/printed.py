@@ -43,6 +43,6 @@ def unwrapped(column: Column) -> Column:
     bracketed = [place for place in np.flatnonzero(np.isnan(numbers)).tolist() if _BRACKETED.search(words[place])]
     is_measured = len({words[place] for place in bracketed}) > _MOST_CONDITIONS
     if is_measured or (several and not others):
-        problem = "which is not one plain number. Give each number a column of its own, or, for categories"
+        problem = "which is not one plain number. Write bare numbers, each in a column of its own, or, for categories"
         raise column.refuse((several or bracketed)[0], f"{problem}, {column.hint()}.")
     return replace(column, words=words, numbers=numbers)

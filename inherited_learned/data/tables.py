@@ -34,6 +34,7 @@ _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _COUNTER = re.compile(r"trial|step|frame|sample|time|index|^(t|n|i|row)$")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _JSON = re.compile(r'\s*(\[\s*)*\{\s*"')  # whatever the file's name: JATOS, for one, saves it as .txt
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _DOUBTFUL = "it may be data or a comment. Remove the # if it is data, and the row if it is not."
 
 
@@ -102,7 +103,7 @@ def read_table(
     text = _sheet(path, content, required, spellings) if is_workbook(content) else decoded(path, content, charset)
     if not text.strip():
         raise InputError(f"{path} is empty: it has no rows of data.")
-    if _JSON.match(text) or (".json" in path.suffixes and text.lstrip().startswith(("[", "{"))):
+    if _JSON.match(text) or (_JSON_SUFFIXES & set(path.suffixes) and re.search(r"^[\[{]", text, re.MULTILINE)):
         from inherited_learned.data.frames import read_json
 
         frame = read_json(path, text, lambda names: not named_header(names, required, spellings).missing)

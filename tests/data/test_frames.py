@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inherited_learned import InputError, read_episodes
@@ -15,6 +15,7 @@ from inherited_learned.data import frames, tables
 from inherited_learned.data.bouts import read_csv
 from inherited_learned.data.choices import Layout, read_choices
 from inherited_learned.envs.graph import read_graph
+from tests.seeded import seeded
 
 OPTIONS = {"episode": "bout", "observations": "x", "action": "key", "labels": "depth", "group": "who"}
 TABLE = pd.DataFrame(
@@ -85,6 +86,7 @@ def test_every_reader_takes_every_format(tmp_path, name):
         TABLE.convert_dtypes(),
         TABLE.convert_dtypes(dtype_backend="pyarrow"),
         TABLE.astype({"key": "category", "who": "category", "x": np.float32}),
+        TABLE.astype({"depth": np.float16}),
         TABLE.set_index(["who", "bout"]),
         TABLE.set_index("who", drop=False).rename(columns=str.upper),
         TABLE.set_axis([3, 3, 1, 0]),
@@ -107,6 +109,13 @@ def test_a_typed_number_never_hangs_on_a_decimal_mark():
     np.testing.assert_equal(episodes.labels, {"x": [1.234, 0.5], "y": [0.1, 2.125]})
 
 
+def test_an_object_of_columns_keeps_the_order_of_its_rows(tmp_path):
+    pd.DataFrame({"x": range(12)}).to_json(tmp_path / "t.json")  # as text, the row "10" would come before "2"
+    assert read_episodes(tmp_path / "t.json", episode="<file>", observations="x").observations.T.tolist() == [
+        list(range(12))
+    ]
+
+
 def test_json_records_that_hold_records(tmp_path):
     def read(lines, **options):
         (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, lines)))
@@ -124,6 +133,7 @@ def test_json_records_that_hold_records(tmp_path):
     [
         ("t.json", b'[{"bout": 1},\n{"bout": ', "not valid JSON.*line 2"),
         ("t.json", b"[[1, 2], [3, 4]]", "is JSON, but not a table"),
+        ("t.jsonl", b'// a note\n{"bout": 1}', "not valid JSON.*line 1"),
         ("t.json", b"[]", "is JSON, but not a table"),
         ("t.json", b'{"columns": ["x"], "data": [[1], [2]]}', "is JSON, but not a table"),
         ("t.json", TABLE.rename(columns={"depth": "dept"}).to_json(orient="records").encode(), "Did you mean dept"),
@@ -131,7 +141,7 @@ def test_json_records_that_hold_records(tmp_path):
         ("t.parquet", TABLE.to_parquet()[:-20], "damaged Parquet"),
         ("t.xls", b"\xd0\xcf\x11\xe0", r"as CSV or \.xlsx"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file_of_any_format_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
@@ -217,7 +227,6 @@ def test_words_in_brackets_stay_categories(cells):
     assert as_column(cells).feature_names == tuple(f"x={cell}" for cell in cells)
 
 
-PROPERTY = settings(derandomize=True, database=None, deadline=None, max_examples=25)
 _WORDS = st.text("ab,;|\"'é#= ", max_size=5).map(lambda middle: f"w{middle}w")
 _NUMBERS = st.floats(-1e9, 1e9, allow_subnormal=False) | st.integers(-9999, 9999).map(lambda count: count / 1000)
 
@@ -233,7 +242,7 @@ def tables_of_steps(draw):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@PROPERTY
+@seeded(15)
 @given(table=tables_of_steps())
 def test_what_is_written_is_read_back(tmp_path_factory, name, table):
     episodes = read_episodes(saved(table, tmp_path_factory.getbasetemp(), name), **OPTIONS)
@@ -244,7 +253,7 @@ def test_what_is_written_is_read_back(tmp_path_factory, name, table):
     assert set(episodes.groups) == set(table.who)
 
 
-@settings(PROPERTY, max_examples=150)
+@seeded(100)
 @given(st.lists(st.tuples(st.text("#1a ", min_size=1, max_size=3), st.integers(0, 9)), min_size=1, max_size=5))
 def test_no_row_of_data_is_ever_lost_in_silence(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "ids.csv"
@@ -255,7 +264,7 @@ def test_no_row_of_data_is_ever_lost_in_silence(tmp_path_factory, rows):
         assert "comment" in str(error) and any(name.strip().startswith("#") for name, _ in rows)
 
 
-@settings(PROPERTY, max_examples=150)
+@seeded(100)
 @given(st.sampled_from(["", "bout,x\n", '[{"bout": 1, "x": ']), st.text('1.,;"#[]{}:x \t\n', max_size=20))
 def test_any_text_gives_episodes_or_a_message(tmp_path_factory, start, rest):
     path = tmp_path_factory.getbasetemp() / "any.txt"

@@ -38,7 +38,7 @@ def main(words: Sequence[str]) -> int:
         print(origin)
     commands = write_paper(results, output_dir / "paper", output_option(output_dir), origin)
     if commands:
-        print("Some of the papers' cells or figures are missing. These commands fill them:", *commands, sep="\n  ")
+        print("Some of the papers' cells or figures are missing. This command fills them:", *commands, sep="\n  ")
         if not given:
             print("These tables hold your runs alone. For the project's own results, add runs=published.")
     print(f"Built from {counted(len(results), 'run')}: {output_dir / 'paper' / 'README.md'}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 PAPER_EPOCHS, BANINO_EPOCHS = 200, 3000
-PAPER_SEEDS = "0,1,2,3,4"
+_COMMAND = "python -m inherited_learned sweeps="
 # Runs that differ in these answer another question, and never stand in for one another.
 _DEFINING = ("target", "env.cohort", "env.holdout", "encoding.tiles", "env.agent", "pretrain.agents")
 _ALWAYS_SIMULATED = ("radial", "tmaze", "arena")
@@ -73,7 +73,7 @@ class Setup:
     encoding: str = "structural"
     architecture: str = "gru"
     given: tuple[tuple[str, str], ...] = ()  # further params that define it, as MLflow holds them
-    sweep: str = field(default="", compare=False)  # the named sweep that makes it, if the three options do not
+    sweep: str = field(default="", compare=False)  # the named sweep that makes it, if not that of its maze
 
     @property
     def params(self) -> dict[str, str]:
@@ -92,13 +92,21 @@ class Setup:
 
 
 def command_for(*setups: Setup) -> str:
-    """One sweep that makes all of them at the paper's settings."""
-    if sweeps := sorted({setup.sweep for setup in setups} - {""}):
-        return f"python -m inherited_learned sweeps={','.join(sweeps)}"
-    values = {key: ",".join(sorted({setup.params[key] for setup in setups})) for key in setups[0].params}
-    chosen = " ".join(f"{key}={value}" for key, value in values.items())
-    level = " analysis=quick" if values["architecture"] == "mlp" else ""
-    return f"python -m inherited_learned {chosen}{level} -m seed={PAPER_SEEDS}"
+    """One command that makes all of them at the paper's settings."""
+    # The sweeps named after the two mazes have the GRU under both encodings.
+    names = (setup.sweep or ("memoryless" if setup.architecture == "mlp" else setup.env) for setup in setups)
+    return _COMMAND + ",".join(sorted(set(names)))
+
+
+def joined(commands: Iterable[str]) -> str:
+    """One command that does all that these do, and trains no run twice. Empty if there are none."""
+    names = {name for command in commands if command for name in command.removeprefix(_COMMAND).split(",")}
+    return _COMMAND + ",".join(sorted(names)) if names else ""
+
+
+def is_share_of_folds(mark: str) -> bool:
+    """Whether it is one such as "2 of 10 folds", which says that a cross-validation is not whole."""
+    return mark.endswith(" folds")
 
 
 Term = tuple[Setup, str]

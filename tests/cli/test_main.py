@@ -18,7 +18,7 @@ def test_the_headline_command_shortened_then_repeated_then_its_tables(tmp_path):
     assert "2 already done, 0 to do" in cli(tmp_path, *words)
     assert [run.info.status for run in tracked(tmp_path)[1]] == ["FINISHED"] * 2
     text = cli(tmp_path, "tables")
-    assert "env=tree" in text and "runs=published" in text
+    assert text.count("sweeps=") == 1 and "runs=published" in text
     with (tmp_path / "paper" / "table_9.csv").open(encoding="utf-8") as file:
         cell = next(row for row in csv.DictReader(file) if row["row"] == "Random, trained")
     wanted = [run.data.metrics["pc1_rho/trained"] for run in tracked(tmp_path)[1]]

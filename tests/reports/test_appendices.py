@@ -1,5 +1,3 @@
-import shlex
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,6 @@ from inherited_learned.reports.papers.mazes.beyond_tables import BEYOND_TABLES, 
 from inherited_learned.reports.papers.mazes.grid_tables import GRID_TABLES, grid_cells
 from inherited_learned.reports.papers.pages import write_paper
 from inherited_learned.reports.results import Results
-from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.tracking.collect import collect
 from inherited_learned.runs.tracking.publish import publish
 from tests.helpers import LIGHT, ROOT, result, run_here
@@ -41,12 +38,10 @@ def test_a_short_training_never_stands_in_for_the_published_one():
     assert grid_cells(Results([short])).rows[-1][1][0].text == "not run"
 
 
-def test_every_command_that_the_tables_offer_works_and_make_paper_has_its_sweeps(tmp_path):
-    (*others, sweeps) = write_paper([], tmp_path)
+def test_make_paper_has_every_sweep_that_the_tables_offer(tmp_path):
+    (sweeps,) = write_paper([], tmp_path)
     listed = "".join(line.partition(":=")[2] + "," for line in (ROOT / "Makefile").read_text().splitlines())
     assert set(sweeps.partition("=")[2].split(",")) < {name.strip() for name in listed.split(",")}
-    for command in others:
-        assert compose([word for word in shlex.split(command)[3:] if word != "-m"], multirun=True)
 
 
 @pytest.mark.system

@@ -52,7 +52,7 @@ def test_a_stand_in_is_marked_and_another_question_is_no_stand_in():
     assert (cell.marks, cell.changes) == (["simulated", "shortened"], "train.epochs=3")
     for changes in ({"target": "actions"}, {"env.cohort": "unrestricted"}, {"env.holdout": "B1"}):
         assert ll_cell(result(0, -1, changes)).text == "missing"
-    assert "architecture=mlp" in ll_cell(result(0, -1), setup=TREE_MLP).command
+    assert ll_cell(result(0, -1), setup=TREE_MLP).command.endswith("sweeps=memoryless")
 
 
 def test_a_probe_that_did_not_converge_is_marked():
@@ -69,7 +69,7 @@ def test_comparisons_pair_by_seed_and_only_like_with_like():
     assert dict(table_3(Results(gru + mlp)).rows)["GRU, paper probe"][2].mean == pytest.approx(0.6)
     assert "too few seeds" in comparisons(Results(gru + mlp[:1])).rows[0][1][4].text
     shortened = [result(seed, -2, {"train.epochs": 3}, "mlp") for seed in range(4)]
-    assert "architecture=gru,mlp" in comparisons(Results(gru + shortened)).rows[0][1][0].command
+    assert comparisons(Results(gru + shortened)).rows[0][1][0].command.endswith("sweeps=memoryless,tree")
 
 
 def test_the_spread_over_splits_uses_one_seed():
@@ -103,4 +103,6 @@ def test_the_named_sweeps_fill_every_table_and_figure(out):
     gaps = {line.split(" | ")[0] for line in page.splitlines() if "missing" in line}
     assert gaps == {"| PCs 5–50"}  # eight units have no such components
     assert [draw_figure(spec, Results(collect(out)), "")[1] for spec in FIGURES.values()] == [""] * 6
-    assert page.count("(n=") == page.count(", simulated, shortened)") > 300
+    assert all(
+        0 < to_markdown(table).count("simulated, shortened") < 4 for table in tables if table.name != "own_mazes"
+    )

@@ -27,12 +27,12 @@ from inherited_learned.reports.papers.mazes.tables import PAPER_TABLES
 from inherited_learned.reports.papers.scorecard import RULE, scorecard
 from inherited_learned.reports.papers.stored import watched, write_runs
 from inherited_learned.reports.render import markdown_text, to_csv, to_latex, to_markdown
-from inherited_learned.reports.results import Result, Results, Setup, command_for
+from inherited_learned.reports.results import Result, Results, joined
 
 _FIRST, _SECOND = '"Not All Structure Is Learned"', '"Disentangling Interpretable Cognitive Variables"'
 _READING = (
-    "Our values are mean ± SD over n seeds; no SD is shown for one seed, or where the seed has no effect. Columns "
-    "headed "
+    "Our values are mean ± SD over n seeds; no SD is shown for one seed, or where the seed has no effect. What holds "
+    "for a whole table, row or column, such as its n, is said there once. Columns headed "
     '"In the paper" are quoted for reference. A cell never mixes runs whose settings differ.'
 )
 
@@ -70,7 +70,7 @@ _PAGES = {
 
 
 def write_paper(runs: list[Result], folder: Path, where: str = "", origin: str = "") -> list[str]:
-    """`where` is appended to each command that is offered. Returns the commands that would fill the gaps.
+    """`where` is appended to each command that is offered. Returns the one that would fill all gaps, if there are any.
 
     `origin` is a sentence that every page, table and figure carries.
     """
@@ -94,12 +94,4 @@ def write_paper(runs: list[Result], folder: Path, where: str = "", origin: str =
             commands.append(command)
         write_bytes(folder / f"{stem}.md", "\n".join(parts).encode())
     write_runs(results.all, folder)
-    return [command + where for command in _merged(commands)]
-
-
-def _merged(commands: list[str]) -> list[str]:
-    """Each once, with all the named sweeps in one."""
-    parts = [command.partition("sweeps=") for command in dict.fromkeys(commands) if command]
-    sweeps = dict.fromkeys(name for _, _, names in parts if names for name in names.split(","))
-    others = [start for start, _, names in parts if not names]
-    return [*others, command_for(Setup("", sweep=",".join(sweeps)))] if sweeps else others
+    return [joined(commands) + where] if any(commands) else []

@@ -8,7 +8,7 @@ from scipy import stats
 
 from inherited_learned.analysis.statistics import FEWEST_SEEDS
 from inherited_learned.reports.cells import DECIMAL, Cell, Table, cell_of, described, number
-from inherited_learned.reports.results import Missing, Results, Sample
+from inherited_learned.reports.results import Missing, Results, Sample, is_share_of_folds
 
 TOLERANCE = 0.25
 VERDICTS = REPRODUCED, IN_DIRECTION, NOT_REPRODUCED, NOT_TESTABLE = (
@@ -24,8 +24,8 @@ RULE = (
     f"{TOLERANCE:.0%} of the distance between the bound and the paper's value. Reproduced in direction: it is, but our "
     "mean is further off, or the paper gives no value. Not testable: we lack what a test needs.",
     "Intervals are Student's, over seeds or folds. Seeds share one split and one random encoding, so the intervals "
-    f"leave out the spread from those. With fewer than {FEWEST_SEEDS} seeds, or with shortened runs, there is no "
-    "verdict.",
+    f"leave out the spread from those. With fewer than {FEWEST_SEEDS} seeds, with shortened runs, or with only "
+    "some of the folds, there is no verdict.",
     "The scorecard is not preregistered: the claims, their bounds and the rule were written down after single-seed "
     "results were known.",
     "A verdict says whether the paper's measure comes out the same, and not whether its reading is right. Several "
@@ -75,7 +75,7 @@ def _judged(claim: Claim, results: Results) -> list[Cell]:
         return [cell, Cell(), Cell("" if cell.command else NOT_TESTABLE)]
     values = claim.combine(*found.values)
     cell = replace(described(found, number(cell.mean, claim.style), paper, cell.mean), sd=cell.sd)
-    if len(values) < FEWEST_SEEDS or "shortened" in found.marks:
+    if len(values) < FEWEST_SEEDS or "shortened" in found.marks or any(map(is_share_of_folds, found.marks)):
         return [cell, Cell(), Cell()]
     ends = " to ".join(number(end, claim.style) for end in t_interval(values)) if np.ptp(values) else "no spread"
     return [cell, Cell(ends), Cell(verdict(claim, values))]

@@ -157,7 +157,7 @@ def _shapes_in_words(replayer: Replayer, model: nn.Module) -> dict[str, str]:
     axes = {time: "time", batch * time: "batch × time", batch: "batch"} if time > 1 else {batch: "batch"}
     words = {}
     for name, shape in _shapes(replayer, replayer.copy(model)).items():
-        leading = 2 if time > 1 and set(shape[:2]) == {batch, time} else 1
+        leading = 2 if time > 1 and set(shape[:2]) in ({batch, time}, {1, time}) else 1
         sizes = [str(axes.get(size, size) if axis < leading else size) for axis, size in enumerate(shape)]
         words[name] = f"({', '.join(sizes)})"
     return words
@@ -236,6 +236,11 @@ def _layouts(
         raise InputError(f"{name} returns no tensor. Name a layer that returns its states.")
     states = states_layouts([shape or () for shape in heard], batch, time)
     outputs = [] if output is None else outputs_layouts(tuple(output.shape), batch, time)
+    if not states and len(heard) == 1 and heard[0][:1] == (batch,) and time not in heard[0]:
+        raise InputError(
+            f"{name} gives one result for a whole episode, of shape {heard[0][1:]}. Name the layer whose steps it "
+            f"reads, and pick the step that matters with mask=. {_NO_TIME}"
+        )
     if not states:
         raise InputError(
             f"{name} ran {len(heard)} times and gave shape {heard[0]}, for {batch} episodes of {time} steps. It must "

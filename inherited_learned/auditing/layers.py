@@ -159,6 +159,8 @@ def _candidates(modules: Mapping[str, nn.Module], wrong: str, shapes: Mapping[st
     ]
     more = f", and {len(names) - len(nearest)} more" if len(names) > len(nearest) else ""
     guess = suggest(wrong, names) if more and wrong else ""
+    if len(longer := [name for name in names if name.endswith(f".{wrong}")]) == 1:
+        guess = f"Did you mean {longer[0]!r}?"
     return f"{guess if guess.startswith('Did') else ''} Choose from: {', '.join(entries)}{more}.".strip()
 
 

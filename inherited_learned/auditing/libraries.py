@@ -4,6 +4,7 @@ import copy
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -42,10 +43,11 @@ def library_factory(model: Any) -> tuple[Callable[[], nn.Module], str] | None:
     """A function that builds the model as its own library initialises it, and that in words; or None."""
     if is_pretrained(model):
         return lambda: type(model)(copy.deepcopy(model.config)), "from the model's config"
-    if not (_is_policy(model) and hasattr(model, "mlp_extractor")):
+    if not (_is_policy(model) and "lr_schedule" in (options := model._get_constructor_parameters())):
         return None
-    options = model._get_constructor_parameters() | {"share_features_extractor": model.share_features_extractor}
-    if hasattr(model, "lstm_actor"):  # a recurrent policy leaves these out of its own list
+    if hasattr(model, "share_features_extractor"):  # policies leave this, and those below, out of their own list
+        options["share_features_extractor"] = model.share_features_extractor
+    if hasattr(model, "lstm_actor"):
         options |= {name: getattr(model, name) for name in ("shared_lstm", "enable_critic_lstm", "lstm_kwargs")}
         options |= {"lstm_hidden_size": model.lstm_actor.hidden_size, "n_lstm_layers": model.lstm_actor.num_layers}
     options["lr_schedule"] = lambda _: 0.0
@@ -101,22 +103,31 @@ def _call_policy(policy: Any, inputs: Any) -> Tensor:
         observations = policy.obs_to_tensor({name: rows(inputs[name], space[name]) for name in space.spaces})[0]
     else:
         (batch, time), observations = inputs.shape[:2], policy.obs_to_tensor(rows(inputs, space))[0]
+    if hasattr(policy, "action_dist") and hasattr(policy, "value_net"):
+        outputs = _call_actor_and_critic(policy, observations, batch, time)
+    elif hasattr(policy, "q_net"):
+        outputs = policy.q_net(observations)
+    elif hasattr(policy, "quantile_net"):
+        outputs = policy.quantile_net(observations).mean(dim=1)
+    elif hasattr(policy.action_space, "low"):
+        outputs = _in_bounds(policy, policy._predict(observations, deterministic=True))
+    else:
+        raise InputError(f"The scores that a {type(policy).__name__} gives its actions cannot be found. Pass forward=.")
+    return outputs.reshape(batch, time, -1)
+
+
+def _call_actor_and_critic(policy: Any, observations: Any, batch: int, time: int) -> Tensor:
+    """The critic runs too, so that its layers can be read. The call leaves the actions' distribution in the policy."""
+    memory: list[Any] = []
     if hasattr(policy, "lstm_actor"):
         zeros = torch.zeros(policy.lstm_actor.num_layers, batch, policy.lstm_actor.hidden_size, device=policy.device)
-        chances = policy.get_distribution(observations, (zeros, zeros), zeros.new_zeros(batch * time))[0]
-    elif hasattr(policy, "get_distribution"):
-        chances = policy.get_distribution(observations)
-    elif hasattr(policy, "q_net"):
-        return policy.q_net(observations).reshape(batch, time, -1)
-    else:
-        return _in_bounds(policy, policy._predict(observations, deterministic=True)).reshape(batch, time, -1)
-    if isinstance(chances.distribution, list):  # one for each of several discrete actions
-        outputs = torch.cat([each.logits for each in chances.distribution], dim=1)
-    elif hasattr(chances.distribution, "logits"):
-        outputs = chances.distribution.logits
-    else:
-        outputs = _in_bounds(policy, chances.mode())
-    return outputs.reshape(batch, time, -1)
+        memory = [SimpleNamespace(pi=(zeros, zeros), vf=(zeros, zeros)), zeros.new_zeros(batch * time)]
+    actions = policy(observations, *memory, deterministic=True)[0]
+    if hasattr(policy.action_space, "low"):
+        return _in_bounds(policy, actions.flatten(1))
+    chances = getattr(policy.action_dist, "distributions", None) or policy.action_dist.distribution
+    # A list has one distribution for each of several discrete actions.
+    return torch.cat([each.logits for each in (chances if isinstance(chances, list) else [chances])], dim=1)
 
 
 def _in_bounds(policy: Any, actions: Tensor) -> Tensor:

@@ -11,3 +11,8 @@ choice_penalty: 1.0e-3
 penalty_scale: 1.0   # multiplies the three above
 l2: 1.0e-5
 warmup: 0.2          # the share of train.epochs that runs with no noise and no penalty
+# The rest is for choice tasks. docs/disrnn-reading.md explains it.
+subject_size: null   # the size of each participant's embedding, such as 2
+signal_weight: null  # of the error on env.signal in the loss; 1 if not set
+penalty_path: null   # multiples of the penalties, such as [0.3,1,3]; inner held-out data picks one
+path_epochs: null    # further epochs for each multiple after the first; 10 if not set

@@ -187,6 +187,7 @@ def update_backward(
     states: np.ndarray,
     d_states: np.ndarray,  # what reaches each state through later steps is added to it
     d_initial: np.ndarray,  # out
+    d_observations: np.ndarray,  # out: (steps, features), or with no columns if it is not wanted
     s: Scratch,
     found: Gradients,
 ) -> None:
@@ -221,11 +222,12 @@ def update_backward(
                 for lane in range(WIDTH):
                     d_old[lane] += d_new[lane] * (F(1) - gates[lane])
                 _backward(nets, transposed, net, s, found)
+            _out_of_lanes(s.d_inputs, first, count, d_observations)
         _out_of_lanes(d_before, block, min(WIDTH, len(initial) - block), d_initial)
 
 
 @lean_kernel
-def choice_forward(nets: Networks, states: np.ndarray, logits: np.ndarray, s: Scratch) -> None:
+def head_forward(nets: Networks, states: np.ndarray, logits: np.ndarray, s: Scratch) -> None:
     """One network on every step. Here the lanes are successive rows."""
     for first in range(0, len(states), WIDTH):
         count = min(WIDTH, len(states) - first)
@@ -235,7 +237,7 @@ def choice_forward(nets: Networks, states: np.ndarray, logits: np.ndarray, s: Sc
 
 
 @lean_kernel
-def choice_backward(
+def head_backward(
     nets: Networks,
     transposed: Layers,
     states: np.ndarray,
@@ -244,7 +246,7 @@ def choice_backward(
     s: Scratch,
     found: Gradients,
 ) -> None:
-    """The gradients of `choice_forward`."""
+    """The gradients of `head_forward`."""
     for first in range(0, len(states), WIDTH):
         count = min(WIDTH, len(states) - first)
         _clear(s.d_outputs)

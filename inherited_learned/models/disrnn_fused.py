@@ -17,12 +17,12 @@ from inherited_learned.models.fused import as_array, draw_seed
 
 def update_scan(batch: Batch, initial: Tensor, jitter: Tensor, network: Sequence[Tensor], *, noisy: bool) -> Tensor:
     """The latents at every packed step. `jitter` is added to each step's before they are carried on."""
-    return _Update.apply(batch, draw_seed() if noisy else -1, initial, jitter, *network)
+    return _Update.apply(batch, draw_seed() if noisy else -1, batch.table, initial, jitter, *network)
 
 
-def choice_logits(states: Tensor, network: Sequence[Tensor], *, noisy: bool) -> Tensor:
-    """As the choice network would give."""
-    return _Choice.apply(draw_seed() if noisy else -1, states, *network)
+def head_outputs(states: Tensor, network: Sequence[Tensor], *, noisy: bool) -> Tensor:
+    """As a single network, such as that of the choice, would give for each row."""
+    return _Head.apply(draw_seed() if noisy else -1, states, *network)
 
 
 def normal(rows: int, columns: int) -> Tensor:
@@ -91,7 +91,9 @@ def _steps(batch: Batch) -> tuple[np.ndarray, ...]:
 
 class _Update(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, batch: Batch, seed: int, initial: Tensor, jitter: Tensor, *network: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, batch: Batch, seed: int, table: Tensor, initial: Tensor, jitter: Tensor, *network: Tensor
+    ) -> Tensor:
         laid, states = _Laid(network, seed), jitter.clone(memory_format=torch.contiguous_format)
         kernels.update_forward(laid.nets, *_steps(batch), as_array(initial), states.numpy(), laid.scratch)
         ctx.batch, ctx.laid = batch, laid
@@ -103,16 +105,19 @@ class _Update(torch.autograd.Function):
     def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         (initial, states, *_), laid = ctx.saved_tensors, ctx.laid
         d_states, d_initial = d_states.clone(memory_format=torch.contiguous_format), initial.new_empty(initial.shape)
-        arrays, found = map(as_array, (initial, states, d_states, d_initial)), laid.no_gradients()
+        table, learned = ctx.batch.table, ctx.needs_input_grad[2]
+        d_seen = states.new_empty(len(states), table.shape[1] if learned else 0)
+        arrays, found = map(as_array, (initial, states, d_states, d_initial, d_seen)), laid.no_gradients()
         kernels.update_backward(laid.nets, laid.transposed(), *_steps(ctx.batch), *arrays, laid.scratch, found)
-        return None, None, d_initial, d_states, *laid.gradients(found)
+        d_table = torch.zeros_like(table).index_add_(0, ctx.batch.codes, d_seen) if learned else None
+        return None, None, d_table, d_initial, d_states, *laid.gradients(found)
 
 
-class _Choice(torch.autograd.Function):
+class _Head(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, seed: int, states: Tensor, *network: Tensor) -> Tensor:
         ctx.laid, logits = _Laid(network, seed), states.new_empty(len(states), network[-1].shape[-1])
-        kernels.choice_forward(ctx.laid.nets, as_array(states), logits.numpy(), ctx.laid.scratch)
+        kernels.head_forward(ctx.laid.nets, as_array(states), logits.numpy(), ctx.laid.scratch)
         ctx.save_for_backward(states, *network)
         return logits
 
@@ -122,5 +127,5 @@ class _Choice(torch.autograd.Function):
         states, laid = ctx.saved_tensors[0], ctx.laid
         d_states, found = states.new_empty(states.shape), laid.no_gradients()
         arrays = map(as_array, (states, d_logits, d_states))
-        kernels.choice_backward(laid.nets, laid.transposed(), *arrays, laid.scratch, found)
+        kernels.head_backward(laid.nets, laid.transposed(), *arrays, laid.scratch, found)
         return None, d_states, *laid.gradients(found)

@@ -43,7 +43,7 @@ def places_of(episodes: Episodes) -> Places:
 
 
 def curves(correct: np.ndarray, episodes: Episodes, *, inference: bool) -> dict[str, Mean]:
-    """`correct` is each trial's outcome or its probability. Missed trials are left out."""
+    """`correct` is each trial's outcome or its probability. Missed trials are left out. Each group counts once."""
     at, scored, owner = places_of(episodes), episodes.require_actions() >= 0, episodes.episode_index
     if episodes.groups is not None:
         owner = np.unique(episodes.groups, return_inverse=True)[1][owner]
@@ -71,9 +71,10 @@ def curves(correct: np.ndarray, episodes: Episodes, *, inference: bool) -> dict[
             for block in range(1, min(at.block.max() + 1, MOST_BLOCKS)):
                 here = at.inference & (at.session == session) & (at.block == block)
                 found[f"session_{session + 1}/block_{block + 1}"] = each(here)
-    return {name: _mean(values[~np.isnan(values)]) for name, values in found.items() if not np.isnan(values).all()}
+    return {name: mean_over(values[~np.isnan(values)]) for name, values in found.items() if not np.isnan(values).all()}
 
 
-def _mean(values: np.ndarray) -> Mean:
+def mean_over(values: np.ndarray) -> Mean:
+    """Of one value for each participant or agent."""
     n = len(values)
     return Mean(float(values.mean()), float(values.std(ddof=1) / np.sqrt(n)) if n > 1 else np.nan, n)

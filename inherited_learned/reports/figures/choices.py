@@ -9,7 +9,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from inherited_learned.analysis.findings import metric_word
+from inherited_learned.analysis.habits import MOST_REPEATS
 from inherited_learned.auditing.report.style import COLOURS, image_of
+from inherited_learned.reports.figures.bottleneck_graph import graph_figure
+from inherited_learned.reports.figures.individuals import embedding_figure, signal_figure, traits_in
 from inherited_learned.reports.figures.plots import new_figure
 
 Metrics = Mapping[str, float]
@@ -22,13 +26,19 @@ SOURCES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 BOTTLENECK_NOTE = "Dark channels are open. Latents run from the most open to the most closed."
 RULE_NOTE = "A line is a kind of trial, named by the open inputs that are not 0. Other latents are at their medians."
-_MOST_COURSES, _ENLARGED = 10, 64
+_PLAYING_NOTE = (
+    "Where the data does not say what another response would have paid, the playing network gets a reward that it "
+    "earned on a nearby trial."
+)
+_MOST_COURSES, _ENLARGED, _MOST_TRAITS = 10, 64, 4
 
 
-def draw_accuracy(axes: Axes, metrics: Metrics, stem: str, colour: str, label: str = "") -> None:
-    """The values named `stem` and a number, with 95% intervals over participants or agents."""
+def draw_accuracy(
+    axes: Axes, metrics: Metrics, stem: str, colour: str, label: str = "", kind: str = "accuracy"
+) -> None:
+    """The values named `stem` and a number, with 95% intervals over participants, agents or episodes."""
     for source, (words, style) in SOURCES.items():
-        prefix = f"accuracy/{source}/{stem}"
+        prefix = f"{kind}/{source}/{stem}"
         if x := sorted(int(name[len(prefix) :]) for name in metrics if re.fullmatch(rf"{prefix}\d+", name)):
             mean, se = (np.array([metrics.get(f"{prefix}{k}{end}", np.nan) for k in x]) for end in ("", "/se"))
             axes.plot(x, mean, color=colour, markersize=4, linewidth=1.2, label=label + words, **style)
@@ -48,11 +58,61 @@ def draw_inference(figure: Figure, metrics: Metrics, colour: str) -> None:
     panels[-1].legend(frameon=False, loc="lower right", fontsize=8)
 
 
+def habits_figure(title: str, metrics: Metrics) -> Figure:
+    """The chance of repeating a response, and the mean reward, in the data and in the network."""
+    caption = (
+        "Held-out choices, with 95% intervals. A repeat is of the last response to the same stimulus, and a high "
+        f"reward is one above the mean. {_PLAYING_NOTE}"
+    )
+    figure = new_figure(title, caption, (11, 4))
+    by_reward, by_run, earned = figure.subplots(1, 3, width_ratios=(2, 3, 1))
+    colours = {"data": "0.15", "predicted": COLOURS["trained"], "played": COLOURS["contrast"]}
+    for shift, (source, (words, style)) in enumerate(SOURCES.items(), start=-1):
+        for axes, names in (
+            (by_reward, ["stay_after_low", "stay_after_high"]),
+            (by_run, [f"stay_after_{k}" for k in range(1, MOST_REPEATS + 1)]),
+            (earned, ["reward"]),
+        ):
+            stems = [f"habits/{source}/{name}" for name in names]
+            mean, se = (np.array([metrics.get(stem + end, np.nan) for stem in stems]) for end in ("", "/se"))
+            if not np.isnan(mean).all():
+                x = np.arange(1, len(names) + 1) + 0.06 * shift
+                axes.errorbar(x, mean, 1.96 * se, color=colours[source], markersize=4, label=words, **style)
+    by_reward.set(xlabel="last reward", ylabel="chance of a repeat", xlim=(0.6, 2.4))
+    by_reward.set_xticks([1, 2], ["low", "high"])
+    by_run.set(xlabel="times in a row that the last response was made")
+    by_run.sharey(by_reward)
+    by_run.legend(frameon=False, fontsize=8)
+    earned.set(ylabel="mean reward", xticks=[], xlim=(0.8, 1.2))
+    return figure
+
+
+def path_figure(title: str, metrics: Metrics) -> Figure:
+    """What each penalty of a path costs on the inner held-out data, and how many latents it leaves."""
+    caption = (
+        "Bars are one standard error of the difference from the best. The largest penalty whose bar reaches 0 is "
+        "chosen, and ringed."
+    )
+    figure = new_figure(title, caption)
+    axes = figure.subplots()
+    stages = range(1, 1 + sum(bool(re.fullmatch(r"path/\d+/scale", name)) for name in metrics))
+    scales, shortfall, se, opened = (
+        [metrics[f"path/{k}/{name}"] for k in stages] for name in ("scale", "shortfall", "shortfall_se", "open_latents")
+    )
+    axes.axhline(0, color="0.6", linestyle="--", linewidth=0.8)
+    axes.errorbar(stages, shortfall, se, marker="o", color=COLOURS["trained"], capsize=3)
+    chosen = scales.index(metrics["path/chosen_scale"])
+    axes.plot(stages[chosen], shortfall[chosen], "o", markersize=14, fillstyle="none", color=COLOURS["contrast"])
+    axes.set_xticks(stages, [f"× {scale:g}\n{count:.0f} open" for scale, count in zip(scales, opened, strict=True)])
+    axes.set(xlabel="penalties, and open latents", ylabel="shortfall in log-likelihood, nats a trial")
+    return figure
+
+
 def bottlenecks_figure(title: str, caption: str, arrays: Arrays) -> Figure:
     """How open each bottleneck of a DisRNN is: those of its latents, its choice and its updates."""
     figure = new_figure(title, f"{caption} {BOTTLENECK_NOTE}".strip(), (10, 5))
     latents = [f"latent {k + 1}" for k in range(len(arrays["sigma/latent"]))]
-    inputs = [*map(_plain, arrays["inputs"]), *latents]
+    inputs = [*arrays["inputs"], *latents]
     panels = figure.subplots(1, 3, sharey=True, width_ratios=[1, 1, len(inputs)])
     for axes, name in zip(panels, ("latent", "choice", "update"), strict=True):
         sigma = arrays[f"sigma/{name}"].reshape(len(latents), -1)
@@ -117,9 +177,7 @@ def rules_figure(title: str, caption: str, arrays: Arrays) -> Figure:
         axes.plot(before, before, color="0.8", linewidth=3)
         for level, style in zip(after[::-1], ("-", "--"), strict=False):
             for line, trial, colour in zip(level, trials, colormaps["tab10"](range(10)), strict=False):
-                axes.plot(
-                    before, line, style, color=colour, linewidth=1.2, label=_plain(trial) if style == "-" else None
-                )
+                axes.plot(before, line, style, color=colour, linewidth=1.2, label=str(trial) if style == "-" else None)
         axes.set(xlabel=f"latent {number} before the trial", ylabel="after")
         axes.set_title(f"latent {other} high (solid) or low (dashed)" if len(after) > 1 else "", fontsize=8)
         axes.legend(fontsize=6, framealpha=0.6)
@@ -141,6 +199,18 @@ def choice_figures(name: str, curves: Sequence[Metrics], metrics: Metrics, array
         figures["bottlenecks"] = bottlenecks_figure(name, "", arrays)
     if "rule_1/after" in arrays:
         figures |= {"latents": courses_figure(name, "", arrays), "update_rules": rules_figure(name, "", arrays)}
+    if len(arrays.get("latent_names", ())):
+        figures["graph"] = graph_figure(name, arrays)
+    if "habits/data/reward" in metrics:
+        figures["habits"] = habits_figure(name, metrics)
+    if "path/chosen_scale" in metrics:
+        figures["penalty_path"] = path_figure(name, metrics)
+    if "signal/n" in metrics:
+        figures["signal"] = signal_figure(name, metrics)
+    if "embedding/vectors" in arrays:
+        for trait in list(traits_in(arrays))[:_MOST_TRAITS] or [""]:
+            key = f"embedding_{metric_word(trait)}" if trait else "embedding"
+            figures[key] = embedding_figure(name, metrics, arrays, trait)
     return {key: image_of(figure, "png") for key, figure in figures.items()}
 
 
@@ -157,8 +227,3 @@ def _training(name: str, curves: Sequence[Metrics], metrics: Metrics) -> Figure:
     axes.set(xlabel="epoch", ylabel="normalised likelihood")
     axes.legend(frameon=False)
     return figure
-
-
-def _plain(text: str) -> str:
-    """Matplotlib would read what lies between two dollar signs as mathematics."""
-    return str(text).replace("$", r"\$")

@@ -15,7 +15,7 @@ _MOST_TRIALS = 50_000  # from each side of the split; simulated agents make mill
 
 def choice_audit(study: ChoiceStudy, policies: Policies, **options: Any) -> Audit:
     """Of the task's hidden variables, the cognitive model's and the user's labels. `options` go to `policy_audit`."""
-    episodes = study.task.episodes
+    episodes = study.shown
     labels = {name: episodes.labels[name] for name in ("context", "pair") if name in episodes.labels}
     if (session := episodes.labels["session"]).max() > 0:  # a code may change its sign with each set of stimuli
         last = session == session.max()
@@ -27,7 +27,8 @@ def choice_audit(study: ChoiceStudy, policies: Policies, **options: Any) -> Audi
         kinds[name] = "class" if words else "number"
     if not labels:
         raise InputError("This run has nothing to audit. Set env.model, env.context or env.labels.")
-    labelled, by_group = replace(episodes, labels=labels), episodes.groups is not None
+    labelled = replace(episodes, labels=labels)
+    by_group = episodes.groups is not None and study.task.split_by == "group"
     return policy_audit(
         policies, labelled, study.task.held_out, labels=kinds, most_steps=_MOST_TRIALS, by_group=by_group, **options
     )

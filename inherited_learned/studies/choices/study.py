@@ -1,30 +1,35 @@
 """The analysis of a network that was trained on choices. All of it is on the held-out episodes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-import torch
+from scipy.signal import lfilter
 
 from inherited_learned.analysis import latents
 from inherited_learned.analysis.findings import Findings, metric_word, prefixed, stream
-from inherited_learned.analysis.learning_curves import MOST_SESSIONS, curves, places_of
-from inherited_learned.analysis.lesions import lesion_along
+from inherited_learned.analysis.habits import habits, mean_by_owner, resampled_payoffs
+from inherited_learned.analysis.learning_curves import curves, places_of
+from inherited_learned.analysis.lesions import Lesion, lesion_along
 from inherited_learned.auditing.replays import HeldOut
-from inherited_learned.data.choices import OWN
+from inherited_learned.data.choices import OWN, SIGNAL
 from inherited_learned.data.episodes import Episodes, distinct_rows
 from inherited_learned.envs.agents import Agent
-from inherited_learned.envs.choice_task import ChoiceTask, Coding, trials_of
-from inherited_learned.models.batch import single_step
+from inherited_learned.envs.choice_task import ChoiceTask, trials_of
 from inherited_learned.models.disrnn import DisRNN
-from inherited_learned.models.model import Model, StateEdit
-from inherited_learned.studies.policy_audit import player
+from inherited_learned.models.disrnn_subjects import with_embeddings
+from inherited_learned.models.model import Model
+from inherited_learned.studies.choices.individuals import individuals
+from inherited_learned.studies.choices.playing import Play, play
+from inherited_learned.studies.choices.signals import signal_fit
+from inherited_learned.studies.policy_audit import Policies, player
 from inherited_learned.training.choices import likelihood
 from inherited_learned.training.targets import empirical_policy
 
 RECOVERY_R, RECOVERY_GAP = 0.95, 0.005
 _RULE_STEPS, _TRIALS_DRAWN = 20_000, 512
+_TRACE_RATE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +43,33 @@ class ChoiceStudy:
     seed: int = 0
 
     @cached_property
+    def shown(self) -> Episodes:
+        """All the episodes as the network reads them, which is with its embeddings if it has any."""
+        return with_embeddings(self.model, self.task.episodes)
+
+    @cached_property
+    def held_out(self) -> Episodes:
+        """Those of `shown` that are held out. Each of their groups counts once: a participant, or an episode."""
+        return replace(self.shown.select(self.task.held_out), groups=self.task.units[self.task.held_out])
+
+    @cached_property
     def replays(self) -> HeldOut:
-        """The network on the held-out trials."""
-        return HeldOut(player(self.model, self.task.episodes), self.task.held_out)
+        """The network on all the held-out trials. An audit's own replays are of a sample, so they would not do."""
+        return HeldOut(player(self.model, self.shown), self.task.held_out)
+
+    @cached_property
+    def played(self) -> Play | None:
+        """`play` with no lesion."""
+        return self.play(None)
+
+    def play(self, lesion: Lesion | None) -> Play | None:
+        """The network by itself on the held-out schedules. None if other outcomes than rewards follow a choice."""
+        if self.task.coding.after:
+            return None
+        payoffs = self.held_out.labels.get("payoffs")
+        if payoffs is None:
+            payoffs = resampled_payoffs(self.held_out, self.model.actions, stream(self.seed, "payoffs"))
+        return play(self.model, self.held_out, payoffs, self.task.coding, stream(self.seed, "play"), lesion)
 
     @cached_property
     def references(self) -> dict[str, np.ndarray]:
@@ -74,6 +103,13 @@ class ChoiceStudy:
         }
         before |= {"last_pair": labels["pair"]} if "pair" in labels else {}
         found |= {name: np.where(episodes.clock > 0, np.roll(each, 1), each.mean()) for name, each in before.items()}
+        if not self.task.agent:  # people's habits, for which a cognitive model may have no variable
+            reward = np.where(choice < 0, 0, labels["reward"] - labels["reward"][choice >= 0].mean())
+            found["recent_rewards"] = _trace(reward, episodes)
+            if self.model.actions == 2:
+                side = np.where(choice < 0, 0, 2.0 * choice - 1)
+                found["recent_choices"] = _trace(side, episodes)
+                found["recently_better_response"] = _trace(side * reward, episodes)
         for name, values in own_labels(episodes).items():
             words, codes = np.unique(values, return_inverse=True)
             if values.dtype.kind != "U" or len(words) == 2:
@@ -87,13 +123,22 @@ def own_labels(episodes: Episodes) -> dict[str, np.ndarray]:
     return {f"label_{metric_word(name.removeprefix(OWN))}": values for name, values in named if name.startswith(OWN)}
 
 
-def choice_steps(study: ChoiceStudy, *, lesions: bool) -> dict[str, Callable[[], Findings]]:
-    """By name: those that this task and network allow."""
+def choice_steps(
+    study: ChoiceStudy, *, lesions: bool, policies: Policies | None = None
+) -> dict[str, Callable[[], Findings]]:
+    """By name: those that this task and network allow. The fit to a signal needs the untrained `policies`."""
     steps: dict[str, Callable[[], Findings]] = {"references": partial(by_participant, study)}
+    steps["habits"] = partial(repeating, study)
+    if policies and SIGNAL in study.task.episodes.labels:
+        steps["signal"] = lambda: signal_fit(
+            study.task, study.shown, policies, study.agent_variables(study.task.episodes), study.seed
+        )
     if _has_blocks(study.task.episodes):
         steps["behaviour"] = partial(behaviour, study)
     if isinstance(study.model, DisRNN):
         steps["latents"] = partial(read_latents, study, study.model)
+        if study.model.subjects:
+            steps["embedding"] = partial(individuals, study.task, study.model)
         if lesions:
             steps["lesions"] = partial(lesion_each, study, study.model)
     return steps
@@ -101,24 +146,48 @@ def choice_steps(study: ChoiceStudy, *, lesions: bool) -> dict[str, Callable[[],
 
 def by_participant(study: ChoiceStudy) -> Findings:
     """The network beside a table of the choices that followed each input, and each participant's likelihoods."""
-    task, held_out = study.task, study.task.validation
-    kinds = distinct_rows(task.episodes.observations[:, : len(task.coding.names) - len(task.coding.inputs)])[1]
+    task, held_out = study.task, study.held_out
+    inputs = task.episodes.observations[:, : len(task.coding.names) - len(task.coding.inputs)]
+    kinds = distinct_rows(latents.coarse(inputs, 4))[1]
     held = task.held_out[task.episodes.episode_index]
     table = empirical_policy(kinds[~held], task.train.require_actions(), (kinds.max() + 1, study.model.actions))
     others = {f"reference/{name}/": p for name, p in (study.references | {"memoryless": table[kinds[held]]}).items()}
     metrics = {"reference/memoryless/likelihood": likelihood(table[kinds[held]], held_out)}
-    for name in np.unique(held_out.groups) if held_out.groups is not None else ():
+    for name in np.unique(task.units[task.held_out]) if task.episodes.groups is not None else ():
         chosen = np.flatnonzero(held_out.groups == name)
         own, rows, group = held_out.select(chosen), held_out.rows_of(chosen), f"group_{metric_word(name)}"
-        metrics[f"{group}/steps"] = (own.require_actions() >= 0).sum()
+        if not (scored := (own.require_actions() >= 0).sum()):
+            continue
+        metrics[f"{group}/steps"] = scored
         for prefix, probabilities in ({"": study.replays.outputs()} | others).items():
             metrics[f"{prefix}{group}/likelihood"] = likelihood(probabilities[rows], own)
     return Findings(metrics)
 
 
+def repeating(study: ChoiceStudy) -> Findings:
+    """When a response is repeated: in the data, as the network predicts it, and as the network plays by itself."""
+    held_out = study.held_out
+    choice, reward = held_out.require_actions(), held_out.labels["reward"]
+    owners = np.unique(np.asarray(held_out.groups), return_inverse=True)[1][held_out.episode_index]
+    sources = {
+        "data": Play(np.eye(study.model.actions)[choice], choice, reward),
+        "predicted": Play(study.replays.outputs(), choice, reward),
+    }
+    if study.played:
+        sources["played"] = study.played
+    usual, metrics = reward[choice >= 0].mean(), dict[str, float]()
+    for source, each in sources.items():
+        found = habits(held_out, each.choice, each.reward > usual, each.probabilities, owners)
+        if source != "predicted":
+            found["reward"] = mean_by_owner(each.reward[choice >= 0], owners[choice >= 0])
+        for name, (mean, se, _) in found.items():
+            metrics |= {f"habits/{source}/{name}": mean, f"habits/{source}/{name}/se": se}
+    return Findings(metrics)
+
+
 def behaviour(study: ChoiceStudy) -> Findings:
     """Accuracy of the data, as the network predicts it from the data's own history, and as it plays by itself."""
-    held_out, metrics = study.task.validation, dict[str, float]()
+    held_out, metrics = study.held_out, dict[str, float]()
     sources = {"data": held_out.require_actions() == held_out.labels["correct"]} | _accuracies(study, None)
     for source, correct in sources.items():
         for name, found in curves(correct.astype(float), held_out, inference=_has_inference(held_out)).items():
@@ -129,14 +198,16 @@ def behaviour(study: ChoiceStudy) -> Findings:
 
 def read_latents(study: ChoiceStudy, model: DisRNN) -> Findings:
     """Which bottlenecks are open, what each open latent follows, and how it is updated."""
-    held_out, names, states = study.task.validation, study.task.coding.names, study.replays.intact.states
+    held_out, states = study.held_out, study.replays.intact.states
+    names, sessions = held_out.feature_names or (), latents.session_masks(held_out)
     found, opened = latents.bottlenecks(model, names), states[:, model.order[: model.open_latents]]
     variables = study.variables(held_out)
     r = latents.correlations(opened, variables)
     for number, row in enumerate(r, start=1):
         found.metrics.update(prefixed(f"latent_{number}/r", dict(zip(variables, row, strict=True))))
-    if 1 < len(sessions := np.unique(held_out.labels["session"])) <= MOST_SESSIONS:
-        within = latents.strength_within(opened, variables, [held_out.labels["session"] == k for k in sessions])
+    found.arrays["latent_names"] = np.array(latents.latent_names(opened, variables, sessions), dtype=str)
+    if len(sessions) > 1:
+        within = latents.strength_within(opened, variables, sessions)
         for number, row in enumerate(within, start=1):
             found.metrics.update(prefixed(f"latent_{number}/r_within_sessions", dict(zip(variables, row, strict=True))))
     if study.task.agent and not study.task.coding.stimuli:  # on the bandit, the agent's variables are all there is
@@ -146,7 +217,9 @@ def read_latents(study: ChoiceStudy, model: DisRNN) -> Findings:
         passed = model.open_latents == len(true) and best.min() > RECOVERY_R and abs(gap) <= RECOVERY_GAP
         found.metrics.update(prefixed("recovery", dict(zip(true, best, strict=True)) | {"passed": passed}))
     first = slice(min(held_out.lengths[0], _TRIALS_DRAWN))
-    found.arrays.update(latents.update_rules(model, held_out.observations[:_RULE_STEPS], states[:_RULE_STEPS], names))
+    some = slice(_RULE_STEPS)
+    divisors = np.append(study.task.coding.divisors, np.ones(model.subject_size))
+    found.arrays.update(latents.update_rules(model, held_out.observations[some], states[some], names, divisors))
     found.arrays.update({"course/latents": opened[first], "course/r": r, "course/names": np.array(list(variables))})
     found.arrays["course/variables"] = np.array([values[first] for values in variables.values()], dtype=np.float32)
     return found
@@ -154,15 +227,14 @@ def read_latents(study: ChoiceStudy, model: DisRNN) -> Findings:
 
 def lesion_each(study: ChoiceStudy, model: DisRNN) -> Findings:
     """Each open latent is held at its mean on every trial, and then all the closed ones are at once, as a control."""
-    held_out, order, count = study.task.validation, model.order, model.open_latents
+    held_out, order, count = study.held_out, model.order, model.open_latents
     sets = {"none": order[:0], **{f"latent_{k + 1}": order[k : k + 1] for k in range(count)}, "closed": order[count:]}
     metrics: dict[str, float] = {}
     inference = _has_inference(held_out)
     for name, chosen in sets.items():
         lesion = lesion_along(np.eye(len(order))[:, chosen], study.replays.space, to_mean=True)
-        predicted = study.replays.outputs(lesion)
-        metrics[f"lesion/{name}/likelihood"] = likelihood(predicted, held_out)
-        for source, correct in _accuracies(study, lesion, predicted).items() if inference else ():
+        metrics[f"lesion/{name}/likelihood"] = likelihood(study.replays.outputs(lesion), held_out)
+        for source, correct in _accuracies(study, lesion).items() if inference else ():
             if found := curves(correct, held_out, inference=True).get("inference"):
                 metrics |= {
                     f"lesion/{name}/{source}/inference": found.mean,
@@ -180,31 +252,17 @@ def _has_inference(episodes: Episodes) -> bool:
     if not _has_blocks(episodes):
         return False
     choice, labels = episodes.require_actions(), episodes.labels
-    return bool(((choice == labels["correct"]) == (labels["reward"] > 0))[choice >= 0].all())
+    return bool(((choice == labels["correct"]) == (trials_of(episodes).reward > 0))[choice >= 0].all())
 
 
-def _accuracies(
-    study: ChoiceStudy, lesion: StateEdit | None, predicted: np.ndarray | None = None
-) -> dict[str, np.ndarray]:
-    held_out = study.task.validation
-    found = {"predicted": study.replays.outputs() if predicted is None else predicted}
-    if "payoffs" in held_out.labels:
-        found["played"] = play(study.model, held_out, study.task.coding, stream(study.seed, "play"), lesion)
-    return {source: p[np.arange(len(p)), held_out.labels["correct"]] for source, p in found.items()}
+def _accuracies(study: ChoiceStudy, lesion: Lesion | None) -> dict[str, np.ndarray]:
+    correct, found = study.task.validation.labels["correct"], {"predicted": study.replays.outputs(lesion)}
+    if played := study.played if lesion is None else study.play(lesion):
+        found["played"] = played.probabilities
+    return {source: p[np.arange(len(p)), correct] for source, p in found.items()}
 
 
-@torch.no_grad()
-def play(
-    model: Model, schedules: Episodes, coding: Coding, rng: np.random.Generator, lesion: StateEdit | None = None
-) -> np.ndarray:
-    """(trials, responses): the probabilities of a network that is fed its own choices. Schedules are of one length."""
-    probabilities, carry, feedback = np.empty((schedules.steps, model.actions)), None, None
-    for rows in np.arange(schedules.steps).reshape(len(schedules), -1).T:
-        seen = schedules.observations[rows]
-        if feedback is not None:
-            seen[:, : feedback.shape[1]] = feedback
-        _, logits, carry = model.step(single_step(torch.from_numpy(seen)), carry, lesion)
-        probabilities[rows] = logits.double().softmax(dim=1).numpy()
-        choice = (probabilities[rows].cumsum(axis=1)[:, :-1] <= rng.random((len(rows), 1))).sum(axis=1)
-        feedback = coding.feedback(choice, schedules.labels["payoffs"][rows, choice])
-    return probabilities
+def _trace(values: np.ndarray, episodes: Episodes) -> np.ndarray:
+    """On each trial, a running mean of the episode's earlier values."""
+    parts = np.split(values - values.mean(), episodes.offsets[1:-1])
+    return np.concatenate([lfilter([0, _TRACE_RATE], [1, _TRACE_RATE - 1], part) for part in parts])

@@ -8,10 +8,7 @@ import sys
 import time
 from dataclasses import replace
 
-import jax
 import numpy as np
-import optax
-from disentangled_rnns.library import disrnn, multisubject_disrnn, neuro_disrnn, rnn_utils
 
 WARM_UP, LR = 1000, 5e-3  # with which it recovers the Q-learner
 
@@ -35,6 +32,10 @@ def options_of(sizes: dict, features: int) -> dict:
 
 def time_steps(data: str, sizes: dict, batch: int, steps: int) -> None:
     """Print the processor seconds of a training step, and the number of parameters that it uses."""
+    import jax
+    import optax
+    from disentangled_rnns.library import disrnn, multisubject_disrnn, neuro_disrnn, rnn_utils
+
     arrays = dict(np.load(data))
     xs, ys, options = arrays["xs"], arrays["ys"], options_of(sizes, arrays["xs"].shape[2])
     dataset, loss = rnn_utils.DatasetRNNCategorical, "penalized_categorical"
@@ -55,8 +56,8 @@ def time_steps(data: str, sizes: dict, batch: int, steps: int) -> None:
         dataset, loss = rnn_utils.DatasetRNNMixed, "penalized_hybrid"
         config = neuro_disrnn.DisRnnWNeuralActivityConfig(
             **options,
-            neural_activity_net_n_layers=sizes["signal_layers"],
-            neural_activity_net_n_units_per_layer=sizes["signal_width"],
+            neural_activity_net_n_layers=sizes["update_layers"],
+            neural_activity_net_n_units_per_layer=sizes["update_width"],
             neural_activity_net_latent_penalty=sizes["choice_penalty"],
         )
     else:
@@ -84,6 +85,10 @@ def time_steps(data: str, sizes: dict, batch: int, steps: int) -> None:
 
 def fit(data: str, sizes: dict, seed: int, steps: int) -> None:
     """Warm up and train as the library's example does. Replace the file by the held-out states and logits."""
+    import jax
+    import optax
+    from disentangled_rnns.library import disrnn, rnn_utils
+
     arrays = dict(np.load(data))
     config = disrnn.DisRnnConfig(**options_of(sizes, arrays["xs"].shape[2]))
     noiseless, parameters = replace(config, noiseless_mode=True, l2_scale=0), None

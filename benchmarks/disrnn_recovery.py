@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
+from benchmarks.disrnn import PEER, by_time
 from inherited_learned.analysis.latents import correlations, matched
 from inherited_learned.components.component import Component
 from inherited_learned.envs.choice_task import trials_of
@@ -23,13 +24,6 @@ from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.settings import section
 from inherited_learned.runs.config.tasks import TaskBuilder
 from inherited_learned.training.choices import likelihood
-
-PEER = Path(__file__).with_name("disrnn_peer.py")
-
-
-def by_time(flat: np.ndarray, episodes: int) -> np.ndarray:
-    """(time, episodes, columns) of episodes that are all of one length."""
-    return flat.reshape(episodes, len(flat) // episodes, -1).swapaxes(0, 1)
 
 
 def main(peer: str, updates: str, *seeds: str) -> None:
@@ -44,9 +38,9 @@ def main(peer: str, updates: str, *seeds: str) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             np.savez(
                 data := Path(scratch, "data.npz"),
-                xs=by_time(train.observations, len(train)),
-                ys=by_time(train.actions.astype(np.int32), len(train)),
-                held_xs=by_time(held_out.observations, len(held_out)),
+                xs=by_time(train.observations, train),
+                ys=by_time(train.actions.astype(np.int32), train),
+                held_xs=by_time(held_out.observations, held_out),
             )
             subprocess.run([peer, "-P", PEER, "fit", data, sizes, seed, updates], check=True)
             found = dict(np.load(data))

@@ -67,7 +67,7 @@ def open_edges(arrays: Mapping[str, np.ndarray]) -> dict[tuple[Node, Node], floa
         if f"sigma/{head}" in arrays:
             further = arrays.get(f"sigma/{head}_inputs", np.empty(0))
             readers["output", head] = [*dimensions, *outcomes], further, arrays[f"sigma/{head}"]
-    edges = {}
+    edges: dict[tuple[Node, Node], float] = {}
     for target, (inputs, from_inputs, from_latents) in readers.items():
         read = {name: sigma for name, sigma in zip(inputs, from_inputs, strict=False) if sigma < OPEN_BELOW}
         if len(stimuli := [name for name in read if name.startswith("stimulus ")]) > 1:

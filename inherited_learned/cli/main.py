@@ -45,6 +45,9 @@ Other verbs:
   ui [output_dir=DIR] [port=5000]   open MLflow on this machine
   data                              fetch and check the real mice and people
   latents RUN [out=latents.tsv]     a choice task's trials, with the network's latents
+  latents RUN table=embeddings [against=COLUMN]
+                                    each participant's embedding, and a figure
+  latents RUNS table=matches        which latents recur across seeds or folds
   audit RUN [out=audit.html]        learned or inherited? for a stored run
   audit FILE.npz [labels=A,B] [kinds=A:angle] [out=audit.html,audit.csv]
                                     the same for your own trained and untrained states

@@ -169,7 +169,7 @@ class DisRNN(Model):
         return self._head(self.signal, inputs)[:, 0]
 
     def signal_loss(self, inputs: Tensor, signal: Tensor) -> Tensor:
-        """Half the squared error, which is a unit Gaussian's loss in nats, and the head's penalty; summed over steps."""
+        """Half the squared error, which is a unit Gaussian's loss in nats, and the head's penalty, over all steps."""
         assert self.signal is not None
         steps, given = len(signal), self.settings
         error = (given.signal_weight or 1.0) * (self.predicted_signal(inputs) - signal).square().sum() / 2

@@ -164,7 +164,7 @@ def _choice_steps(run: ChoiceFamily, analysis: Analysis) -> dict[str, Stage]:
         return Findings({}, {LATENTS: np.frombuffer(to_tsv(run.latents()), dtype=np.uint8)})
 
     study = ChoiceStudy(run.task, run.model(), run.agent, run.fitted, analysis.settings["seed"])
-    found = choice_steps(study, lesions=analysis.reaches("probes"))
+    found = choice_steps(study, lesions=analysis.reaches("probes"), policies=partial(_policies, run))
     return found | ({"export": export} if isinstance(study.model, DisRNN) and not run.task.agent else {})
 
 

@@ -26,7 +26,8 @@ def latent_matches(runs: Sequence[StoredRun], least: float) -> pd.DataFrame:
     first = studies[0].task.episodes
     for run, study in zip(runs, studies, strict=True):
         episodes = study.task.episodes
-        if not (np.array_equal(episodes.offsets, first.offsets) and np.array_equal(episodes.actions, first.actions)):
+        same_choices = np.array_equal(episodes.require_actions(), first.require_actions())
+        if not (same_choices and np.array_equal(episodes.offsets, first.offsets)):
             raise InputError(
                 f"{run.path.name} and {runs[0].path.name} were fitted to different choices, so their latents cannot "
                 "be compared trial by trial. Name the folders of runs on one data set."

@@ -10,7 +10,8 @@ from inherited_learned.data.splits import hold_out_fold
 from inherited_learned.envs.choice_task import with_choices
 from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
-from inherited_learned.studies.choices.study import ChoiceStudy, lesion_each, play
+from inherited_learned.studies.choices.playing import play
+from inherited_learned.studies.choices.study import ChoiceStudy, lesion_each
 from tests.helpers import task_for
 
 
@@ -56,15 +57,16 @@ def test_maps_and_rules_read_a_planted_network():
     maps = latents.bottlenecks(model, ["choice", "reward"])
     np.testing.assert_allclose(maps.arrays["sigma/update"][0], [1, 0.1, 0.8, 0.9], atol=1e-4)
     rng = np.random.default_rng(0)
-    rules = latents.update_rules(model, rng.integers(2, size=(40, 2)), rng.random((40, 2)), ["choice", "reward"])
-    assert rules["rule_1/trials"].tolist() == ["its inputs all 0", "reward"]
+    seen, states = rng.integers(2, size=(40, 2)), rng.random((40, 2))
+    rules = latents.update_rules(model, seen, states, ["choice", "reward"], np.array([1, 25]))
+    assert rules["rule_1/trials"].tolist() == ["its inputs all 0", "reward = 25"]
     np.testing.assert_allclose(rules["rule_1/after"][0], rules["rule_1/before"] / 2 + [[0], [np.tanh(0.5)]], atol=1e-6)
     assert "rule_2/after" not in rules
 
 
 def test_a_playing_network_is_fed_the_choices_that_it_made(task):
     model, schedules = build_model("disrnn", 18, 2, seed=0, hidden_size=3).eval(), task.validation
-    played = play(model, schedules, task.coding, np.random.default_rng(3))
+    played = play(model, schedules, schedules.labels["payoffs"], task.coding, np.random.default_rng(3)).probabilities
     choice = (played[:, 0] <= np.random.default_rng(3).random((512, len(schedules))).T.ravel()).astype(int)
     own = with_choices(schedules, choice, choice == schedules.labels["correct"], task.coding)
     np.testing.assert_allclose(played, replay(model, own).probabilities, atol=1e-6)

@@ -95,7 +95,7 @@ def test_a_users_table_gives_likelihoods_figures_and_regressors(out, tmp_path, c
     each, steps = ([run.metrics[group + name] for group in groups] for name in ("likelihood", "steps"))
     assert np.exp(np.average(np.log(each), weights=steps)) == pytest.approx(by_hand, abs=1e-5)
     figures = {path.stem for path in run.path.rglob("*.png")}
-    assert figures == {"training", "encounters", "bottlenecks", "latents", "update_rules"}
+    assert figures == {"training", "encounters", "bottlenecks", "latents", "update_rules", "graph", "habits"}
     publish(out)
     assert collect(out)[0].metrics.items() > run.metrics.items()
 

@@ -13,6 +13,7 @@ from inherited_learned import load_run
 from inherited_learned.cli.main import VERBS, main
 from inherited_learned.runs.config.compose import compose
 from tests.helpers import LIGHT, ROOT, run_here
+from tests.runs.test_individuals import nine_learners
 
 pytestmark = pytest.mark.system
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -55,8 +56,21 @@ def test_the_commands_run(name, tmp_path, monkeypatch, request):
             assert main(words) == 0
 
 
+def test_the_commands_for_reading_a_disrnn_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nine_learners(sessions=3, trials=20).to_csv("nine_learners.csv", index=False)
+    for words in commands(ROOT / "docs" / "disrnn-reading.md"):
+        if words[0] in VERBS:
+            assert main(words) == 0
+            continue
+        given = dict(word.split("=") for word in words if word != "-m") | {"train.epochs": 1, "train.epoch_steps": 2}
+        run_here(given.pop("output_dir", "outputs"), *(f"{key}={value}" for key, value in given.items()))
+    assert {path.name for path in tmp_path.iterdir()} > {"matches.tsv", "embeddings.tsv", "embeddings.png"}
+    assert list(Path("signals").rglob("signal.png"))
+
+
 def test_no_page_has_untested_commands_or_dead_links():
-    tested = {"README", "running", "slurm", "mazes", "disrnn", "audit", "extending"}
+    tested = {"README", "running", "slurm", "mazes", "disrnn", "disrnn-reading", "audit", "extending"}
     assert {page.stem for page in PAGES if commands(page)} == tested
     for page in [*PAGES, *(ROOT / "docs" / "results").glob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

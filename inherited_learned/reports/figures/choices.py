@@ -58,11 +58,11 @@ def draw_inference(figure: Figure, metrics: Metrics, colour: str) -> None:
     panels[-1].legend(frameon=False, loc="lower right", fontsize=8)
 
 
-def habits_figure(title: str, metrics: Metrics) -> Figure:
+def habits_figure(title: str, intervals: str, metrics: Metrics) -> Figure:
     """The chance of repeating a response, and the mean reward, in the data and in the network."""
     caption = (
-        "Held-out choices, with 95% intervals. A repeat is of the last response to the same stimulus, and a high "
-        f"reward is one above the mean. {_PLAYING_NOTE}"
+        f"{intervals} A repeat is of the last response to the same stimulus, and a high reward is one above the mean. "
+        f"{_PLAYING_NOTE}"
     )
     figure = new_figure(title, caption, (11, 4))
     by_reward, by_run, earned = figure.subplots(1, 3, width_ratios=(2, 3, 1))
@@ -184,9 +184,12 @@ def rules_figure(title: str, caption: str, arrays: Arrays) -> Figure:
     return figure
 
 
-def choice_figures(name: str, curves: Sequence[Metrics], metrics: Metrics, arrays: Arrays) -> dict[str, bytes]:
-    """PNG images by name: as many as the analysis has the values for."""
-    figures, intervals = {"training": _training(name, curves, metrics)}, "Held-out choices, with 95% intervals."
+def choice_figures(
+    name: str, curves: Sequence[Metrics], metrics: Metrics, arrays: Arrays, over: str
+) -> dict[str, bytes]:
+    """PNG images by name: as many as the analysis has the values for. `over` names what the intervals count."""
+    figures = {"training": _training(name, curves, metrics)}
+    intervals = f"Held-out choices, with 95% intervals over {over}."
     if "accuracy/data/encounter_1" in metrics:
         figures["encounters"] = new_figure(name, intervals)
         draw_accuracy(axes := figures["encounters"].subplots(), metrics, "encounter_", COLOURS["trained"])
@@ -202,11 +205,11 @@ def choice_figures(name: str, curves: Sequence[Metrics], metrics: Metrics, array
     if len(arrays.get("latent_names", ())):
         figures["graph"] = graph_figure(name, arrays)
     if "habits/data/reward" in metrics:
-        figures["habits"] = habits_figure(name, metrics)
+        figures["habits"] = habits_figure(name, intervals, metrics)
     if "path/chosen_scale" in metrics:
         figures["penalty_path"] = path_figure(name, metrics)
     if "signal/n" in metrics:
-        figures["signal"] = signal_figure(name, metrics)
+        figures["signal"] = signal_figure(name, intervals, metrics)
     if "embedding/vectors" in arrays:
         for trait in list(traits_in(arrays))[:_MOST_TRAITS] or [""]:
             key = f"embedding_{metric_word(trait)}" if trait else "embedding"

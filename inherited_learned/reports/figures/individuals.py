@@ -67,12 +67,10 @@ def embedding_figure(
     return figure
 
 
-def signal_figure(title: str, metrics: Mapping[str, float]) -> Figure:
+def signal_figure(title: str, intervals: str, metrics: Mapping[str, float]) -> Figure:
     """The share of the held-out signal's variance that each set of variables explains."""
-    caption = (
-        f"Held out, with 95% intervals over {metrics['signal/n']:.0f} participants, or episodes if split by episode. "
-        "All but the head are one regression, which always has the task's variables."
-    )
+    regression = "All but the head are one regression, which always has the task's variables."
+    caption = f"{intervals} n = {metrics['signal/n']:.0f}. {regression}"
     figure = new_figure(title, caption, (8, 3.4))
     axes = figure.subplots()
     for key, (label, colour) in _SIGNAL_ROWS.items():
@@ -95,5 +93,6 @@ def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray, learned: np.ndarray, colo
 def _association(metrics: Mapping[str, float], stem: str) -> str:
     for key, name in (("rho", "Spearman's ρ"), ("epsilon_squared", "Kruskal-Wallis ε²")):
         if f"{stem}/{key}" in metrics:
-            return f"{name} = {metrics[f'{stem}/{key}']:.2f}, p = {metrics[f'{stem}/p']:.2g}, n = {metrics[f'{stem}/n']:.0f}"
+            value, p, n = (metrics[f"{stem}/{part}"] for part in (key, "p", "n"))
+            return f"{name} = {value:.2f}, p = {p:.2g}, n = {n:.0f}"
     return ""

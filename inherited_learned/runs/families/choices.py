@@ -119,7 +119,8 @@ class ChoiceFamily(Family[ChoiceTask]):
         """Training curves, learning curves and a DisRNN's latents."""
         from inherited_learned.reports.figures.choices import choice_figures
 
-        return choice_figures(self.name, self.folder.curves(), metrics, arrays)
+        over = "episodes" if self.task.split_by == "episode" else "agents" if self.task.agent else "participants"
+        return choice_figures(self.name, self.folder.curves(), metrics, arrays, over)
 
     def latents(self) -> "DataFrame":
         """Each trial with the network's states and predictions."""

@@ -9,7 +9,9 @@ import numpy as np
 import torch
 
 from inherited_learned.components.component import Component
+from inherited_learned.envs.choice_task import ChoiceTask
 from inherited_learned.errors import InputError
+from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.model import Model
 from inherited_learned.models.policies import build_architecture
 from inherited_learned.runs.config.settings import Settings
@@ -103,6 +105,8 @@ class Family(Generic[TaskT]):
 
     def _policy(self, features: int, actions: int, seed: int) -> Model:
         model = build_architecture(self.component("architecture"), features, actions, seed)
+        if isinstance(model, DisRNN) and not isinstance(self.task, ChoiceTask):
+            model.settings.require_no_choice_keys()
         model.fused = self.params["train.fused"]
         return model
 

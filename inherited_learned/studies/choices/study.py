@@ -124,14 +124,14 @@ def own_labels(episodes: Episodes) -> dict[str, np.ndarray]:
 
 
 def choice_steps(
-    study: ChoiceStudy, *, lesions: bool, policies: Policies | None = None
+    study: ChoiceStudy, *, lesions: bool, policies: Callable[[], Policies] | None = None
 ) -> dict[str, Callable[[], Findings]]:
-    """By name: those that this task and network allow. The fit to a signal needs the untrained `policies`."""
+    """By name: those that this task and network allow. The fit to a signal needs `policies`, which makes the twins."""
     steps: dict[str, Callable[[], Findings]] = {"references": partial(by_participant, study)}
     steps["habits"] = partial(repeating, study)
     if policies and SIGNAL in study.task.episodes.labels:
         steps["signal"] = lambda: signal_fit(
-            study.task, study.shown, policies, study.agent_variables(study.task.episodes), study.seed
+            study.task, study.shown, policies(), study.agent_variables(study.task.episodes), study.seed
         )
     if _has_blocks(study.task.episodes):
         steps["behaviour"] = partial(behaviour, study)

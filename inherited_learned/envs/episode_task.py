@@ -10,6 +10,7 @@ import numpy as np
 
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import pack_arrays
+from inherited_learned.data.observations import flat_rows
 from inherited_learned.errors import InputError
 
 # "real" is the published data, checked by hash; "custom" is any other file.
@@ -71,6 +72,9 @@ def trainable(episodes: Episodes) -> Episodes:
     """With the types that training needs. Episodes that no policy could be trained on, or stored, are refused."""
     if episodes.actions is None:
         raise InputError("The episodes have no actions to train on. Pass actions=, with -1 at steps that have none.")
+    if episodes.observations.ndim == 1:  # tokens, or a dict
+        episodes = replace(episodes, observations=flat_rows(episodes.observations))
+    assert episodes.actions is not None
     per_step = {"observations": episodes.observations, "actions": episodes.actions, **episodes.labels}
     for name, values in per_step.items():
         is_array = isinstance(name, str) and isinstance(values, np.ndarray) and values.dtype.kind in "biufU"

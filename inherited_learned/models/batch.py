@@ -51,8 +51,9 @@ class Batcher:
 
     @classmethod
     def of(cls, episodes: Episodes, device: torch.device | str = "cpu") -> Self:
-        """With each distinct observation held once, on `device`."""
-        table, codes = distinct_rows(episodes.observations)
+        """With each distinct observation held once, on `device`. An image is one flat row, with bytes from 0 to 1."""
+        table, codes = distinct_rows(episodes.observations.reshape(episodes.steps, -1))
+        table = table / np.float32(255) if table.dtype == np.uint8 else table
         return cls(episodes, torch.from_numpy(table).to(device), torch.from_numpy(codes).to(device))
 
     @cached_property

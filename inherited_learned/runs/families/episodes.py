@@ -32,7 +32,7 @@ class CloningFamily(Family[ClonedT]):
 
     def untrained(self, seed: int) -> Model:
         """A policy with one input for each feature."""
-        return self._policy(self.task.episodes.observations.shape[1], self.task.actions, seed)
+        return self._policy(self.task.episodes.observations[0].size, self.task.actions, seed)
 
     def train(self, model: Model, optimizer: torch.optim.Optimizer, epochs_done: int) -> Epochs:
         """Towards `targets`."""

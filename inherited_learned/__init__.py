@@ -4,9 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from inherited_learned import statistics
+    from inherited_learned.auditing.gym_returns import gym_returns
+    from inherited_learned.auditing.many import audit_many
     from inherited_learned.auditing.networks import audit
     from inherited_learned.auditing.report.report import Report
     from inherited_learned.auditing.states import audit_states
+    from inherited_learned.auditing.statistics.statistic import Statistic
     from inherited_learned.data.episodes import Episodes
     from inherited_learned.data.trials import read_episodes
     from inherited_learned.envs.gym_episodes import collect_episodes
@@ -19,12 +23,16 @@ __all__ = [
     "Episodes",
     "InputError",
     "Report",
+    "Statistic",
     "audit",
+    "audit_many",
     "audit_states",
     "collect_episodes",
+    "gym_returns",
     "load_results",
     "load_run",
     "read_episodes",
+    "statistics",
     "sweep",
 ]
 
@@ -33,9 +41,12 @@ _HOMES = {
     "Episodes": "data.episodes",
     "InputError": "errors",
     "Report": "auditing.report.report",
+    "Statistic": "auditing.statistics.statistic",
     "audit": "auditing.networks",
+    "audit_many": "auditing.many",
     "audit_states": "auditing.states",
     "collect_episodes": "envs.gym_episodes",
+    "gym_returns": "auditing.gym_returns",
     "load_results": "runs.frames",
     "load_run": "runs.load",
     "read_episodes": "data.trials",
@@ -44,6 +55,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "statistics":
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

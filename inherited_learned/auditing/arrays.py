@@ -54,7 +54,7 @@ def misfit(name: str, value: Any, episodes: Episodes, last: str = "") -> InputEr
 
 
 def checked_states(states: np.ndarray, episodes: Episodes, name: str) -> np.ndarray:
-    """Finite float32. Wider floats are centred and scaled first, which changes no result and keeps their detail."""
+    """Finite floats with the values given: float64 if they were wider than float32."""
     if states.dtype.kind not in "biuf" and states.dtype.name != "bfloat16":
         raise InputError(f"{name} are of type {states.dtype}: give real numbers.")
     if not 0 < states.shape[1] <= MOST_UNITS:
@@ -62,6 +62,11 @@ def checked_states(states: np.ndarray, episodes: Episodes, name: str) -> np.ndar
     if len(bad := np.flatnonzero(~np.isfinite(states).all(axis=1))):
         where = f"episode {episodes.episode_index[bad[0]]} at step {episodes.clock[bad[0]]}"
         raise InputError(f"{name} are NaN or infinite in {where}. Drop or shorten that episode, or mend its cause.")
+    return states.astype(np.float64 if states.dtype.itemsize > 4 else np.float32, copy=False)
+
+
+def for_probes(states: np.ndarray) -> np.ndarray:
+    """As float32. Wider floats are centred and scaled first, which changes no probe's result and keeps their detail."""
     if states.dtype.itemsize > 4:
         # By medians, so that a few steps that blow up do not round the others away.
         states = states - np.median(states[:: max(len(states) // _SAMPLE, 1)], axis=0)

@@ -21,7 +21,7 @@ def beyond_calibration(targets: Sequence[Target], units: int) -> list[str]:
         ways.append(f"there are fewer steps for {', '.join(few)}, so treat any verdict there with care")
     if many:
         ways.append(f"there are more steps for {', '.join(many)}, which should do no harm")
-    if not ways:
+    if not (ways and targets):
         return []
     return [
         f"This audit is outside the range in which the verdicts were calibrated ({UNITS[0]} to {UNITS[1]} units, and "

@@ -16,7 +16,6 @@ from inherited_learned.auditing.copying import copy_of
 from inherited_learned.auditing.hooks import Hear, eagerly, first_tensor, seeded, tap
 from inherited_learned.auditing.layers import described
 from inherited_learned.auditing.layouts import Layout, batch_first
-from inherited_learned.auditing.libraries import call_plainly as call_plainly
 from inherited_learned.auditing.precision import first_weight
 from inherited_learned.auditing.subjects import Played, Score
 from inherited_learned.auditing.units import Units
@@ -58,12 +57,6 @@ class Replayer:
     can_lesion: bool = False
     propagates: bool = False
     notes: tuple[str, ...] = ()
-
-    def examined(self, model: nn.Module, *, scored: bool) -> "Replayer":
-        """`scored` says that the user has a score function."""
-        from importlib import import_module
-
-        return import_module("inherited_learned.auditing.examination").examined(self, model, scored=scored)
 
     @property
     def width(self) -> int:

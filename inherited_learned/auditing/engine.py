@@ -1,11 +1,8 @@
 """The audit itself, from subjects to report. Every way in ends here, and so does every run's study."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-
-import numpy as np
 
 from inherited_learned import __version__
 from inherited_learned.auditing.calibrated import beyond_calibration
@@ -13,15 +10,19 @@ from inherited_learned.auditing.evidence import RESAMPLES
 from inherited_learned.auditing.findings import Readings, finding_of
 from inherited_learned.auditing.interventions import COMPONENT_LESIONS, Components, LesionTest
 from inherited_learned.auditing.ladder import NETWORKS, Ladder, Source, Store
+from inherited_learned.auditing.outcomes import ClosedLoop, OpenLoop, Outcome
 from inherited_learned.auditing.plan import Plan, window_of
 from inherited_learned.auditing.progress import Tick, progress
 from inherited_learned.auditing.replays import HeldOut
 from inherited_learned.auditing.report.records import Finding, LesionEffect, Setup
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.scoring import Losses
-from inherited_learned.auditing.shapes import Sample
+from inherited_learned.auditing.shapes import Sample, View
+from inherited_learned.auditing.statistics.compare import compare_statistics
+from inherited_learned.auditing.statistics.measure import Measurements, measure_statistics
+from inherited_learned.auditing.statistics.records import StatisticResult
 from inherited_learned.auditing.subjects import Subjects
-from inherited_learned.auditing.targets import Target
+from inherited_learned.auditing.targets import Target, shared_mask
 from inherited_learned.errors import InputError
 
 
@@ -33,6 +34,8 @@ class Audit:
     subjects: Subjects
     store: Store = field(default_factory=dict[Source, dict[str, Losses]])
     components: Components | None = None  # the lesions of principal components to report, if not the usual two
+    views: dict[Source, list[View]] = field(default_factory=dict)  # each network's geometry, one for each label
+    measured: dict[Source, Measurements] = field(default_factory=dict)  # each network's statistics
 
     def __post_init__(self) -> None:
         if self.subjects.starts and {"start", "start_noisy"} & set(self.plan.options.references):
@@ -52,7 +55,8 @@ class Audit:
 
     def targets_for(self, source: Source) -> list[Target]:
         """What the report reads from a source: the labels, and from a plain one the actions too."""
-        action, plain = self.plan.action, not (source.noisy or source.conditional or source.rung in self.subjects.tuned)
+        action = self.plan.action
+        plain = not (source.noisy or source.conditional or source.rung in self.subjects.further)
         if action and plain and self.ladder.screened.split.folds(action.scored):
             return [*self.plan.targets, action]
         return self.plan.targets
@@ -60,25 +64,39 @@ class Audit:
     def report(self) -> Report:
         """Climb the ladder for every label, judge, and lesion."""
         plan, subjects, screened = self.plan, self.subjects, self.ladder.screened
-        options, replays = plan.options, self.held_out["trained"] if plan.options.lesion_controls else []
         # First, so that a score function that does not work is found before the probes are fitted.
-        tests = [LesionTest.of(each, subjects.score, plan.episodes, screened.split, options) for each in replays]
-        total = len(self.ladder.sources) - 1 + len(tests) * (len(COMPONENT_LESIONS) + len(plan.targets))
+        options, tests = plan.options, self._lesion_tests()
+        total = len(self.ladder.sources) - 1 if plan.targets else len(self._networks)
+        total += len(tests) * (len(COMPONENT_LESIONS) + len(plan.targets))
         with progress(total, shown=options.progress) as tick:
-            findings = self._findings(tick)
+            findings = self._findings(tick) if plan.targets else []
+            statistics = self._statistics(tick) if plan.statistics else {}
             results: list[LesionEffect | str] = []
             for number, test in enumerate(tests):
                 # The direction of a variable that is not there is only noise.
                 held = [finding.rungs["trained"].each[number] >= options.smallest_effect for finding in findings]
                 results += test.lesions(number, self.components, list(compress(plan.targets, held)), tick)
-        notes = [*screened.notes, *subjects.notes, *(each for each in results if isinstance(each, str))]
+        notes = [*screened.notes, *subjects.notes, *(note for test in tests for note in test.outcome.notes)]
+        notes += [each for each in results if isinstance(each, str)]
         return Report(
-            setup=self._setup(tests[0].measure.words if tests else ""),
+            setup=self._setup(tests[0].outcome.words if tests else ""),
             findings={finding.label: finding for finding in findings[: len(plan.targets)]},
             readout=findings[-1].rungs if len(findings) > len(plan.targets) else {},
             lesions=tuple(each for each in results if isinstance(each, LesionEffect)),
             notes=tuple(dict.fromkeys([*notes, *beyond_calibration(plan.targets, screened.width)])),
+            statistics=statistics,
         )
+
+    def _lesion_tests(self) -> list[LesionTest]:
+        plan, subjects, split = self.plan, self.subjects, self.ladder.screened.split
+
+        def outcome(number: int, replays: HeldOut) -> Outcome:
+            if subjects.evaluators:
+                return ClosedLoop.of(subjects.evaluators[number])
+            return OpenLoop.of(replays, subjects.score, plan, split)
+
+        networks = self.held_out["trained"] if plan.options.lesion_controls and plan.targets else []
+        return [LesionTest(each, split, plan.options, outcome(number, each)) for number, each in enumerate(networks)]
 
     def _findings(self, tick: Tick) -> list[Finding]:
         """Of the labels, and then of the actions if there are any."""
@@ -94,9 +112,52 @@ class Audit:
             for entry, losses in zip([*labels, *actions], ladder.read(source, self.targets_for(source)), strict=False):
                 entry.losses[source] = losses
             if source.rung in NETWORKS and not (source.noisy or source.conditional):
-                _add_views(labels, source.rung, ladder.states(source))
+                if source not in self.views:
+                    self.views[source] = [entry.sample.view(ladder.states(source)) for entry in labels if entry.sample]
+                for entry, view in zip(labels, self.views[source], strict=True):
+                    entry.views.setdefault(source.rung, []).append(view)
+                self._measure(source)  # now, while its states are at hand
         tail = plan.options.alpha / len(labels)
         return [finding_of(entry, self.subjects, plan.episodes.clock, plan.options, tail) for entry in labels + actions]
+
+    @property
+    def _networks(self) -> list[Source]:
+        return [each for each in self.ladder.sources if each.rung in NETWORKS and not (each.noisy or each.conditional)]
+
+    def _measure(self, source: Source) -> Measurements:
+        plan, source = self.plan, self.ladder.same_as(source)
+        if plan.statistics and source not in self.measured:
+            makers = self.subjects.networks.get(source.rung)
+            first_untrained = "start" if self.subjects.starts else "untrained"
+            self.measured[source] = measure_statistics(
+                plan.statistics,
+                self.ladder.given_states(source),
+                plan.episodes,
+                self.ladder.screened.split,
+                shared_mask(plan.episodes, plan.options),
+                plan.options.seed,
+                network=makers[source.number]() if makers else None,
+                shuffled=source in (Source("trained"), Source(first_untrained)),
+            )
+        return self.measured.get(source, {})
+
+    def _statistics(self, tick: Tick) -> dict[str, StatisticResult]:
+        plan, subjects = self.plan, self.subjects
+        found: dict[str, list[Measurements]] = {rung: [] for rung in NETWORKS}
+        for source in self._networks:
+            if not plan.targets:
+                tick(source.words)
+            found[source.rung].append(self._measure(source))
+        return compare_statistics(
+            plan.statistics,
+            found["trained"],
+            found["start"],
+            found["untrained"],
+            plan.options.alpha / 2 / len(plan.statistics),
+            unit=self.ladder.screened.split.name,
+            step_zero=subjects.step_zero,
+            provisional=subjects.provisional,
+        )
 
     def _setup(self, measure: str) -> Setup:
         plan, subjects, screened = self.plan, self.subjects, self.ladder.screened
@@ -123,6 +184,7 @@ class Audit:
             propagates=subjects.propagates,
             width=screened.width,
             paired=bool(subjects.starts),
+            closed_loop=bool(measure and subjects.evaluators),
         )
 
 
@@ -135,9 +197,3 @@ def _doing(source: Source) -> str:
     if source.noisy:
         return f"{source.words}, with read-out noise"
     return f"{source.words}, given the clock, the input and a twin" if source.conditional else source.words
-
-
-def _add_views(labels: Sequence[Readings], rung: str, states: np.ndarray) -> None:
-    for entry in labels:
-        if entry.sample:
-            entry.views.setdefault(rung, []).append(entry.sample.view(states))

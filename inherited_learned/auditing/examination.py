@@ -69,11 +69,6 @@ def examine(
     return replayers
 
 
-def examined(replayer: Replayer, model: nn.Module, *, scored: bool) -> Replayer:
-    """`scored` says that the user has a score function."""
-    return _with_layer(_fitted(replayer, model), model, scored=scored, played=False)
-
-
 def _fitted(replayer: Replayer, model: nn.Module) -> Replayer:
     """With the form of input that the model takes, and as many steps in a batch as fit in memory."""
     episodes = replayer.episodes

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 
 import numpy as np
 from scipy.stats import entropy
@@ -9,14 +10,14 @@ from scipy.stats import entropy
 from inherited_learned.auditing.evidence import FEWEST_UNITS, Comparison, Evidence, allowance_for, overlooked_by
 from inherited_learned.auditing.ladder import NETWORKS, Source
 from inherited_learned.auditing.options import Options
-from inherited_learned.auditing.report.records import Effects, Estimate, Finding, Rung, Scatter
+from inherited_learned.auditing.report.records import Effects, Estimate, Finding, Part, Rung, Scatter
 from inherited_learned.auditing.scoring import Losses
 from inherited_learned.auditing.shapes import Sample, View
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.auditing.targets import Target
 from inherited_learned.auditing.timing import evidence_by_time, gains_by_time, stretches_of
-from inherited_learned.auditing.verdicts import Supply, against_twins, judge
+from inherited_learned.auditing.verdicts import Supply, against_twins, judge, judge_part
 
 _MOST_UNSEEN = 0.1  # of the held-out steps, in classes that the probe never met
 _CLASSES_NAMED = 5
@@ -74,6 +75,7 @@ def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, option
         )
     if not all(losses.converged for losses in entries):
         notes.append("A probe stopped before it had converged, so a score may be too low.")
+    parts = _parts(evidence, main, columns, smallest, doubted=bool(doubt))
     chosen = {"untrained": twins} | ({f"{baseline}_noisy": noisy} if noisy else {})
     columns |= {name: list(comparison.untrained) for name, comparison in chosen.items()}
     by_time = evidence_by_time(held_out, chance, entries, split, tested)
@@ -113,6 +115,7 @@ def finding_of(readings: Readings, subjects: Subjects, clock: np.ndarray, option
         allowed_for_few_rows=evidence.allowance is not None,
         gain_over_time=gains,
         stretches=stretches_of(gains, spans, smallest) if evidence.enough and not doubt and len(gains) > 1 else (),
+        parts=parts,
         provisional=subjects.provisional if credited and not main.paired else "",
         conditional=_conditional_gains(evidence, conditional),
         shapes={
@@ -130,6 +133,23 @@ def _columns(readings: Readings, *, conditional: bool) -> dict[str, list[int]]:
         if source.conditional == conditional:
             columns.setdefault(source.name, []).append(place)
     return columns
+
+
+def _parts(
+    evidence: Evidence, main: Comparison, columns: dict[str, list[int]], smallest: float, *, doubted: bool
+) -> dict[str, Part]:
+    """The learned part, split at the networks whose encoder alone is trained. Each of those is paired with its twin."""
+    if "encoder_only" not in columns:
+        return {}
+    bases = cycle(columns["start" if main.paired else "untrained"])
+    pairs = [pair for pair in zip(columns["encoder_only"], bases, strict=False) if pair[1] in main.untrained]
+    halfway, untrained = ([pair[side] for pair in pairs] for side in (0, 1))
+    like = None if main.like is None else columns["encoder_only"]
+    gains = {
+        "encoder": evidence.gain(Comparison(halfway, untrained, paired=True)),
+        "recurrence": evidence.gain(Comparison(main.trained, halfway, like, main.paired)),
+    }
+    return {name: Part("inconclusive", gain) if doubted else judge_part(gain, smallest) for name, gain in gains.items()}
 
 
 def _conditional_gains(evidence: Evidence, columns: dict[str, list[int]]) -> dict[str, Estimate]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 from torch import Tensor
@@ -10,17 +10,16 @@ from torch import Tensor
 from inherited_learned.analysis.erasure import Erasure, fit_erasure, largest_rest
 from inherited_learned.analysis.lesions import Lesion, lesion_along
 from inherited_learned.analysis.subspaces import Subspace
-from inherited_learned.auditing.behaviour import Measure, measure_for
 from inherited_learned.auditing.evidence import FEWEST_UNITS, Evidence, between, resampled_sums, t_interval
 from inherited_learned.auditing.options import Options
+from inherited_learned.auditing.outcomes import Outcome
 from inherited_learned.auditing.progress import Tick
 from inherited_learned.auditing.replays import HeldOut, component_lesions, random_lesions
 from inherited_learned.auditing.report.records import Estimate, LesionEffect
 from inherited_learned.auditing.scoring import decode
 from inherited_learned.auditing.splits import Split, deal
-from inherited_learned.auditing.subjects import Played, Score
-from inherited_learned.auditing.targets import Target, shared_mask
-from inherited_learned.data.episodes import Episodes
+from inherited_learned.auditing.subjects import Played
+from inherited_learned.auditing.targets import Target
 
 COMPONENT_LESIONS = {"PC1": (1, 1), "PC1–3": (1, 3)}
 Components = Callable[[Subspace], Mapping[str, tuple[Lesion, Sequence[Lesion]]]]  # each lesion with its controls
@@ -35,15 +34,7 @@ class LesionTest:
     replays: HeldOut
     split: Split
     options: Options
-    measure: Measure
-    intact: np.ndarray  # the measure's values
-
-    @classmethod
-    def of(cls, replays: HeldOut, score: Score | None, episodes: Episodes, split: Split, options: Options) -> Self:
-        """Replays the intact network, and so finds at once if the score function does not work."""
-        outputs, mask = replays.outputs(), shared_mask(episodes, options)[split.fold == 0]
-        measure = measure_for(outputs, episodes.select(replays.held), mask, score)
-        return cls(replays, split, options, measure, measure.of(outputs))
+    outcome: Outcome
 
     def lesions(
         self, network: int, components: Components | None, targets: Sequence[Target], tick: Tick
@@ -67,21 +58,26 @@ class LesionTest:
         tail = self.options.alpha / max(len(planned) + len(erased), 1)
         for name, (lesion, controls) in planned.items():
             tick(f"the lesion {name!r}")
-            yield self._effect(network, name, "components", lesion, self.replays.outputs(lesion), controls, tail)
+            yield self._effect(network, name, "components", lesion, self._change(lesion), controls, tail)
         states = self.replays.play(np.flatnonzero(~self.replays.held), None).states if erased else np.empty(0)
         for target in erased:
             tick(f"the erasure of {target.name!r}")
             known = target.scored[fitting]
             erasure, method, lesioned = self._erasure(states[known], target.columns(fitting[known]), space)
             name, controls = f"erase {target.name}", controls_for(erasure)
-            effect = self._effect(network, name, method, erasure, lesioned.outputs, controls, tail)
-            rest = self._change(self.replays.lesioned(largest_rest(erasure, space)).outputs)
+            change, rest = self._change(erasure, lesioned), self._change(largest_rest(erasure, space))
+            effect = self._effect(network, name, method, erasure, change, controls, tail)
             if isinstance(effect, str) or not (np.isfinite(lesioned.states).all() and np.isfinite(rest).all()):
                 yield _NOT_FINITE.format(name=name)
                 continue
             remaining = self._remaining(target, lesioned.states, tail)
-            beyond_rest = self._mean(self._change(lesioned.outputs) - rest, tail)
-            yield replace(effect, label=target.name, remaining=remaining, beyond_rest=beyond_rest)
+            yield replace(effect, label=target.name, remaining=remaining, beyond_rest=self._mean(change - rest, tail))
+
+    @cached_property
+    def _without_states(self) -> float:
+        """The change in the score when the states are held at their mean."""
+        space = self.replays.space
+        return float(self._change(lesion_along(np.eye(len(space.mean)), space, to_mean=True)).mean())
 
     def _effect(
         self,
@@ -89,25 +85,22 @@ class LesionTest:
         name: str,
         method: str,
         lesion: Lesion | Erasure,
-        outputs: np.ndarray | None,
+        change: np.ndarray,
         controls: Sequence[Lesion],
         tail: float,
     ) -> LesionEffect | str:
-        space, change = self.replays.space, self._change(outputs)
-        changes = np.array([self._change(self.replays.outputs(control)) for control in controls])
+        changes = np.array([self._change(control) for control in controls])
         if not (np.isfinite(change).all() and np.isfinite(changes).all()):
             return _NOT_FINITE.format(name=name)
-        each, everything = changes.reshape(len(controls), -1).mean(axis=1), np.eye(len(space.mean))
+        each = changes.reshape(len(controls), -1).mean(axis=1)
         return LesionEffect(
             network=network,
             name=name,
             method=method,
             rank=lesion.rank,
             variance_share=lesion.variance_share,
-            intact=float(np.nanmean(self.intact)),
-            without_states=float(
-                self._change(self.replays.outputs(lesion_along(everything, space, to_mean=True))).mean()
-            ),
+            intact=float(np.nanmean(self.outcome.intact)),
+            without_states=self._without_states,
             change=self._mean(change, tail) if change.ndim else Estimate(float(change)),
             controls=tuple(each.tolist()),
             control_rank=float(np.mean([control.rank for control in controls])),
@@ -140,16 +133,15 @@ class LesionTest:
         orthogonal = fitted(orthogonal=True)
         return orthogonal, "orthogonal", self.replays.lesioned(orthogonal)
 
-    def _change(self, outputs: np.ndarray | None) -> np.ndarray:
-        """The change in the measure, at each scored step."""
-        assert outputs is not None
-        change = self.measure.of(outputs) - self.intact
-        return change[np.isfinite(self.intact)] if change.ndim else change
+    def _change(self, lesion: Lesion | Erasure, replayed: Played | None = None) -> np.ndarray:
+        """The change in each of the outcome's scores."""
+        change = self.outcome.scores(lesion, replayed) - self.outcome.intact
+        return change[np.isfinite(self.outcome.intact)] if change.ndim else change
 
     def _mean(self, change: np.ndarray, tail: float, *terms: tuple[float, float]) -> Estimate:
         if change.ndim == 0:
             return t_interval(float(change), terms, tail)
-        names, unit = np.unique(self.split.unit[self.split.fold == 0][np.isfinite(self.intact)], return_inverse=True)
+        names, unit = np.unique(self.outcome.unit[np.isfinite(self.outcome.intact)], return_inverse=True)
         if len(names) < FEWEST_UNITS:
             return Estimate(float(change.mean()))
         sums = resampled_sums(np.column_stack([np.bincount(unit, change), np.bincount(unit)]), self.options.seed)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from inherited_learned.analysis.probes import with_readout_noise
-from inherited_learned.auditing.arrays import spread
+from inherited_learned.auditing.arrays import for_probes, spread
 from inherited_learned.auditing.drift import guard_against_drift, recorded_order
 from inherited_learned.auditing.outliers import Wild, dominant_unit
 from inherited_learned.auditing.plan import Plan
@@ -59,6 +59,11 @@ class Screened(NamedTuple):
     width: int  # of the trained states
 
 
+class _Replayed(NamedTuple):
+    given: np.ndarray
+    for_probes: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Ladder:
     """Reads labels from sources, from any number of threads."""
@@ -67,7 +72,7 @@ class Ladder:
     subjects: Subjects
     store: Store
     _locks: dict[Source, Lock] = field(default_factory=dict)
-    _latest: dict[Source, np.ndarray] = field(default_factory=dict)  # the last states, which are often wanted again
+    _latest: dict[Source, _Replayed] = field(default_factory=dict)  # the last states, which are often wanted again
 
     @property
     def sources(self) -> list[Source]:
@@ -86,7 +91,7 @@ class Ladder:
                 if options.conditional and (rung == "trained" or (rung == "untrained" and number < 2)):
                     found.append(Source(rung, number, conditional=True))
         further = [Source(rung, number) for rung, each in subjects.further.items() for number in range(len(each))]
-        return [*found, *map(Source, subjects.tuned), *further]
+        return [*found, *further]
 
     @cached_property
     def screened(self) -> Screened:
@@ -116,14 +121,20 @@ class Ladder:
         return self.screened.labels.get(target.name, (target, self.screened.split))[1]
 
     def states(self, source: Source) -> np.ndarray:
-        """(steps, units): a network's own, without noise."""
-        subjects, plain = self.subjects, self._same_as(Source(source.rung, source.number))
+        """(steps, units): a network's own, without noise, as a probe reads them."""
+        return self._replayed(source).for_probes
+
+    def given_states(self, source: Source) -> np.ndarray:
+        """The same, with the very values that the network gave."""
+        return self._replayed(source).given
+
+    def _replayed(self, source: Source) -> _Replayed:
+        subjects, plain = self.subjects, self.same_as(Source(source.rung, source.number))
         if (states := self._latest.get(plain)) is None:
             networks = {"untrained": subjects.twins, "start": subjects.starts, "trained": subjects.trained}
-            networks |= {rung: [each] for rung, each in subjects.tuned.items()}
-            states = {**networks, **subjects.further}[plain.rung][plain.number]()
+            given = {**networks, **subjects.further}[plain.rung][plain.number]()
             self._latest.clear()
-            self._latest[plain] = states
+            self._latest[plain] = states = _Replayed(given, for_probes(given))
         return states
 
     def features(self, source: Source) -> tuple[np.ndarray | None, Wild | None]:
@@ -149,7 +160,7 @@ class Ladder:
 
     def read(self, source: Source, targets: Sequence[Target]) -> list[Losses]:
         """Each label's losses. Only those that the store lacks are worked out."""
-        source = self._same_as(source)
+        source = self.same_as(source)
         with self._locks.setdefault(source, Lock()):
             known = dict(self.store.get(source) or {})
             if missing := [target for target in targets if target.name not in known]:
@@ -175,7 +186,7 @@ class Ladder:
         assert given is not None
         return given
 
-    def _same_as(self, source: Source) -> Source:
+    def same_as(self, source: Source) -> Source:
         """A twin that is also a start is replayed and read only once."""
         if source.rung == "untrained" and not source.conditional:
             for number, start in enumerate(self.subjects.starts):

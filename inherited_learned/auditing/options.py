@@ -20,6 +20,7 @@ class Options:
     mask: Any = None  # the steps to score, or the name of a label that marks them; or one of these for each label
     initial_state: ArrayLike | None = None  # (episodes, ...)
     references: Mapping[str, Any] = field(default_factory=dict)  # further rungs, such as a filter's beliefs
+    statistics: Mapping[str, Any] | None = None  # functions of (states, episodes), by name
     smallest_effect: float = SMALLEST_EFFECT
     alpha: float = 0.05
     readout_noise: float = 0.1

@@ -1,6 +1,6 @@
 """What an audit will decode, from which baselines and on which split."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from inherited_learned.analysis.baselines import clock_features
-from inherited_learned.auditing.arrays import checked_states, flat, initial_states, misfit
+from inherited_learned.auditing.arrays import checked_states, flat, for_probes, initial_states, misfit
 from inherited_learned.auditing.inputs import Inputs
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.splits import Split
-from inherited_learned.auditing.targets import Target, action_target, targets_of
+from inherited_learned.auditing.statistics.statistic import Statistic, checked_statistics
+from inherited_learned.auditing.targets import Target, action_target, shared_mask, targets_of
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
 
@@ -42,23 +43,28 @@ class Plan:
     action: Target | None
     observed: Inputs
     baselines: dict[str, Callable[[], np.ndarray | None]]  # the features of each rung that needs no network, if any
+    statistics: dict[str, Statistic]
 
     @classmethod
-    def of(cls, episodes: Episodes, given: dict[str, Any]) -> Self:
-        """From the options as the user gave them."""
+    def of(cls, episodes: Episodes, given: dict[str, Any], unchecked: Mapping[str, Statistic] | None = None) -> Self:
+        """From the options as the user gave them. `unchecked` are statistics that may yet fail on these episodes."""
         if not isinstance(episodes, Episodes):
             raise InputError(
                 f"episodes is a {type(episodes).__name__}. Build it with Episodes.from_arrays or read_episodes."
             )
         options = Options.of(given)
         targets, split = targets_of(episodes, options), Split.of(episodes, options)
+        statistics = checked_statistics(options.statistics, episodes, shared_mask(episodes, options))
+        statistics |= unchecked or {}
+        if not (targets or statistics):
+            raise InputError("There is no label to audit: pass labels= when you build the episodes.")
         for target in targets:
             if not split.folds(target.scored):
                 raise InputError(f"Label {target.name!r} is scored in too few {split.name}s to both fit and test it.")
         action = action_target(episodes, options)
         action = action if action and split.folds(action.scored) else None
         observed = Inputs(episodes, initial_states(options.initial_state, episodes), options.window)
-        return cls(episodes, options, split, targets, action, observed, _baselines(observed, options))
+        return cls(episodes, options, split, targets, action, observed, _baselines(observed, options), statistics)
 
     def features_of(self, rung: str) -> Callable[[], np.ndarray | None] | None:
         """As in `baselines`, but `input` is always there, though a report leaves it out if the input never varies."""
@@ -105,5 +111,5 @@ def _baselines(observed: Inputs, options: Options) -> dict[str, Callable[[], np.
             raise InputError(f"A reference cannot be called {name!r}: choose a name that no rung has.")
         if (features := flat(value, episodes, axes=2)) is None:
             raise misfit(f"Reference {name!r}", value, episodes, ", features")
-        rungs[name] = partial(np.asarray, checked_states(features, episodes, f"The values of reference {name!r}"))
+        rungs[name] = partial(for_probes, checked_states(features, episodes, f"The values of reference {name!r}"))
     return rungs

@@ -44,8 +44,6 @@ def targets_of(episodes: Episodes, options: Options) -> list[Target]:
     markers = [mask for mask in masks.values() if isinstance(mask, str)]
     names = [options.labels] if isinstance(options.labels, str) else options.labels
     names = [name for name in episodes.labels if name not in markers] if names is None else list(dict.fromkeys(names))
-    if not names:
-        raise InputError("There is no label to audit: pass labels= when you build the episodes.")
     for name in (*names, *options.kinds, *masks):
         _label(episodes, name)
     return [_target(name, options.kinds.get(name), mask_of(masks.get(name), episodes), episodes) for name in names]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inherited_learned.auditing.evidence import FEWEST_UNITS, Comparison, Evidence, between, t_interval
-from inherited_learned.auditing.report.records import Effects, Estimate
+from inherited_learned.auditing.report.records import Effects, Estimate, Part
 
 # To call a label absent takes this many independent values for each 1 / smallest effect, and more in a wide layer.
 # With fewer, a probe finds nothing, and does so very consistently, even where an effect of that size is there.
@@ -74,6 +74,15 @@ def judge(evidence: Evidence, comparison: Comparison, supply: Supply, smallest: 
         return Effects("absent", inherited, learned)
     cause = _cause(evidence, comparison, supply, smallest)
     return declined(f"an interval spans the smallest effect that matters{cause}")
+
+
+def judge_part(gain: Estimate, smallest: float) -> Part:
+    """Whether one share of the learned part matters. Without an interval it is `inconclusive`."""
+    if gain.low > smallest:
+        return Part("learned", gain)
+    if gain.high < -smallest:
+        return Part("reduced", gain)
+    return Part("none" if -smallest < gain.low and gain.high < smallest else "inconclusive", gain)
 
 
 def _cause(evidence: Evidence, comparison: Comparison, supply: Supply, smallest: float) -> str:

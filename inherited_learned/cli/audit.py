@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from inherited_learned.auditing.report.report import Report, checked_path
+from inherited_learned.auditing.report.forms import checked_path
+from inherited_learned.auditing.report.report import Report
 from inherited_learned.cli.common import read_options
 from inherited_learned.errors import InputError
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,13 @@ from inherited_learned.analysis.findings import STAGES, Findings, prefixed
 from inherited_learned.auditing.engine import Audit
 from inherited_learned.auditing.ladder import Source, Store
 from inherited_learned.auditing.report.report import Report
+from inherited_learned.auditing.report.statistics import statistic_metrics
 from inherited_learned.data.splits import hold_out_fraction
 from inherited_learned.errors import InputError
 from inherited_learned.models.disrnn import DisRNN
-from inherited_learned.runs.config.identity import ANALYSIS_VERSION, Analysis
+from inherited_learned.runs.config.identity import ANALYSIS_VERSION, Analysis, fingerprint, statistics_in
 from inherited_learned.runs.config.settings import Settings
+from inherited_learned.runs.config.statistics import build_statistic
 from inherited_learned.runs.families.arena import ArenaFamily
 from inherited_learned.runs.families.choices import ChoiceFamily
 from inherited_learned.runs.families.episodes import EpisodeFamily
@@ -48,13 +51,16 @@ def steps(run: Family, analysis: Analysis) -> dict[str, Stage]:
     full, store = analysis.reaches("full") and run.epochs > 0, StoredLosses(_probes_folder(run, analysis))
     if isinstance(run, ArenaFamily):
         audited = partial(_audit_step, partial(audit, run, analysis))
-        return _arena_steps(run, analysis) | ({"audit": audited} if full else {})
+        return _arena_steps(run, analysis) | ({_audit_name(analysis): audited} if full else {})
     if isinstance(run, MazeFamily):
-        engine = _engine(run, _policies(run), analysis.settings, store)
-        return _maze_steps(run, analysis, engine) | (_audit_steps(engine) if full else {})
+        engine = _engine(run, _policies(run), analysis.settings, store, _statistics(run, analysis))
+        return _maze_steps(run, analysis, engine) | (_audit_steps(engine, analysis) if full else {})
     found = _choice_steps(run, analysis) if isinstance(run, ChoiceFamily) else {}
+    if not full:
+        return found
     try:
-        return found | (_audit_steps(_engine(run, _policies(run), analysis.settings, store)) if full else {})
+        engine = _engine(run, _policies(run), analysis.settings, store, _statistics(run, analysis))
+        return found | _audit_steps(engine, analysis)
     except InputError as error:  # too little data for an audit must not cost the rest of the analysis
         log.warning("there is no audit: %s", error)
         return found
@@ -70,29 +76,38 @@ def is_large(step: str) -> bool:
 
 def audit(run: Family, analysis: Analysis | None) -> Report:
     """The report that a full analysis keeps as `audit.html`. Probes that the run has stored are not fitted again."""
-    settings = analysis.settings if analysis else {}
+    settings, statistics = (analysis.settings, _statistics(run, analysis)) if analysis else ({}, {})
     if isinstance(run, ArenaFamily):
         if not run.epochs:
             raise InputError(f"{run.name} was not trained, so there is nothing to audit. Set train.epochs.")
         models, seed = (run.model(), run.model(trained=False), run.untrained), settings.get("seed", 0)
-        return audit_integrator(*models, run.task, title=run.name, seed=seed)
+        return audit_integrator(*models, run.task, title=run.name, seed=seed, statistics=statistics)
     store: Store = {}
     if analysis and analysis.version == ANALYSIS_VERSION:
         store = StoredLosses(_probes_folder(run, analysis), writable=False)
     with one_thread():
-        return _engine(run, _policies(run), settings, store).report()
+        return _engine(run, _policies(run), settings, store, statistics).report()
 
 
 def _probes_folder(run: Family, analysis: Analysis) -> Path:
-    return run.folder.analysis_folder(analysis) / "probes"
+    return run.folder.analysis_folder(replace(analysis, statistics={})) / "probes"
+
+
+def _statistics(run: Family, analysis: Analysis) -> dict[str, Any]:
+    return {each.name: build_statistic(run.trusted(each)) for each in statistics_in(analysis.statistics)}
+
+
+def _audit_name(analysis: Analysis) -> str:
+    """The only step that is made again for other statistics."""
+    return f"audit-{fingerprint(analysis.statistics)}" if analysis.statistics else "audit"
 
 
 def _policies(run: Family, epoch: int | None = None) -> Policies:
     return Policies(run.model(epoch=epoch), run.model(trained=False), run.untrained)
 
 
-def _engine(run: Family, policies: Policies, settings: Settings, store: Store) -> Audit:
-    options = {"store": store, "title": run.name, "seed": settings.get("seed", 0)}
+def _engine(run: Family, policies: Policies, settings: Settings, store: Store, statistics: dict[str, Any]) -> Audit:
+    options = {"store": store, "title": run.name, "seed": settings.get("seed", 0), "statistics": statistics}
     if isinstance(run, MazeFamily):
         options |= {name: settings[name] for name in ("readout_noise", "lesion_controls") if name in settings}
         return maze_audit(policies, run.task, run.settings, **options)
@@ -100,7 +115,7 @@ def _engine(run: Family, policies: Policies, settings: Settings, store: Store) -
         return choice_audit(ChoiceStudy(run.task, policies.trained, run.agent, run.fitted), policies, **options)
     assert isinstance(run, EpisodeFamily)
     episodes, held_out, groups = run.task.episodes, run.task.held_out, run.task.episodes.groups
-    if not episodes.labels:
+    if not (episodes.labels or statistics):
         raise InputError("This run has nothing to audit. Give its episodes labels.")
     return policy_audit(
         policies,
@@ -114,17 +129,16 @@ def _engine(run: Family, policies: Policies, settings: Settings, store: Store) -
     )
 
 
-def _audit_steps(engine: Audit) -> dict[str, Stage]:
+def _audit_steps(engine: Audit, analysis: Analysis) -> dict[str, Stage]:
     """A step for each rung's probes, so that an interruption loses little, and then the report."""
 
     def fit(source: Source) -> Findings:
         engine.ladder.read(source, engine.targets_for(source))
         return Findings({})
 
-    found: dict[str, Stage] = {
-        f"probes-{source.name}-{source.number}": partial(fit, source) for source in engine.ladder.sources
-    }
-    return found | {"audit": partial(_audit_step, engine.report)}
+    sources = engine.ladder.sources if engine.plan.targets else []
+    found: dict[str, Stage] = {f"probes-{source.name}-{source.number}": partial(fit, source) for source in sources}
+    return found | {_audit_name(analysis): partial(_audit_step, engine.report)}
 
 
 def _audit_step(audited: Callable[[], Report]) -> Findings:
@@ -134,9 +148,12 @@ def _audit_step(audited: Callable[[], Report]) -> Findings:
         log.warning("there is no audit: %s", error)
         return Findings({})
     words = metric_words(report.findings)  # a user's label may hold signs that MLflow refuses
-    named = replace(report, findings={words[label]: finding for label, finding in report.findings.items()})
+    findings = {words[label]: finding for label, finding in report.findings.items()}
+    metrics = prefixed("audit", replace(report, findings=findings, statistics={}).metrics())
+    words = metric_words(report.statistics)
+    metrics |= statistic_metrics({words[name]: result for name, result in report.statistics.items()})
     page = np.frombuffer(report.to_html().encode(), dtype=np.uint8)
-    return Findings(prefixed("audit", named.metrics()), {AUDIT_PAGE: page})
+    return Findings(metrics, {AUDIT_PAGE: page})
 
 
 def _maze_steps(run: MazeFamily, analysis: Analysis, engine: Audit) -> dict[str, Stage]:
@@ -148,7 +165,7 @@ def _maze_steps(run: MazeFamily, analysis: Analysis, engine: Audit) -> dict[str,
     def checkpoint(epoch: int) -> Findings:
         if epoch in (0, run.epochs):  # which the other steps read too
             return at_checkpoint(study, "trained" if epoch else "untrained", epoch)
-        then = _engine(run, _policies(run, epoch), analysis.settings, {})
+        then = _engine(run, _policies(run, epoch), analysis.settings, {}, {})
         return at_checkpoint(replace(study, audit=then), "trained", epoch)
 
     found: dict[str, Stage] = {name: partial(step, study) for name, step in steps_for(analysis.level, settings).items()}

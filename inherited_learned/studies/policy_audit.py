@@ -11,9 +11,9 @@ from inherited_learned.auditing.arrays import checked_states
 from inherited_learned.auditing.engine import Audit
 from inherited_learned.auditing.interventions import Components
 from inherited_learned.auditing.ladder import Store
-from inherited_learned.auditing.networks import OPEN_LOOP
 from inherited_learned.auditing.plan import Plan
-from inherited_learned.auditing.subjects import Played, Player, States, Subjects
+from inherited_learned.auditing.statistics.statistic import Network, Statistic, checked_statistics
+from inherited_learned.auditing.subjects import OPEN_LOOP, Played, Player, States, Subjects
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
 from inherited_learned.models.disrnn import DisRNN
@@ -44,6 +44,7 @@ def policy_audit(
     most_steps: int | None = None,
     by_group: bool = False,
     components: Components | None = None,
+    statistics: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Audit:
     """`held_out` is an `(episodes,)` mask. Nothing is printed and no global state is set, so it can run in a thread.
@@ -71,10 +72,14 @@ def policy_audit(
         if len(np.unique(held[chunks.episode_index[scored]])) < 2 or (values == values[0]).all():
             notes.append(f"{name!r} is left out: it does not vary, or is not scored on both sides of the split.")
             del masks[name]
-    if not masks:
+    if not (masks or statistics):
         raise InputError(f"None of the labels {', '.join(labels)} varies in these episodes: use more of them.")
     fixed = {"labels": list(masks), "kinds": labels, "mask": masks, "held_out": held, "progress": False}
-    plan = Plan.of(chunks, {"lesion_controls": CONTROLS, "conditional": False} | options | fixed)
+    plan = Plan.of(
+        chunks,
+        {"lesion_controls": CONTROLS, "conditional": False} | options | fixed,
+        _for_run(statistics, chunks, labels),
+    )
     plan = plan if by_group else replace(plan, split=replace(plan.split, name="episode"))
     return Audit(plan, _subjects(policies, chunks, notes, rng), store, components)
 
@@ -92,6 +97,9 @@ def _subjects(policies: Policies, episodes: Episodes, notes: list[str], rng: np.
     def states_of(make: Callable[[], Model]) -> States:
         return lambda: checked_states(replay(make(), episodes).states, episodes, "The policy's states")
 
+    def built(make: Callable[[], Model]) -> Network:
+        return Network(make().eval())
+
     trained, start = policies.trained, states_of(lambda: policies.start)
     # Far from the small numbers that runs use for seeds, so that no twin is the step-0 network again.
     fresh = [partial(policies.make_twin, int(seed)) for seed in rng.integers(2**20, 2**31, size=FRESH_TWINS)]
@@ -101,6 +109,11 @@ def _subjects(policies: Policies, episodes: Episodes, notes: list[str], rng: np.
         starts=[start],
         twins=[start, *map(states_of, fresh)],
         twin_origin=f"1 with the step-0 weights and {FRESH_TWINS} from the network's own initialiser",
+        networks={
+            "trained": [partial(Network, trained)],
+            "start": [partial(Network, policies.start)],
+            "untrained": [partial(Network, policies.start), *(partial(built, make) for make in fresh)],
+        },
         players=[player(trained, episodes)],
         start_players=[player(policies.start, episodes)],
         propagates=trained.propagates,
@@ -125,6 +138,15 @@ def _scored(values: np.ndarray, kind: str | None) -> np.ndarray:
     if kind == "class" and values.dtype.kind in "iuf":
         known &= values >= 0
     return known.reshape(len(values), -1).all(axis=1)
+
+
+def _for_run(given: Any, episodes: Episodes, kinds: Mapping[str, str | None]) -> dict[str, Statistic]:
+    """The statistics, which get NaN in place of a negative class. One that the labels do not suit fails by itself."""
+    classes = {name: episodes.labels[name] for name, kind in kinds.items() if kind == "class"}
+    gaps = {name: np.where(each < 0, np.nan, each) for name, each in classes.items() if each.dtype.kind in "if"}
+    return {
+        name: replace(each, arrays={**gaps, **(each.arrays or {})}) for name, each in checked_statistics(given).items()
+    }
 
 
 def _sample(chunks: Episodes, held: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:

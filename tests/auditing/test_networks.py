@@ -13,7 +13,10 @@ import inherited_learned as il
 from benchmarks import planted
 from benchmarks.planted import VERDICT_ONLY, built
 from inherited_learned.auditing.behaviour import measure_for
-from inherited_learned.auditing.capture import Replayer, call_plainly
+from inherited_learned.auditing.capture import Replayer
+from inherited_learned.auditing.examination import examine
+from inherited_learned.auditing.libraries import call_plainly
+from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.report.lesions import lesion_reading
 from inherited_learned.auditing.report.records import Estimate
 from inherited_learned.auditing.report.text import caveats
@@ -39,7 +42,8 @@ OTHERS = {
 
 
 def rig_of(model, layer="rnn", forward=call_plainly, initial=None):
-    return Replayer(EPISODES, layer, forward, initial, 0).examined(model, scored=False)
+    plan = Plan.of(EPISODES, {"initial_state": initial})
+    return examine(model, plan, [layer], forward)[0]
 
 
 def twins_for(model, untrained=None, frozen=(), layer="rnn", forward=call_plainly):
@@ -237,7 +241,7 @@ MODEL = built(Stock, 0)
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"layer": "gru"}, r"no layer 'gru'.* 'rnn' \(GRU\), 'out' \(Linear\)"),
+        ({"layer": "gru"}, r"no layer 'gru'.* 'rnn' \(GRU\) \(batch, time, 6\), 'out' \(Linear\)"),
         ({"model": Attention()}, "Say which layer"),
         ({"model": MODEL.state_dict()}, "not a torch.nn.Module"),
         ({"model": [MODEL, Looped()]}, "not the same architecture"),

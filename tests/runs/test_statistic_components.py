@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from inherited_learned import InputError
+from inherited_learned import InputError, load_run
+from inherited_learned.models.replay import replay
 from inherited_learned.runs.config.identity import statistics_in
 from inherited_learned.runs.config.statistics import build_statistic
 from tests.helpers import TINY
-from tests.runs.test_plugins import lab, planned, write  # noqa: F401
+from tests.runs.test_plugins import OWN, finished, lab, planned, write  # noqa: F401
 
 CODE = """
 def power(states, episodes, exponent: int = 1): return (states**exponent).sum()
@@ -65,3 +66,19 @@ def test_statistics_and_their_source_change_only_the_analysis():
 def test_a_wrong_statistic_is_refused_before_any_work(words, message):
     with pytest.raises(InputError, match=message):
         analysis_of(*f"analysis.statistics={words}".split())
+
+
+def test_a_run_reports_its_statistics_and_fits_no_probe_again(tmp_path):
+    small = *OWN, "analysis=full"
+    folder = finished(tmp_path / "out", *small).folder
+    kept = {path: path.stat().st_mtime_ns for path in folder.path.glob("analyses/*/probes/*")}
+    run = finished(tmp_path / "out", *small, "analysis.statistics=[power,participation_ratio,gridness]")
+    assert kept and kept == {path: path.stat().st_mtime_ns for path in folder.path.glob("analyses/*/probes/*")}
+    assert not [name for name in run.metrics if "gridness" in name]  # it has no positions, and fails alone
+    for name, trained in (("trained", True), ("start", False)):
+        states = replay(run.model(trained=trained), run.episodes).states
+        assert run.metrics[f"statistic/power/{name}"] == pytest.approx((states**2).sum(), rel=1e-4)
+    page = (folder.analysis_folder(folder.results().analysis) / "audit.html").read_text()
+    assert '<span class="statistic">participation_ratio</span>' in page
+    with pytest.raises(InputError, match="trust_code"):
+        load_run(folder.path).audit()

@@ -20,7 +20,7 @@ def lesion_reading(lesion: LesionEffect, setup: Setup) -> str:
     """A few words. Equal variance is what makes the controls fair, so a poor match is said too."""
     excess, margin = lesion.excess, _margin(lesion, setup)
     if math.isnan(excess.low):
-        return f"too few {setup.unit}s to tell"
+        return f"too few {setup.lesion_unit}s to tell"
     if _harmless(lesion, setup):
         reading = "does no harm that matters"
     elif excess.high < -margin and lesion.change.value < -margin:
@@ -65,9 +65,10 @@ def _answer(lesion: LesionEffect, finding: Finding, setup: Setup) -> tuple[str, 
     """`Yes`, `No` or `Unclear`, and why."""
     name, margin = f"'{finding.label}'", _margin(lesion, setup)
     if math.isnan(lesion.excess.low):
-        return "Unclear", f"there are too few held-out {setup.unit}s to tell what erasing {name} does"
+        return "Unclear", f"there are too few {setup.lesion_unit}s to tell what erasing {name} does"
     before, after, lost = (number(lesion.intact + each, 3) for each in (0, lesion.change.value, lesion.without_states))
-    change = f"takes the behavioural score from {before} to {after}"
+    change = f"takes the {'mean return' if setup.closed_loop else 'behavioural score'} from {before} to {after}"
+    uses = f"the agent needs {name} for its return" if setup.closed_loop else f"the network uses {name}"
     fall, fall_of_it = f"erasing {name} {change}", f"erasing it {change}"
     if lesion.without_states >= -_NO_USE * abs(lesion.intact):
         return (
@@ -83,14 +84,11 @@ def _answer(lesion: LesionEffect, finding: Finding, setup: Setup) -> tuple[str, 
             )
         return "No", f"{fall}, which is little beside the {lost} that losing all the states gives"
     if lesion.change.high >= -margin:
-        return "Unclear", f"{fall}, which may be chance with so few {setup.unit}s"
+        return "Unclear", f"{fall}, which may be chance with so few {setup.lesion_unit}s"
     if lesion.excess.high < -margin:
-        return "Yes", f"the network uses {name}, since {fall_of_it}, which is worse than a random lesion of that size"
+        return "Yes", f"{uses}, since {fall_of_it}, which is worse than a random lesion of that size"
     if _beyond_the_rest(lesion, setup):
-        return (
-            "Yes",
-            f"the network uses {name}, since {fall_of_it}, which is worse than losing the largest other directions",
-        )
+        return "Yes", f"{uses}, since {fall_of_it}, which is worse than losing the largest other directions"
     return "Unclear", f"{fall}, but removing other directions does as much harm, or more"
 
 

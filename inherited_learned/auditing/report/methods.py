@@ -2,22 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
-from inherited_learned.auditing.report.records import Finding, LesionEffect, Setup
+from inherited_learned.auditing.report.records import Finding, LesionEffect, Results, Setup
+from inherited_learned.auditing.report.statistics import statistic_methods
 from inherited_learned.auditing.report.text import counted, level_of, listed
 
 
-def methods(setup: Setup, findings: Sequence[Finding], lesions: Sequence[LesionEffect]) -> str:
+def methods(report: Results) -> str:
     """It names only what this audit did."""
-    return " ".join([*_probes(setup, findings), *_verdicts(setup, findings), *_lesions(setup, lesions)])
+    setup, findings = report.setup, list(report.findings.values())
+    labels = [*_probes(setup, findings), *_verdicts(setup, findings)] if findings else []
+    statistics = statistic_methods(report.statistics, setup.unit)
+    return " ".join(filter(None, [_subject(setup), *labels, *_lesions(setup, report.lesions), statistics]))
 
 
-def _probes(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
-    unit = setup.unit
-    yield (
+def _subject(setup: Setup) -> str:
+    return (
         f"We audited {setup.subject} in {counted(setup.trained, 'trained network')} with inherited-learned "
         f"{setup.version} (seed {setup.seed}), on {counted(setup.episodes, 'episode')} "
         f"({counted(setup.steps, 'step')})."
     )
+
+
+def _probes(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
+    unit = setup.unit
     words = {"clock": "the step number", "input": "the current input", "recent": f"the last {setup.window} inputs"}
     words = {"start": "the network's own step-0 states", **words}
     yield (
@@ -72,6 +79,11 @@ def _verdicts(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
             "The conditional gain (Hewitt et al. 2021) is what states add to a probe that already has the "
             "step number, the input and one twin's states."
         )
+    if findings[0].parts:
+        yield (
+            "The learned part was split by putting the trained encoder in front of untrained weights: the encoder's "
+            "part is what that adds to the untrained score, and the recurrence's is the rest."
+        )
     if any(finding.provisional for finding in findings):
         yield "Credit for learning is provisional, as the twins may not represent the network's initialisation."
 
@@ -85,9 +97,10 @@ def _lesions(setup: Setup, lesions: Sequence[LesionEffect]) -> Iterator[str]:
     if "orthogonal" in used:
         erased += " or, where that amplified the states, with an orthogonal projection"
     carried = "and were carried to the next" if setup.propagates else "but were not carried to the next"
+    where = "closed-loop play" if setup.closed_loop else f"an open-loop replay of held-out {setup.unit}s"
     yield (
-        f"Lesions projected leading principal components to their mean{erased}. They acted at every step of an "
-        f"open-loop replay of held-out {setup.unit}s, {carried}. Each was compared with {len(lesions[0].controls)} "
+        f"Lesions projected leading principal components to their mean{erased}. They acted at every step of "
+        f"{where}, {carried}. Each was compared with {len(lesions[0].controls)} "
         f"random subspaces of the nearest variance, by {setup.measure}."
     )
     if erased:

@@ -1,33 +1,32 @@
-"""An audit as one HTML page. Jinja escapes every value, so that users' text stays text."""
+"""Audits as HTML pages. Jinja escapes every value, so that users' text stays text."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from inherited_learned.auditing.report import text as audit_text
 from inherited_learned.auditing.report.figures import RUNG_COLOURS, class_key, finding_image
+from inherited_learned.auditing.report.grid_figures import curves_image
 from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading, use_of
 from inherited_learned.auditing.report.methods import methods
-from inherited_learned.auditing.report.records import LesionEffect, Results, Shape
+from inherited_learned.auditing.report.records import Cell, LesionEffect, Results, Shape
+from inherited_learned.auditing.report.statistics import difference_of, figure, statistic_sentence, statistic_views
 
 
 def page(report: Results, *, whole: bool) -> str:
-    """The whole document, or a fragment for a notebook, whose styles touch nothing else."""
-    loader = PackageLoader("inherited_learned.auditing.report", "templates")
-    environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"number": audit_text.number, "interval": audit_text.with_interval}
-    return environment.get_template("audit.html").render(
+    """Of one audit."""
+    findings = list(report.findings.values())
+    return _template("audit.html").render(
+        title=report.setup.title,
         report=report,
         setup=report.setup,
-        findings=list(report.findings.values()),
-        methods=methods,
+        findings=findings,
+        methods=methods(report),
+        statistics=statistic_views(report.statistics),
         use_of=use_of,
         whole=whole,
-        text=audit_text,
         lesion_name=lesion_name,
         lesion_reading=lesion_reading,
         colours=RUNG_COLOURS,
@@ -36,6 +35,45 @@ def page(report: Results, *, whole: bool) -> str:
         geometry=_geometry,
         lesion_range=_lesion_range(report.lesions),
     )
+
+
+def grid_page(reports: Mapping[Cell, Results], notes: Sequence[str], methods: str, *, whole: bool) -> str:
+    """Of the audits of several layers and checkpoints."""
+    layers, steps = (list(dict.fromkeys(each)) for each in zip(*reports, strict=True))
+    last = {layer: reports[Cell(layer, steps[-1])] for layer in layers}
+    maps = {
+        label: [[reports[Cell(layer, step)].findings[label] for step in steps] for layer in layers]
+        for label in last[layers[0]].findings
+    }
+    statistics = {
+        name: [[reports[Cell(layer, step)].statistics[name] for step in steps] for layer in layers]
+        for name in last[layers[0]].statistics
+    }
+    return _template("grid.html").render(
+        title=last[layers[0]].setup.title,
+        layers=layers,
+        steps=steps,
+        last=last,
+        maps=maps,
+        statistics=statistics,
+        statistic_sentence=statistic_sentence,
+        difference_of=difference_of,
+        figure=figure,
+        notes=notes,
+        methods=methods,
+        use_of=use_of,
+        whole=whole,
+        image=lambda findings: b64encode(curves_image(layers, steps, findings)).decode(),
+    )
+
+
+def _template(name: str) -> Template:
+    loader = PackageLoader("inherited_learned.auditing.report", "templates")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"number": audit_text.number, "interval": audit_text.with_interval}
+    return environment.get_template(name, globals={"text": audit_text})
 
 
 def _geometry(shapes: Sequence[Shape]) -> list[str]:

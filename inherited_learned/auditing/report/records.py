@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from inherited_learned.auditing.statistics.records import StatisticResult
 
 SMALLEST_EFFECT = 0.05  # the least score that counts, unless an audit is given another
 
@@ -42,6 +45,14 @@ class Effects:
     learned: Estimate  # the trained networks, less that
     share: Estimate | None = None  # inherited over trained, where the verdict is `learned` or `both`
     reason: str = ""  # why the verdict is `inconclusive`, and what would settle it
+
+
+@dataclass(frozen=True)
+class Part:
+    """How much of the learned part is due to the encoder, or to what follows it."""
+
+    verdict: str  # "learned", "reduced", "none" or "inconclusive"
+    gain: Estimate
 
 
 @dataclass(frozen=True)
@@ -95,6 +106,7 @@ class Finding:
     allowed_for_few_rows: bool = False  # whether the effects are of the scores that unlimited rows would give
     gain_over_time: tuple[Estimate, ...] = ()  # one for each of `times`, with intervals that hold at all of them
     stretches: tuple[Stretch, ...] = ()
+    parts: Mapping[str, Part] = field(default_factory=dict)  # "encoder" and "recurrence", if an encoder was named
 
     @property
     def verdict(self) -> str:
@@ -105,6 +117,18 @@ class Finding:
     def flips(self) -> bool:
         """Whether read-out noise changes the verdict."""
         return self.noisy is not None and self.noisy.verdict != self.verdict
+
+    def numbers(self) -> dict[str, float]:
+        """Each rung's score, and the effects with their intervals. `untrained` is what the verdict compares with."""
+        found = {name: rung.score.value for name, rung in self.rungs.items() if name != "chance"}
+        if self.against_twins:
+            found["twins"] = found["untrained"]
+            found |= {f"untrained{end}": found[f"start{end}"] for end in ("", "_noisy") if f"start{end}" in found}
+        effects = {"inherited": self.effects.inherited, "learned": self.effects.learned}
+        effects |= {f"learned_{name}": part.gain for name, part in self.parts.items()}
+        for name, effect in effects.items():
+            found |= {name: effect.value, f"{name}_low": effect.low, f"{name}_high": effect.high}
+        return found
 
 
 @dataclass(frozen=True)
@@ -153,6 +177,12 @@ class Setup:
     propagates: bool = False
     width: int = 0  # the trained layer's units
     paired: bool = False  # whether each network's own start was given
+    closed_loop: bool = False  # whether the lesions were judged on episodes that the network played
+
+    @property
+    def lesion_unit(self) -> str:
+        """What the lesions' intervals resample."""
+        return "episode" if self.closed_loop else self.unit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,3 +194,11 @@ class Results:
     readout: Mapping[str, Rung]  # the actions, decoded from each rung; empty if there are none
     lesions: tuple[LesionEffect, ...]
     notes: tuple[str, ...]
+    statistics: Mapping[str, StatisticResult] = field(default_factory=dict)  # by name
+
+
+class Cell(NamedTuple):
+    """One layer at one checkpoint."""
+
+    layer: str
+    checkpoint: Any

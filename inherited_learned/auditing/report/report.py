@@ -1,32 +1,28 @@
-"""The result of an audit, and the forms in which it can be kept."""
+"""The result of an audit."""
 
 import json
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from inherited_learned.auditing.report import text as audit_text
+from inherited_learned.auditing.report.forms import Saveable
 from inherited_learned.auditing.report.lesions import lesion_name, use_of
 from inherited_learned.auditing.report.methods import methods
 from inherited_learned.auditing.report.records import Estimate, Finding, Results
+from inherited_learned.auditing.report.statistics import statistic_content, statistic_metrics, statistic_rows
 from inherited_learned.auditing.report.terminal import terminal_text
-from inherited_learned.data.files import write_bytes
-from inherited_learned.data.spreadsheets import csv_text
-from inherited_learned.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMATS = (".html", ".csv", ".json")
 _COLUMNS = ("label", "verdict", "provisional", "section", "name", "value", "low", "high")
 
 
-class Report(Results):
+class Report(Results, Saveable):
     """What an audit found. Print it, save it as a page, or read its `verdicts`."""
 
     @property
@@ -42,32 +38,16 @@ class Report(Results):
     @property
     def methods(self) -> str:
         """A paragraph for a manuscript."""
-        return methods(self.setup, list(self.findings.values()), self.lesions)
+        return methods(self)
 
     def __repr__(self) -> str:
-        return terminal_text(self.setup, list(self.findings.values()), self.lesions, self.notes)
-
-    def _repr_html_(self) -> str:
-        from inherited_learned.auditing.report.page import page
-
-        return page(self, whole=False)
-
-    def to_html(self) -> str:
-        """One page that needs no other file, and runs no script."""
-        from inherited_learned.auditing.report.page import page
-
-        return page(self, whole=True)
+        return terminal_text(self)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row a number, with its interval where it has one."""
         import pandas as pd
 
         return pd.DataFrame(list(self._rows()), columns=list(_COLUMNS))
-
-    def to_csv(self) -> str:
-        """The rows of `to_frame`."""
-        rows = ([None if isinstance(v, float) and math.isnan(v) else v for v in row] for row in self._rows())
-        return csv_text([_COLUMNS, *rows])
 
     def to_json(self) -> str:
         """Everything but the points of the scatter plots. An undefined number is null."""
@@ -80,6 +60,7 @@ class Report(Results):
             "verdicts": self.verdicts,
             "uses": self.uses,
             "findings": findings,
+            "statistics": statistic_content(self.statistics),
             "readout": {name: asdict(rung) for name, rung in self.readout.items()},
             "lesions": [asdict(lesion) for lesion in self.lesions],
             "notes": self.notes,
@@ -92,32 +73,22 @@ class Report(Results):
         """Flat numbers for a tracker: `<label>/<rung>`, and `<label>/inherited` and `/learned` with their intervals.
 
         `<label>/untrained` is what the verdict compares with. Given a start, that is its score, and `/twins` theirs.
+        A statistic's are `statistic/<name>/trained`, `/untrained` and `/difference`, among others.
         """
-        flat: dict[str, float] = {}
-        for label, finding in self.findings.items():
-            scores = {name: rung.score.value for name, rung in finding.rungs.items() if name != "chance"}
-            if self.setup.paired:
-                scores["twins"] = scores["untrained"]
-                scores |= {
-                    f"untrained{end}": scores[f"start{end}"] for end in ("", "_noisy") if f"start{end}" in scores
-                }
-            flat |= {f"{label}/{name}": score for name, score in scores.items()}
-            for name, part in (("inherited", finding.effects.inherited), ("learned", finding.effects.learned)):
-                ends = {f"{label}/{name}_low": part.low, f"{label}/{name}_high": part.high}
-                flat |= {f"{label}/{name}": part.value, **ends}
-        return {name: value for name, value in flat.items() if not math.isnan(value)}
+        numbers = ((label, *each) for label, finding in self.findings.items() for each in finding.numbers().items())
+        labels = {f"{label}/{name}": value for label, name, value in numbers if not math.isnan(value)}
+        return labels | statistic_metrics(self.statistics)
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write `.html`, `.csv` or `.json`, as the name ends."""
-        target = checked_path(path)
-        text = {".html": self.to_html, ".csv": self.to_csv, ".json": self.to_json}[target.suffix.lower()]()
-        write_bytes(target, text.encode())
-        return target
+    def _page(self, *, whole: bool) -> str:
+        from inherited_learned.auditing.report.page import page
+
+        return page(self, whole=whole)
 
     def _rows(self) -> Iterator[tuple[Any, ...]]:
         for label, finding in self.findings.items():
             for section, name, value in _numbers(finding):
                 yield label, finding.verdict, bool(finding.provisional), section, name, *_ends(value)
+        yield from statistic_rows(self.statistics)
         for name, rung in self.readout.items():
             yield "", "", False, "action_bits", name, *_ends(rung.bits)
         for lesion in self.lesions:
@@ -132,14 +103,6 @@ class Report(Results):
             parts |= {part: value for part, value in erased.items() if value is not None}
             for part, value in parts.items():
                 yield "", "", False, f"lesion_{part}", name, *_ends(value)
-
-
-def checked_path(path: str | os.PathLike[str]) -> Path:
-    """A place to save a report, whose ending says in which form."""
-    target = Path(path).expanduser()
-    if target.suffix.lower() not in FORMATS:
-        raise InputError(f"Cannot tell what to write to {target}: end its name in {', '.join(FORMATS)}.")
-    return target
 
 
 def _ends(value: Any) -> tuple[float, float, float]:
@@ -157,6 +120,7 @@ def _numbers(finding: Finding) -> Iterator[tuple[str, str, Estimate | float]]:
             yield "effect", f"learned{suffix}", effects.learned
             if effects.share is not None:
                 yield "effect", f"inherited_share{suffix}", effects.share
+    yield from (("effect", f"learned_{name}", part.gain) for name, part in finding.parts.items())
     yield from (("stretch", f"steps {each.first} to {each.last}", each.gain) for each in finding.stretches)
     yield from (("conditional", name, gain) for name, gain in finding.conditional.items())
     yield from (("score", name, rung.score) for name, rung in finding.rungs.items())

@@ -105,7 +105,7 @@ def statistic_rows(results: Results) -> Iterator[tuple[Any, ...]]:
 
 def statistic_metrics(results: Results) -> dict[str, float]:
     """`statistic/NAME/trained`, `/twins`, `/start`, `/difference` and the rest. NAME is the key in `results`."""
-    flat = {}
+    flat: dict[str, float] = {}
     for key, result in results.items():
         values = {"untrained": result.untrained, "smallest_effect": result.smallest_effect}
         for *_, name, value, low, high in statistic_rows({key: result}):

@@ -2,10 +2,11 @@
 
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading, use_of
-from inherited_learned.auditing.report.records import Finding, LesionEffect, Setup
+from inherited_learned.auditing.report.records import Cell, Finding, Results
+from inherited_learned.auditing.report.statistics import figure, statistic_lines
 from inherited_learned.auditing.report.text import (
     RUNGS,
     caveats,
@@ -15,49 +16,85 @@ from inherited_learned.auditing.report.text import (
     sentence,
     with_interval,
 )
+from inherited_learned.auditing.statistics.records import StatisticResult
 
 _BAR = 20
 
 
-def terminal_text(
-    setup: Setup, findings: Sequence[Finding], lesions: Sequence[LesionEffect], notes: Sequence[str]
-) -> str:
+def terminal_text(report: Results) -> str:
     """Wrapped to the terminal's width."""
-    width = min(max(shutil.get_terminal_size().columns, 60), 100)
-
-    def wrapped(text: str, first: str = "") -> list[str]:
-        return textwrap.wrap(_printable(text), width, initial_indent=first, subsequent_indent=" " * len(first))
-
-    lines = wrapped(setup.title) + wrapped(
-        f"{counted(setup.episodes, 'episode')}, {counted(setup.steps, 'step')}, {counted(setup.twins, 'twin')}. "
-        f"Intervals are {level_of(setup, len(findings))}, and the smallest effect is {setup.smallest_effect:g}."
-    )
+    setup, findings, lesions = report.setup, list(report.findings.values()), report.lesions
+    sizes = f"{counted(setup.episodes, 'episode')}, {counted(setup.steps, 'step')}, {counted(setup.twins, 'twin')}."
+    if findings:
+        sizes += (
+            f" Intervals are {level_of(setup, len(findings))}, and the smallest effect is {setup.smallest_effect:g}."
+        )
+    lines = _wrapped(setup.title) + _wrapped(sizes)
     for finding in findings:
-        lines += ["", *wrapped(f"{finding.label}: {finding.verdict}{' (provisional)' if finding.provisional else ''}")]
-        lines += wrapped(sentence(finding), "  ")
+        lines += ["", *_wrapped(f"{finding.label}: {finding.verdict}{' (provisional)' if finding.provisional else ''}")]
+        lines += _wrapped(sentence(finding), "  ")
         for remark in caveats(finding, setup):
-            lines += wrapped(remark, "  - ")
+            lines += _wrapped(remark, "  - ")
         for name, rung in finding.rungs.items():
             if name != "chance":
                 bar = ("#" * round(_BAR * rung.score.value)).ljust(_BAR, ".")
-                lines.append(f"    {_printable(RUNGS.get(name, name)):<26}{bar}  {with_interval(rung.score)}")
+                lines.append(f"    {_printable(RUNGS.get(name, name)):<28}{bar}  {with_interval(rung.score)}")
+    lines += statistic_lines(report.statistics, _wrapped)
     if lesions:
         intact, lost = number(lesions[0].intact, 3), number(lesions[0].without_states, 3, signed=True)
         which = " (network 0)" if setup.trained > 1 else ""
         lines += ["", "Does the network use it?"]
-        lines += [line for finding in findings for line in wrapped(use_of(finding, lesions, setup), "  - ")]
+        lines += [line for finding in findings for line in _wrapped(use_of(finding, lesions, setup), "  - ")]
         scale = f"Intact{which} it is {intact}; holding the states at their mean changes it by {lost}."
-        lines += ["", *wrapped(f"Lesions: the change in {setup.measure}. {scale}")]
+        lines += ["", *_wrapped(f"Lesions: the change in {setup.measure}. {scale}")]
     for lesion in lesions:
         name = lesion_name(lesion, setup)
         controls = number(sum(lesion.controls) / len(lesion.controls), 3, signed=True)
         change = number(lesion.change.value, 3, signed=True)
-        lines += wrapped(f"{name}: {change}, controls {controls}; {lesion_reading(lesion, setup)}", "  - ")
-    if notes:
-        lines += ["", "Notes"]
-    for note in notes:
-        lines += wrapped(note, "  - ")
-    return "\n".join(lines)
+        lines += _wrapped(f"{name}: {change}, controls {controls}; {lesion_reading(lesion, setup)}", "  - ")
+    return "\n".join([*lines, *_notes(report.notes)])
+
+
+def grid_text(reports: Mapping[Cell, Results], notes: Sequence[str]) -> str:
+    """A table of layers and checkpoints for each label, and for each statistic."""
+    first = next(iter(reports.values()))
+    lines = [*_wrapped(first.setup.title), "Each verdict is followed by the trained value less the untrained."]
+    for label in first.findings:
+        lines += _map(label, {cell: _verdict_and_gain(report.findings[label]) for cell, report in reports.items()})
+    for name in first.statistics:
+        entries = {cell: _verdict_and_difference(report.statistics[name]) for cell, report in reports.items()}
+        lines += _map(f"Statistic {name}", entries)
+    return "\n".join([*lines, *_notes(notes)])
+
+
+def _map(title: str, entries: Mapping[Cell, str]) -> list[str]:
+    layers, steps = (list(dict.fromkeys(each)) for each in zip(*entries, strict=True))
+    table = [["checkpoint", *map(_printable, layers)]]
+    table += [[_printable(str(step)), *(entries[Cell(layer, step)] for layer in layers)] for step in steps]
+    if len(layers) > len(steps):  # the longer way goes down the page
+        table = [list(column) for column in zip(*table, strict=True)]
+        table[0][0] = "layer"
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["", *_wrapped(title), *("  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in table)]
+
+
+def _verdict_and_difference(result: StatisticResult) -> str:
+    mark = "?" if result.provisional else ""
+    return f"{result.verdict}{mark} {figure(result.difference, signed=True)}"
+
+
+def _verdict_and_gain(finding: Finding) -> str:
+    mark = "?" if finding.provisional else ""
+    return f"{finding.verdict}{mark} {number(finding.effects.learned.value, signed=True)}"
+
+
+def _notes(notes: Sequence[str]) -> list[str]:
+    return ["", "Notes", *(line for note in notes for line in _wrapped(note, "  - "))] if notes else []
+
+
+def _wrapped(text: str, first: str = "") -> list[str]:
+    width = min(max(shutil.get_terminal_size().columns, 60), 100)
+    return textwrap.wrap(_printable(text), width, initial_indent=first, subsequent_indent=" " * len(first))
 
 
 def _printable(text: str) -> str:

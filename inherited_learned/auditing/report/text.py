@@ -16,6 +16,15 @@ RUNGS = {
     "untrained_noisy": "twins, noisy read-out",
     "start_noisy": "its start, noisy read-out",
     "trained_noisy": "trained, noisy read-out",
+    "encoder_untrained": "untrained encoder's output",
+    "encoder_trained": "trained encoder's output",
+    "encoder_only": "only the encoder trained",
+}
+_PARTS = {
+    "learned": "a gain",
+    "reduced": "a loss",
+    "none": "nothing that matters",
+    "inconclusive": "too uncertain to call",
 }
 _EXPLANATIONS = {
     "clock": "The step number alone",
@@ -109,10 +118,27 @@ def timing(finding: Finding) -> str:
     return f"Training {', and '.join(parts)}.{elsewhere}"
 
 
+def division(finding: Finding, setup: Setup) -> str:
+    """How the learned part divides between the encoder and the recurrence; or nothing, if no encoder was named."""
+    if not finding.parts:
+        return ""
+    encoder, recurrence = (
+        f"{with_interval(part.gain, signed=True)} ({_PARTS[part.verdict]})" for part in finding.parts.values()
+    )
+    words = f"Training the encoder accounts for {encoder}, and training the recurrence for {recurrence}."
+    offered, passed = (finding.rungs[rung].score.value for rung in ("encoder_trained", "encoder_only"))
+    if finding.parts["recurrence"].verdict == "learned" and offered > passed + setup.smallest_effect:
+        words += (
+            f" The trained encoder's output scores {number(offered)}, of which an untrained recurrence passes on only "
+            f"{number(passed)}, so some of the recurrence's part is learning to pass it on."
+        )
+    return words
+
+
 def caveats(finding: Finding, setup: Setup) -> list[str]:
     """What a reader should know beside the verdict."""
     remarks = [f"Provisional. {finding.provisional}"] if finding.provisional else []
-    remarks += filter(None, [timing(finding), _beside_twins(finding, setup)])
+    remarks += filter(None, [division(finding, setup), timing(finding), _beside_twins(finding, setup)])
     trained, smallest = finding.rungs["trained"].score, setup.smallest_effect
     if trained.low > smallest:
         matching = {name: rung.score.value for name, rung in finding.rungs.items()}

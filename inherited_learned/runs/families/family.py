@@ -66,9 +66,13 @@ class Family(Generic[TaskT]):
         return self.params.get("train.weight_decay") or 0.0
 
     def component(self, key: str, group: str | None = None) -> Component:
-        """The one under this key of the params. A folder may have come from anyone, so foreign code needs trust."""
+        """The one under this key of the params."""
         component = Component.of(self.params, key, group)
-        if component.is_builtin or (key == "architecture" and component.target in _STOCK_CORES):
+        return component if key == "architecture" and component.target in _STOCK_CORES else self.trusted(component)
+
+    def trusted(self, component: Component) -> Component:
+        """The component, if it may be run. A folder may have come from anyone, so foreign code needs trust."""
+        if component.is_builtin:
             return component
         if not self.trust_code:
             raise InputError(

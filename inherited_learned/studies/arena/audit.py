@@ -1,7 +1,8 @@
 """The audit of the arena's network, which every full run that trains it carries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import count
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ def audit_integrator(
     *,
     title: str,
     seed: int = 0,
+    statistics: Mapping[str, Any] | None = None,
 ) -> Report:
     """Position and heading in the LSTM's output. The input baselines are told where each path starts, as it is."""
     chosen, seeds = np.arange(min(task.count, _PATHS)), count(2**20 + seed)  # far from the seeds of runs
@@ -40,6 +42,7 @@ def audit_integrator(
         initial_state=np.column_stack([task.paths.position[chosen, 0], np.cos(heading), np.sin(heading)]),
         lesion_controls=3,
         conditional=False,
+        statistics=statistics,
         title=title,
         seed=seed,
         progress=False,

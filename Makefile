@@ -13,7 +13,7 @@ KEYS := seed target device output_dir force dry_run sweeps env% encoding% archit
 STRAY := $(strip $(foreach name,$(filter $(KEYS),$(.VARIABLES)),$(if $(filter command,$(origin $(name))),$(name))))
 $(if $(STRAY),$(error Put options inside ARGS, as in ARGS="$(firstword $(STRAY))=..."))
 
-.PHONY: help install run paper paper-tables publish ui test test-system test-oldest lint bench
+.PHONY: help install demo run paper paper-tables publish ui test test-system test-oldest lint bench
 
 help:  ## list these targets; ARGS="key=value ..." passes options on
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -26,6 +26,9 @@ install: .venv/.installed  ## create .venv, with the tested versions
 	@echo 'Installing the dependencies, which takes a few minutes.'
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
+
+demo: install  ## train and audit a small network, in under a minute
+	$(RUN) demo $(ARGS)
 
 run: install  ## the main job: five seeds in the radial maze
 	$(RUN) env=radial encoding=random -m seed=0,1,2,3,4 $(ARGS)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inherited_learned import statistics
+    from inherited_learned.auditing.dynamics.search import fixed_points
     from inherited_learned.auditing.gym_returns import gym_returns
     from inherited_learned.auditing.many import audit_many
     from inherited_learned.auditing.networks import audit
@@ -28,6 +29,7 @@ __all__ = [
     "audit_many",
     "audit_states",
     "collect_episodes",
+    "fixed_points",
     "gym_returns",
     "load_results",
     "load_run",
@@ -47,6 +49,7 @@ _HOMES = {
     "audit_states": "auditing.states",
     "collect_episodes": "envs.gym_episodes",
     "gym_returns": "auditing.gym_returns",
+    "fixed_points": "auditing.dynamics.search",
     "load_results": "runs.frames",
     "load_run": "runs.load",
     "read_episodes": "data.trials",

@@ -1,10 +1,11 @@
 """The built-in statistics. Each function makes a `Statistic` for `statistics=`; docs/statistics.md defines them.
 
-All take `smallest_effect`, the least difference that matters, and `mask`, the steps to use in place of the audit's.
-Steps at which a label is NaN or empty text are left out.
+All take `smallest_effect`, the least difference that matters. Those of states take `mask`, the steps to use in place of
+the audit's. Steps at which a label is NaN or empty text are left out.
 """
 
 import inspect
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
@@ -14,6 +15,9 @@ import numpy as np
 
 from inherited_learned.analysis import gridness as grids
 from inherited_learned.analysis import population, tuning
+from inherited_learned.analysis.fixed_points import MARGIN
+from inherited_learned.auditing.dynamics.records import FixedPoints
+from inherited_learned.auditing.dynamics.search import MOST_STARTS, constant_input, fixed_points
 from inherited_learned.auditing.statistics import labels, shuffles
 from inherited_learned.auditing.statistics.statistic import Network, Statistic
 from inherited_learned.components.options import Fraction, FromZero, Positive, number, options_of, validated, whole
@@ -30,12 +34,16 @@ __all__ = [
     "participation_ratio",
     "selectivity",
     "shattering",
+    "slowest_time_constant",
     "spatial_information",
+    "stable_points",
     "time_cells",
 ]
 
 Names = str | Sequence[str]
 Bins = Annotated[int, whole(2, 100)]
+Starts = Annotated[int, whole(4, MOST_STARTS)]
+Tolerance = Annotated[float, number("a share above 0 and up to 0.01", gt=0, le=0.01)]
 _MOST_A_SIDE = 8  # whose pairings number 40,320
 _Keys = ParamSpec("_Keys")
 
@@ -211,6 +219,56 @@ def cka(reference: Any, *, smallest_effect: FromZero = 0.05, mask: Any = None) -
 
     arrays = None if named else {"reference": reference}
     return Statistic(function, smallest_effect, mask=mask, arrays=arrays, prepare=prepare)
+
+
+@_checked
+def stable_points(
+    *, input: Any = None, starts: Starts = 64, tolerance: Tolerance = 1e-6, smallest_effect: FromZero = 0.5
+) -> Statistic:
+    """How many stable fixed points the network has at a constant `input`. The keys are those of `fixed_points`."""
+
+    def count(found: FixedPoints) -> float:
+        if any(not line.unstable for line in found.lines):
+            raise InputError(
+                "It has an attracting line of fixed points, which has no count. Use slowest_time_constant."
+            )
+        return found.stable.sum()
+
+    return _of_fixed_points(count, input, starts, tolerance, smallest_effect)
+
+
+@_checked
+def slowest_time_constant(
+    *, input: Any = None, starts: Starts = 64, tolerance: Tolerance = 1e-6, smallest_effect: FromZero | None = None
+) -> Statistic:
+    """The longest −1 / ln|λ| at any stable fixed point, in steps. A line or a marginal point counts as a million."""
+
+    def slowest(found: FixedPoints) -> float:
+        constants = [
+            *found.time_constants[found.unstable == 0, 0],
+            *(np.inf for each in found.lines if not each.unstable),
+        ]
+        if not constants:
+            raise InputError("It has no stable fixed point at this input.")
+        return min(max(constants), 1 / MARGIN)
+
+    return _of_fixed_points(slowest, input, starts, tolerance, smallest_effect)
+
+
+def _of_fixed_points(
+    measure: Callable[[FixedPoints], float], constant: Any, starts: int, tolerance: float, effect: float | None
+) -> Statistic:
+    def prepare(episodes: Episodes) -> Episodes:
+        constant_input(constant, episodes)
+        return replace(episodes, labels={})
+
+    def function(network: Network, episodes: Episodes) -> float:
+        # The episodes say only where the search starts, so its own luck belongs in the interval too.
+        seed = zlib.crc32(episodes.observations.tobytes())
+        given = {"input": constant, "starts": starts, "tolerance": tolerance, "seed": seed}
+        return measure(fixed_points(episodes=episodes, **network._asdict(), **given))
+
+    return Statistic(function, effect, prepare=prepare, shuffle=None, splits=3, needs_network=True)
 
 
 def _listed(names: Names) -> list[str]:

@@ -56,6 +56,9 @@ class CoreLayout:
             core.train()
             return replace(layout, exposed=layout._exposed(spare.eval(), x))
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # it never changes, and PyTorch warns when a tree's structure is copied
+
     def scan(self, core: nn.Module, inputs: Tensor, sizes: list[int], carry: Tensor) -> tuple[Tensor, Tensor]:
         """The states at every packed step, and each sequence's last carry.
 

@@ -1,0 +1,232 @@
+"""The fixed points of a map F, which takes `(rows, units)` states to the next ones and treats each row alone.
+
+A state's *speed* is ‖F(h) − h‖, and it counts as fixed if that is below a tolerance. All lengths are in units of
+`scale`, the size of the region that the network visits.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+from torch import Tensor
+
+Map = Callable[[Tensor], Tensor]
+
+_SAME = 1e-3  # points that are closer are one
+_STRIDE = 0.05  # how far a line must go on from a point
+_RUNAWAY, _FAR = 1e3, 2.0  # times the radius of the visited and the settled states
+_SETTLING_STEPS, _FURTHER_ROUNDS = 100, 4
+_MOST_ITERATIONS, _MOST_TRIES, _CORRECTIONS = 100, 6, 3
+_FIRST_DAMPING, _FINAL_DAMPING, _LEAST_DAMPING, _STALLED = 1e-2, 1e-12, 1e-14, 0.999
+_ROWS_AT_ONCE, _ENTRIES_AT_ONCE = 1024, 2**23
+_NEIGHBOURS = 6  # of a piece of line, to which it may be joined
+MARGIN = 1e-6  # an eigenvalue whose modulus is this close to 1 neither grows nor decays
+
+
+class Line(NamedTuple):
+    """Fixed points that form a continuum, by a sample of them. A ring is a line too, and a sheet has dimension 2."""
+
+    points: np.ndarray  # (sample, units)
+    eigenvalues: np.ndarray  # (sample, units), the largest in modulus first
+    dimension: int
+    unstable: int  # directions away from it; 0 for a line attractor
+
+
+class Found(NamedTuple):
+    """The isolated points with their eigenvalues, and the lines."""
+
+    points: np.ndarray
+    eigenvalues: np.ndarray
+    lines: tuple[Line, ...]
+
+
+def jacobians(step: Map, states: Tensor) -> Tensor:
+    """(rows, units, units): ∂Fᵢ/∂hⱼ, by plain backward passes, which every differentiable layer supports.
+
+    Few states are repeated, so that one pass gives several rows of each Jacobian.
+    """
+    count, units = states.shape
+    copies = min(max(_ROWS_AT_ONCE // count, 1), units)
+    with torch.enable_grad():
+        repeated = states.detach().repeat(copies, 1).requires_grad_()
+        after, rows = step(repeated), []
+        for chosen in torch.eye(units + -units % copies, units, dtype=states.dtype).split(copies):
+            (gradient,) = torch.autograd.grad(after, repeated, chosen.repeat_interleave(count, 0), retain_graph=True)
+            rows.append(gradient.unflatten(0, (copies, count)))
+    return torch.cat(rows)[:units].transpose(0, 1)
+
+
+@torch.no_grad()
+def descend(
+    step: Map, starts: Tensor, tolerance: float, limit: float = np.inf, damping: float = _FIRST_DAMPING
+) -> tuple[Tensor, Tensor]:
+    """Where Levenberg–Marquardt steps on F(h) − h end, and the speeds there. `limit` bounds a step's length."""
+    ends = [_descend(step, part, tolerance, limit, damping) for part in _batches(starts)]
+    return torch.cat([states for states, _ in ends]), torch.cat([speeds for _, speeds in ends])
+
+
+@torch.no_grad()
+def find_fixed_points(step: Map, visited: Tensor, *, starts: int, tolerance: float, seed: int) -> Found:
+    """Search from the `visited` states, around them and between them; and then likewise from the points found."""
+    rng, centre = np.random.default_rng(seed), visited.mean(dim=0)
+    scale = spread_of(visited)
+    first, second = (visited[rng.integers(len(visited), size=starts)] for _ in range(2))
+    kind = torch.arange(starts) % 4
+    settled = first[kind == 0]
+    for _ in range(_SETTLING_STEPS):
+        settled = step(settled)
+    radius = max(float((visited - centre).norm(dim=1).max()), scale)
+    settled = settled[(settled - centre).norm(dim=1) < _RUNAWAY * radius]
+    radius = max([radius, *(settled - centre).norm(dim=1).tolist()])
+    between = first.lerp(second, torch.from_numpy(rng.random((starts, 1))).to(first))
+    initial = torch.cat([settled, first[kind == 1], _scattered(first[kind == 2], scale, rng), between[kind == 3]])
+    rounding = 8 * torch.finfo(visited.dtype).eps * (float(centre.norm()) + radius)
+    search = _Search(step, scale, max(tolerance * scale, rounding), rounding, centre, radius)
+    points = search.solved(initial)
+    known = 1
+    for _ in range(_FURTHER_ROUNDS):
+        if len(points) <= known or len(points) > starts / 2:  # nothing new, or a continuum
+            break
+        known, pairs = len(points), rng.permutation(np.transpose(np.triu_indices(len(points), k=1)))[: starts // 4]
+        around = _scattered(points[rng.integers(known, size=starts // 4)], max(spread_of(points), scale), rng)
+        points = search.distinct(torch.cat([points, search.solved(torch.cat([points[pairs].mean(dim=1), around]))]))
+    return search.sorted_out(points)
+
+
+def spread_of(states: Tensor) -> float:
+    """The root-mean-square distance from their mean; or, if they hardly vary, their length or else 1."""
+    spread, length = float(states.var(dim=0, correction=0).sum().sqrt()), float(states.mean(dim=0).norm())
+    return spread if spread > 1e-4 * length else length or 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    step: Map
+    scale: float
+    tolerance: float
+    rounding: float  # the least speed that means anything
+    centre: Tensor
+    radius: float
+
+    def solved(self, starts: Tensor) -> Tensor:
+        ends, speeds = descend(self.step, starts, self.tolerance, self.radius)
+        return self.distinct(ends[speeds < self.tolerance])
+
+    def distinct(self, points: Tensor) -> Tensor:
+        near, kept = cdist(points, points) < _SAME * self.scale, np.ones(len(points), dtype=bool)
+        for index in range(len(points)):
+            if kept[index]:
+                kept[index + 1 :] &= ~near[index, index + 1 :]
+        return points[torch.from_numpy(kept)]
+
+    def sorted_out(self, points: Tensor) -> Found:
+        """Isolated points are solved to full precision, since a slow one is found anywhere in a wide region."""
+        dimension, flat = self._dimensions(points)
+        exact = descend(self.step, points[dimension == 0], self.rounding, self.radius, _FINAL_DAMPING)[0]
+        again, flat_again = self._dimensions(exact := self.distinct(exact))
+        points = torch.cat([points[dimension > 0], exact])
+        dimension, flat = torch.cat([dimension[dimension > 0], again]), torch.cat([flat[dimension > 0], flat_again])
+        # Far from any state that the network reaches, its gates saturate and anything stands still.
+        real = ~flat | ((points - self.centre).norm(dim=1) < _FAR * self.radius)
+        points, dimensions = points[real], dimension[real].numpy()
+        values = np.zeros((0, points.shape[1]), dtype=complex)
+        for part in _batches(points) if len(points) else ():
+            values = np.concatenate([values, torch.linalg.eigvals(jacobians(self.step, part)).numpy()])
+        values = np.take_along_axis(values, np.argsort(-np.abs(values), axis=1, kind="stable"), axis=1)
+        along = np.argsort(np.argsort(np.abs(values - 1), axis=1), axis=1) < dimensions[:, None]
+        unstable = ((np.abs(values) > 1 + MARGIN) & ~along).sum(axis=1)
+        states, lines = points.double().numpy(), []
+        for size, away in sorted({*zip(dimensions.tolist(), unstable.tolist(), strict=True)}):
+            if size:
+                alike = np.flatnonzero((dimensions == size) & (unstable == away))
+                lines += [Line(states[alike[on]], values[alike[on]], size, away) for on in self._pieces(points[alike])]
+        alone = np.flatnonzero(dimensions == 0)
+        alone = alone[np.lexsort((*states[alone].round(6).T[::-1], unstable[alone]))]
+        return Found(states[alone], values[alone], tuple(lines))
+
+    def _dimensions(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """How many directions lead from each point to further fixed points, and whether any seemed to."""
+        if not len(points):
+            return torch.zeros(0, dtype=torch.int64), torch.zeros(0, dtype=torch.bool)
+        stride, counts, goes_on = _STRIDE * self.scale, [], []
+        for part in _batches(points):
+            _, sizes, axes = torch.linalg.svd(jacobians(self.step, part) - torch.eye(part.shape[1]))
+            counts.append((sizes * stride < 2 * self.tolerance).sum(dim=1))
+            # An eigenvalue of 1 is not enough: h′ = tanh(h) has one, at a lone point.
+            goes_on.append(torch.zeros(len(part), dtype=torch.bool))
+            for sign in (1, -1):
+                open_ = (counts[-1] > 0) & ~goes_on[-1]
+                goes_on[-1][open_] = self._is_near_one((part + sign * stride * axes[:, -1])[open_], stride / 4)
+        return torch.cat(counts) * torch.cat(goes_on), torch.cat(counts) > 0
+
+    def _is_near_one(self, states: Tensor, distance: Tensor | float) -> Tensor:
+        ends, speeds = descend(self.step, states, self.tolerance, self.radius)
+        return (speeds < self.tolerance) & ((ends - states).norm(dim=1) < distance)
+
+    def _pieces(self, points: Tensor) -> list[np.ndarray]:
+        """Masks of the points that hang together. A gap is closed if there are fixed points all along it."""
+        gaps = cdist(points, points)
+        joined, tried = gaps < _STRIDE * self.scale, np.zeros(gaps.shape, dtype=bool)
+        while True:
+            count, piece = connected_components(joined, directed=False)
+            pairs: list[tuple[int, ...]] = []
+            for own in piece == np.arange(count)[:, None]:
+                rows, others = np.flatnonzero(own), np.flatnonzero(~own)
+                others = others[np.argsort(gaps[rows][:, others].min(axis=0))]
+                nearest = others[np.sort(np.unique(piece[others], return_index=True)[1])[:_NEIGHBOURS]]
+                pairs += [tuple(sorted((rows[gaps[rows, other].argmin()], other))) for other in nearest]
+            if not (pairs := [pair for pair in dict.fromkeys(pairs) if not tried[pair]]):
+                return list(piece == np.arange(count)[:, None])
+            one, other = np.transpose(pairs)
+            tried[one, other] = True
+            for share in (0.5, 0.25, 0.75):
+                inside, gap = points[one].lerp(points[other], share), torch.from_numpy(gaps[one, other])
+                on_line = self._is_near_one(inside, gap / 8).numpy()
+                one, other = one[on_line], other[on_line]
+            joined[one, other] = True
+
+
+def _scattered(states: Tensor, distance: float, rng: np.random.Generator) -> Tensor:
+    return states + torch.from_numpy(rng.normal(0, distance / states.shape[1] ** 0.5, states.shape)).to(states)
+
+
+def _batches(states: Tensor) -> tuple[Tensor, ...]:
+    return states.split(max(_ENTRIES_AT_ONCE // states.shape[1] ** 2, 1))
+
+
+def _descend(step: Map, starts: Tensor, tolerance: float, limit: float, first_damping: float) -> tuple[Tensor, Tensor]:
+    if not len(starts):
+        return starts, starts[:, 0]
+    states, residuals = starts.clone(), step(starts) - starts
+    speeds, identity = residuals.norm(dim=1), torch.eye(starts.shape[1], dtype=torch.float64)
+    damping, active = torch.full((len(starts),), first_damping, dtype=torch.float64), speeds >= tolerance
+    for _ in range(_MOST_ITERATIONS):
+        if not len(rows := active.nonzero()[:, 0]):
+            break
+        slopes = jacobians(step, states[rows]) - identity
+        normal, before, left = slopes.mT @ slopes, speeds[rows], torch.arange(len(rows))
+        free = damping[rows] > _LEAST_DAMPING  # so that a slow direction is still waiting for its turn
+        for attempt in range(_MOST_TRIES):
+            now = rows[left]
+            factor = torch.linalg.cholesky_ex(normal[left] + damping[now, None, None] * identity).L
+            trial, residual, gradients = states[now], residuals[now], slopes[left].mT
+            # Further steps with the same factor cost little, and bend the path along a curved valley.
+            for _ in range(_CORRECTIONS):
+                move = torch.cholesky_solve(gradients @ residual.double()[..., None], factor)[..., 0].to(trial)
+                trial = trial - move * (limit / move.norm(dim=1, keepdim=True)).clamp(max=1)
+                residual = step(trial) - trial
+                speed = residual.norm(dim=1)
+                better = (speed < speeds[now]) & (speeds[now] >= tolerance)
+                moved = now[better]
+                states[moved], residuals[moved], speeds[moved] = trial[better], residual[better], speed[better]
+            failed = speeds[now] >= before[left]
+            damping[now] = (damping[now] * torch.where(failed, 10.0, 0.1)).clamp(min=_LEAST_DAMPING / 2)
+            free[left] &= attempt == 0 and ~failed
+            if not len(left := left[failed]):
+                break
+        active[rows] = (speeds[rows] >= tolerance) & (free | (speeds[rows] < _STALLED * before))
+    return states, speeds

@@ -9,12 +9,13 @@ from torch import nn
 
 from inherited_learned.analysis.fixed_points import find_fixed_points
 from inherited_learned.auditing.arrays import initial_states
-from inherited_learned.auditing.capture import Forward, Replayer, call_plainly
+from inherited_learned.auditing.capture import Forward, Replayer
 from inherited_learned.auditing.copying import copy_of, restored
 from inherited_learned.auditing.dynamics.records import FixedPoints
 from inherited_learned.auditing.dynamics.recurrences import CONSTANT_STEPS, layer_recurrence, policy_recurrence
 from inherited_learned.auditing.hooks import eagerly, seeded
 from inherited_learned.auditing.layers import choose_layer
+from inherited_learned.auditing.libraries import call_plainly
 from inherited_learned.auditing.options import require_whole
 from inherited_learned.auditing.precision import first_weight
 from inherited_learned.data.arrays import as_array

@@ -11,6 +11,7 @@ from inherited_learned.runs.tracking.store import ENVIRONMENT
 REAL_DATA = os.environ.get("INHERITED_LEARNED_DATA")
 os.environ.update(ENVIRONMENT)
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("MLFLOW_EXPERIMENT_NAME", None)
 
 
 @pytest.fixture(scope="session", autouse=True)

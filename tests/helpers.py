@@ -149,11 +149,11 @@ def assert_same_run(first, second):
     torch.testing.assert_close(one.model().state_dict(), other.model().state_dict(), rtol=0, atol=0)
 
 
-def tracked(out):
+def tracked(out, experiment=EXPERIMENT):
     from mlflow import MlflowClient
 
     client = MlflowClient(tracking_uri(out))
-    return client, client.search_runs([client.get_experiment_by_name(EXPERIMENT).experiment_id])
+    return client, client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
 
 
 def free_port():

@@ -1,6 +1,7 @@
 """Open a stored run from Python."""
 
 import os
+import re
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from inherited_learned.envs.task import read_task
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.settings import Settings, nest
 from inherited_learned.runs.storage.folder import Results, RunFolder, run_folders
+from inherited_learned.runs.storage.status import statuses
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -122,15 +124,20 @@ class StoredRun:
 def load_run(
     run: str | os.PathLike[str], *, output_dir: str | os.PathLike[str] = "outputs", trust_code: bool = False
 ) -> StoredRun:
-    """Open a run by its folder, or by a part of that folder's name (such as its identity) under `output_dir`.
+    """Open a run by its folder, by a part of that folder's name under `output_dir`, or by its MLflow run id.
 
+    A run id is looked up in the store that `MLFLOW_TRACKING_URI` names, or else in that of `output_dir`.
     Opening imports nothing that the run names. If its network is a user's own code, loading that needs `trust_code`.
     """
     path = Path(run).expanduser()
-    if not path.is_dir():
+    if not path.is_dir() and re.fullmatch("[0-9a-f]{32}", str(run)):
+        from inherited_learned.runs.tracking.find import folder_of
+
+        path = folder_of(str(run), Path(output_dir).expanduser().resolve()).path
+    elif not path.is_dir():
         found = [folder for folder in run_folders(Path(output_dir).expanduser()) if str(run) in folder.path.name]
         if len(found) != 1:
-            names = "".join(f"\n  {folder.path.name}: {folder.manifest().name}" for folder in found[:10])
+            names = "".join(f"\n  {status.folder.path.name}: {status.name}" for status in statuses(found[:10]))
             raise InputError(f"{len(found)} runs in {output_dir} match {str(run)!r}. Name one run's folder.{names}")
         path = found[0].path
     folder = RunFolder(path.resolve())

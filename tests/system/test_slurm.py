@@ -5,7 +5,9 @@ import subprocess
 import pytest
 
 from inherited_learned.runs.storage.folder import run_folders
-from inherited_learned.runs.storage.status import Ticket, slurm_queue, statuses
+from inherited_learned.runs.storage.notes import Ticket
+from inherited_learned.runs.storage.queue import slurm_queue
+from inherited_learned.runs.storage.status import statuses
 from tests.helpers import (
     TINY,
     assert_same_run,

@@ -75,7 +75,8 @@ def _sections(settings: Settings, kind: Kind) -> dict[str, type[Options]]:
     """Every section that is no component's. One that the kind does not know has no keys to offer."""
     if settings.get("launcher") not in _LAUNCHERS:
         raise InputError(f"launcher.name={settings.get('launcher')} will not do: it must be local or slurm.")
-    known = {**kind.sections, "launcher": _LAUNCHERS[settings["launcher"]], "tracking": sections.Tracking}
+    known: dict[str, type[Options]] = {**kind.sections, "launcher": _LAUNCHERS[settings["launcher"]]}
+    known["tracking"] = sections.Tracking
     if kind is MAZE and section(settings, "irl"):
         known |= {"": sections.RewardRun, "irl": sections.RewardInference}
     if kind is CHOICES and section(settings, "pretrain"):

@@ -93,7 +93,7 @@ class _Composer:
     def parsed(self, texts: list[str], sweep: list[str]) -> list[Override]:
         """Hydra wants quotes around accents and brackets, but a path or a name is taken as it was typed."""
         config_dir, values = self.loader.config_dir, {_key_of(text): text.partition("=")[2] for text in texts}
-        textual = {"env.holdout", "tracking.experiment"}
+        textual = {"env.holdout"}
         if any(key.startswith("env.") for key in values):
             for choice in grid([parse(text, config_dir) for text in texts if _key_of(text) == "env"]):
                 settings = self._flat(self.loader.composed([*sweep, *choice]), missing_ok=True)
@@ -107,6 +107,8 @@ class _Composer:
                 value = quoted(value)
             elif equals and _key_of(text).startswith("tracking.tags."):  # any name is new, and a comma is text
                 key, value = f"++{_key_of(text)}", as_text(value, lambda _: True)
+            elif key == "tracking.experiment" and value:
+                value = as_text(value, lambda _: True)
             elif key.lstrip("+") in textual and value:
                 value = as_text(value, partial(_is_column, key, values))
             found.append(parse(key + equals + value, config_dir))

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
@@ -19,6 +20,7 @@ from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.storage.folder import ANALYSIS_FILES, Results, RunFolder
+from inherited_learned.runs.storage.notes import Timing
 from inherited_learned.runs.storage.provenance import provenance
 from inherited_learned.runs.storage.stages import cached
 from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
@@ -48,21 +50,45 @@ def execute(run: Run, monitor: Monitor, threads: Threads) -> None:
                 f"The source of {component.target} was edited after this run was queued. Undo that, or repeat the "
                 "command to run the new code."
             )
-    stored, device = StoredRun(run.folder, trust_code=True), _device(run.device)
+    save_timing = _start_timing(run.folder)
+    try:
+        with one_thread():
+            _train_and_analyse(run, monitor, threads, save_timing)
+    finally:
+        with suppress(OSError):  # which must not hide why the run ended
+            save_timing()
+
+
+def _start_timing(folder: RunFolder) -> Callable[[], None]:
+    """Returns what adds the time from now on to the folder's record."""
+    earlier, began = Timing.of(folder) or Timing(time.time(), 0.0), time.monotonic()
+    earlier.save(folder)
+    return lambda: Timing(earlier.started, earlier.seconds + time.monotonic() - began).save(folder)
+
+
+def _train_and_analyse(run: Run, monitor: Monitor, threads: Threads, save_timing: Callable[[], None]) -> None:
+    stored = StoredRun(run.folder, trust_code=True)
     share = 0.5 if any(analysis.reaches("probes") for analysis in run.analyses) else 0.95
     each = (1 - share) / len(run.analyses)
-    with one_thread():
-        if run.folder.read("training.json") is None:
-            _train(run, stored, device, monitor, lambda done, detail: monitor.report(share * done, detail))
-        for number, analysis in enumerate(run.analyses):
+    if run.folder.training() is None:
+        _train(run, stored, _device(run.device), monitor, share, save_timing)
+    for number, analysis in enumerate(run.analyses):
 
-            def report(done: float, detail: str, start: float = share + number * each) -> None:
-                monitor.report(start + each * done, detail)
-                monitor.at_safe_point()
+        def report(done: float, detail: str, start: float = share + number * each) -> None:
+            monitor.report(start + each * done, detail)
+            monitor.at_safe_point()
 
-            if not run.folder.has(analysis):
-                _analyse(stored, analysis, threads, report)
+        if not run.folder.has(analysis):
+            _analyse(stored, _at_level_reached(run.folder, analysis), threads, report)
     run.folder.make_current(run.analyses[-1])
+
+
+def _at_level_reached(folder: RunFolder, analysis: Analysis) -> Analysis:
+    """Making a lost figure again must not replace the results of a higher level with those of a lower one."""
+    with suppress(InputError):
+        if (results := folder.results(analysis)) and results.analysis.covers(analysis):
+            return results.analysis
+    return analysis
 
 
 def _device(name: str) -> torch.device:
@@ -72,7 +98,7 @@ def _device(name: str) -> torch.device:
 
 
 def _train(
-    run: Run, stored: StoredRun, device: torch.device, monitor: Monitor, report: Callable[[float, str], None]
+    run: Run, stored: StoredRun, device: torch.device, monitor: Monitor, share: float, save_timing: Callable[[], None]
 ) -> None:
     folder, family, total = run.folder, stored.family, stored.epochs
     model = family.untrained(stored.params["seed"])
@@ -90,7 +116,7 @@ def _train(
         curves.append({**metrics, "time": time.time()})
         shown = ", ".join(f"{name} {metrics[name]:.4f}" for name in metrics if name != "train/lr")
         log.info("epoch %d/%d: %s", len(curves), total, shown)
-        report(len(curves) / total, f"epoch {len(curves)}/{total}")
+        monitor.report(share * len(curves) / total, f"epoch {len(curves)}/{total}")
         if len(curves) in stored.kept_epochs[:-1]:
             save_checkpoint(folder.checkpoint(f"epoch-{len(curves)}"), model.state_dict())
         if monitor.wants_checkpoint() or time.monotonic() - saved_at >= run.checkpoint_seconds:
@@ -99,6 +125,7 @@ def _train(
             content = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "curves": curves}
             save_checkpoint(folder.checkpoint("resume"), content)
             folder.write("curves.json", curves)
+            save_timing()
             saved_at = time.monotonic()
             monitor.at_safe_point()
     save_checkpoint(folder.checkpoint("trained"), model.cpu().state_dict())

@@ -18,7 +18,7 @@ from inherited_learned.errors import InputError
 from inherited_learned.runs.launch import resources
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.worker import Worker, record_death
-from inherited_learned.runs.storage.status import Ticket, process_owner
+from inherited_learned.runs.storage.notes import Ticket, process_owner
 
 _NO_TIMEOUT_MIN = 10**7  # submitit restarts a local job shortly before its timeout
 _GRACE_SECONDS = 60

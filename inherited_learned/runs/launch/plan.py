@@ -1,13 +1,17 @@
 """Turn requests into runs: fetch and check the data once, name each run by its identity, and merge repeats."""
 
+import json
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from inherited_learned.components.component import TARGET, Component
 from inherited_learned.components.source import own_files, own_folders
+from inherited_learned.data.files import DamagedArrays, read_arrays, write_bytes
 from inherited_learned.envs.episode_task import digest_of
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.check import column_keys
@@ -25,7 +29,11 @@ from inherited_learned.runs.config.settings import COGNITIVE_KEYS, FILE_KEYS, ST
 from inherited_learned.runs.config.tasks import task_key
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.trial import try_network
+from inherited_learned.runs.storage.checking import looks_whole
+from inherited_learned.runs.storage.damage import clear_damage
 from inherited_learned.runs.storage.folder import Manifest, RunFolder, State, output_dir_of
+from inherited_learned.runs.storage.notes import Filing
+from inherited_learned.runs.tracking.store import EXPERIMENT_VARIABLE
 
 log = logging.getLogger(__name__)
 
@@ -40,27 +48,47 @@ class PlannedRun:
     manifest: Manifest
     task: bytes
     sources: Mapping[str, bytes]  # a user's modules, by name
+    filing: Filing
 
     def prepare(self, *, force: bool = False) -> None:
-        """Create the folder if it is new. A run that another process is working on is left to it."""
+        """Create the folder if it is new, or mend it. A run that another process is working on is left to it."""
         folder = self.run.folder
+        filing = self.filing.over(Filing.of(folder))
         with folder.lock_if_free() as free:
-            if not free:
-                if force:
-                    raise InputError(f"{self.run.name} is running now. Let it finish, or stop it, before force=true.")
-                return
-            if force and folder.exists():
-                folder.set_aside()
-            if not folder.exists():
-                folder.create(self.manifest, self.task, self.sources)
-            if _code_named(folder.manifest().params) != _code_named(self.manifest.params):
-                raise InputError(f"{folder.path} names other code than this command does. Redo it with force=true.")
-            if self.run.is_done():
-                folder.make_current(self.run.analyses[-1])
-                if folder.state().phase != "done":
-                    folder.set_state(State("done", 1.0))
-            else:
-                folder.set_state(State("queued"))
+            if free:
+                self._make_ready(force=force)
+            elif force:
+                raise InputError(f"{self.run.name} is running now. Let it finish, or stop it, before force=true.")
+            if folder.exists() and filing != (Filing.of(folder) or Filing(None, {})):
+                filing.save(folder)
+
+    def _make_ready(self, *, force: bool) -> None:
+        folder = self.run.folder
+        if force and folder.path.exists():
+            folder.set_aside()
+        clear_damage(folder)
+        if not folder.exists():
+            folder.create(self.manifest, self.task, self.sources)
+        if _code_named(folder.manifest().params) != _code_named(self.manifest.params):
+            raise InputError(f"{folder.path} names other code than this command does. Redo it with force=true.")
+        if not looks_whole(folder.path / "config.yaml"):
+            folder.write_config(folder.manifest())
+        if not _holds_task(folder, self.task):
+            write_bytes(folder.task_file, self.task)
+        if self.run.is_done():
+            folder.make_current(self.run.analyses[-1])
+            if folder.state().phase != "done":
+                folder.set_state(State("done", 1.0))
+        else:
+            folder.set_state(State("queued"))
+
+
+def _holds_task(folder: RunFolder, task: bytes) -> bool:
+    """An earlier release may have packed the same task in other bytes."""
+    try:
+        return folder.task_file.read_bytes() == task or bool(read_arrays(folder.task_file))
+    except (FileNotFoundError, DamagedArrays):
+        return False
 
 
 class _Packed(NamedTuple):
@@ -112,7 +140,18 @@ def _planned(manifest: Manifest, task: bytes, settings: Settings) -> PlannedRun:
     called = tuple(Component.of(params, key, group) for key, group in groups.items() if f"{key}.{TARGET}" in params)
     files = {module: path for target in _code_named(params).values() for module, path in own_files(target).items()}
     run = Run(folder, manifest.name, (), settings["device"], settings["checkpoint_seconds"], called)
-    return PlannedRun(run, manifest, task, {module: path.read_bytes() for module, path in files.items()})
+    return PlannedRun(
+        run, manifest, task, {module: path.read_bytes() for module, path in files.items()}, _filing(settings)
+    )
+
+
+def _filing(settings: Settings) -> Filing:
+    """The experiment in the environment is noted now, so that `status` in another shell finds the run there."""
+    tags = {
+        name: value if value is None or isinstance(value, str) else json.dumps(value)
+        for name, value in (settings.get("tracking.tags") or {}).items()
+    }
+    return Filing(settings.get("tracking.experiment") or os.environ.get(EXPERIMENT_VARIABLE) or None, tags)
 
 
 def _with_analysis(entry: PlannedRun, request: Request) -> PlannedRun:
@@ -158,8 +197,11 @@ def _has_other_data(entry: PlannedRun) -> bool:
     folder, manifest = entry.run.folder, entry.manifest
     if folder.exists() or (f"env.{TARGET}" not in manifest.params and "env.data" in manifest.params):
         return False
-    earlier = map(RunFolder, folder.path.parent.glob(f"{manifest.stem}-*"))
-    return any((other.read("run.json") or {}).get("params") == manifest.params for other in earlier)
+    for path in folder.path.parent.glob(f"{manifest.stem}-*"):
+        with suppress(InputError):
+            if RunFolder(path).manifest().params == manifest.params:
+                return True
+    return False
 
 
 def _code_named(params: Settings) -> dict[str, str]:

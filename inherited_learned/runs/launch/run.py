@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from inherited_learned.components.component import Component
+from inherited_learned.errors import InputError
 from inherited_learned.runs.config.identity import Analysis
+from inherited_learned.runs.storage.damage import require_training
 from inherited_learned.runs.storage.folder import RunFolder
 
 
@@ -21,4 +23,8 @@ class Run:
 
     def is_done(self) -> bool:
         """Whether it is trained, and has every analysis that is asked for."""
+        try:
+            require_training(self.folder)
+        except InputError:
+            return False
         return all(self.folder.has(analysis) for analysis in self.analyses)

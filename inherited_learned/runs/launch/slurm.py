@@ -15,7 +15,8 @@ from inherited_learned.runs.launch import resources
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.worker import Worker, record_death
 from inherited_learned.runs.storage.folder import named_lock
-from inherited_learned.runs.storage.status import Ticket, slurm_queue
+from inherited_learned.runs.storage.notes import Ticket
+from inherited_learned.runs.storage.queue import slurm_queue
 
 _LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize allows no more
 _POLL_SECONDS = (2, 30)  # squeue is asked often at first, and then seldom
@@ -41,7 +42,7 @@ def check_slurm(runs: list[Run], parameters: dict[str, Any]) -> None:
 def still_queued(runs: list[Run]) -> list[Run]:
     """Those for which a job that will do all that is asked is already pending or running."""
     tickets = [(run, ticket) for run in runs if (ticket := Ticket.of(run.folder)) and ticket.kind == "slurm"]
-    queue = slurm_queue() if tickets else set()
+    queue = slurm_queue(run.folder for run, _ in tickets) if tickets else set()
     return [
         run
         for run, ticket in tickets
@@ -84,7 +85,7 @@ def wait_for(runs: list[Run], tick: Callable[[], None]) -> dict[Path, str]:
             tick()
             time.sleep(1)
         try:
-            queue = slurm_queue()
+            queue = slurm_queue(run.folder for run, _ in waiting)
         except InputError:  # a busy controller is no reason to give up on the jobs
             continue
         for run, ticket in waiting:

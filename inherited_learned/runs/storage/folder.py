@@ -3,11 +3,13 @@
 Every file is written atomically, and only by the holder of the run's lock. No path inside one is absolute.
 """
 
-import json
+import fcntl
+import os
+import re
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,10 +20,13 @@ from filelock import FileLock, Timeout
 from inherited_learned.data.files import PARTIAL_SUFFIX, write_bytes, write_json
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.identity import TRAINING_VERSION, Analysis
-from inherited_learned.runs.config.settings import Settings, nest
+from inherited_learned.runs.config.settings import LEVELS, Settings, nest
+from inherited_learned.runs.storage.checking import Damaged, adapter, looks_whole, read_json
 
 FORMAT = 1
+PHASES = ("done", "running", "queued", "interrupted", "failed")
 AUDIT_PAGE, LATENTS = ANALYSIS_FILES = "audit.html", "latents.tsv"  # a step returns each as an array of bytes
+_OUTPUTS = "outputs.json"  # lists what an analysis wrote, so that a lost figure is noticed
 
 
 @dataclass(frozen=True)
@@ -64,10 +69,18 @@ class Results:
 
 
 @dataclass(frozen=True)
+class Training:
+    """The record of a finished training."""
+
+    metrics: dict[str, float]
+    provenance: dict[str, str]
+
+
+@dataclass(frozen=True)
 class State:
     """The last word from whoever held the lock. `status.py` decides whether it is still true."""
 
-    phase: str = "queued"  # or running, done, failed, interrupted
+    phase: str = "queued"  # one of PHASES
     progress: float = 0.0
     detail: str = ""  # what it is doing, or why it stopped
     log: str = ""  # relative to the output folder
@@ -119,6 +132,18 @@ class RunFolder:
             finally:
                 lock.release()
 
+    @contextmanager
+    def glance(self) -> Iterator[bool]:
+        """Yields whether someone holds the lock. If not, nobody takes it meanwhile. It needs no right to write."""
+        with ExitStack() as stack:
+            try:
+                file = stack.enter_context(_lock_file(self.output_dir, self.path.name).open("rb"))
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                held = False
+            except OSError as error:
+                held = isinstance(error, BlockingIOError)
+            yield held
+
     def exists(self) -> bool:
         """Whether it has been created whole."""
         return (self.path / "run.json").exists()
@@ -128,8 +153,12 @@ class RunFolder:
         for module, content in (sources or {}).items():
             write_bytes(self.path / "source" / f"{module}.py.txt", content)
         write_bytes(self.task_file, task)
-        write_bytes(self.path / "config.yaml", yaml.safe_dump(nest(manifest.params), sort_keys=False).encode())
+        self.write_config(manifest)
         self.write("run.json", asdict(manifest))
+
+    def write_config(self, manifest: Manifest) -> None:
+        """The training settings, for people to read."""
+        write_bytes(self.path / "config.yaml", yaml.safe_dump(nest(manifest.params), sort_keys=False).encode())
 
     def set_aside(self) -> None:
         """Move it to `replaced/`."""
@@ -148,28 +177,40 @@ class RunFolder:
         """As JSON."""
         write_json(self.path / name, value)
 
-    def read(self, name: str | Path) -> Any:
-        """None if the file is not there."""
-        path = self.path / name
-        try:
-            return json.loads(path.read_bytes())
-        except FileNotFoundError:
-            return None
-        except ValueError as error:
-            raise InputError(f"{path} is damaged. Copy it again, or redo the run with force=true.") from error
+    def read(self, name: str | Path, shape: Any = Any) -> Any:
+        """None if the file is not there. Raises `Damaged` if it does not hold a `shape`."""
+        return read_json(self.path / name, shape)
 
     def manifest(self) -> Manifest:
         """Refuses a folder that is no run's, or is of a newer format."""
-        stored = self.read("run.json")
+        stored = self.read("run.json", dict)
+        if stored is None and (self.path / "state.json").exists():
+            raise Damaged(self.path / "run.json")
         if stored is None:
             raise InputError(f"{self.path} is not a run folder: it has no run.json. Look under <output_dir>/runs.")
-        if stored["format"] > FORMAT:
-            raise InputError(f"{self.path} has format {stored['format']}, from a newer release. Upgrade to read it.")
-        return Manifest(**stored)
+        with self._blamed("run.json"):
+            if stored["format"] <= FORMAT:
+                adapter(Manifest).validate_python(stored)
+                manifest = Manifest(**stored)
+                if not (manifest.name and re.fullmatch("[0-9a-f]{12}", manifest.identity)):
+                    raise ValueError(manifest.identity)
+                return manifest
+        raise InputError(f"{self.path} has format {stored['format']}, from a newer release. Upgrade to read it.")
+
+    def read_state(self) -> State | None:
+        """The last that was written, if any. Raises if that is damaged."""
+        with self._blamed("state.json"):
+            stored = self.read("state.json", State)
+            if stored is not None and stored["phase"] not in PHASES:
+                raise ValueError(stored["phase"])
+            return stored and State(**stored)
 
     def state(self) -> State:
-        """The last that was written."""
-        return State(**self.read("state.json") or {})
+        """The last that was written. If that cannot be read, the run has failed."""
+        try:
+            return self.read_state() or State()
+        except InputError as error:
+            return State("failed", detail=str(error))
 
     def set_state(self, state: State) -> None:
         """For `status` and the progress display to read."""
@@ -177,28 +218,77 @@ class RunFolder:
 
     def curves(self) -> list[dict[str, float]]:
         """One entry for each epoch up to the last checkpoint."""
-        return self.read("curves.json") or []
+        curves = self.read("curves.json", list[dict[str, float]]) or []
+        if not all("time" in entry for entry in curves):
+            raise Damaged(self.path / "curves.json")
+        return curves
+
+    def training(self) -> Training | None:
+        """None until training has finished."""
+        stored = self.read("training.json", Training)
+        return stored and Training(stored["metrics"], stored["provenance"])
 
     def results(self, analysis: Analysis | None = None) -> Results | None:
         """Of the given analysis, at whatever level it has reached; by default, of the one last asked for."""
-        identity = analysis.identity if analysis else self.read("current.json")
-        stored = identity and self.read(Path("analyses", identity, "results.json"))
-        return Results(**stored | {"analysis": Analysis(**stored["analysis"])}) if stored else None
+        identity = analysis.identity if analysis else self.read("current.json", str)
+        return None if identity is None else self.results_in(identity)
+
+    def results_in(self, identity: str) -> Results | None:
+        """Of the analysis with this identity."""
+        name = Path("analyses", identity, "results.json")
+        with self._blamed(name):
+            stored = self.read(name, Results)
+            if stored and stored["analysis"]["level"] not in LEVELS:
+                raise ValueError(stored["analysis"])
+            return stored and Results(**stored | {"analysis": Analysis(**stored["analysis"])})
 
     def has(self, analysis: Analysis) -> bool:
-        """Whether this analysis, or one that covers it, is finished."""
-        results = self.results(None if analysis.is_empty else analysis)
-        return results is not None and (analysis.is_empty or results.analysis.covers(analysis))
+        """Whether this analysis, or one that covers it, is finished and undamaged."""
+        try:
+            results = self.results(None if analysis.is_empty else analysis)
+        except InputError:
+            return False
+        if results is None or results.analysis.identity != analysis.identity:
+            return results is not None and analysis.is_empty
+        return results.analysis.covers(analysis) and not self.damaged_outputs(analysis)
+
+    def damaged_outputs(self, analysis: Analysis) -> list[Path]:
+        """Those of a finished analysis's arrays, figures and pages that are damaged or gone."""
+        home = self.analysis_folder(analysis)
+        try:
+            names = read_json(home / _OUTPUTS, list[str]) or self._outputs(analysis)
+        except InputError:
+            return [home / _OUTPUTS]
+        return [home / name for name in names if not looks_whole(home / name)]
 
     def save_results(self, results: Results) -> None:
         """Mark their analysis as finished, and as the one to show."""
-        self.write(Path("analyses", results.analysis.identity, "results.json"), asdict(results))
+        home = self.analysis_folder(results.analysis)
+        write_json(home / _OUTPUTS, self._outputs(results.analysis))
+        write_json(home / "results.json", asdict(results))
         self.write("current.json", results.analysis.identity)
 
     def make_current(self, analysis: Analysis) -> None:
         """Show this finished analysis in MLflow and the tables. Asking for none leaves them as they are."""
-        if not analysis.is_empty and self.read("current.json") != analysis.identity:
-            self.write("current.json", analysis.identity)
+        with suppress(Damaged):
+            if analysis.is_empty or self.read("current.json") == analysis.identity:
+                return
+        self.write("current.json", analysis.identity)
+
+    def _outputs(self, analysis: Analysis) -> list[str]:
+        home = self.analysis_folder(analysis)
+        pages = [name for name in ANALYSIS_FILES if (home / name).exists()]
+        return ["arrays.npz", *pages, *sorted(f"figures/{path.name}" for path in home.glob("figures/*.png"))]
+
+    @contextmanager
+    def _blamed(self, name: str | Path) -> Iterator[None]:
+        """A record that cannot be built from its file means that the file is damaged."""
+        try:
+            yield
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError) as error:
+            raise Damaged(self.path / name) from error
 
 
 def output_dir_of(text: str) -> Path:
@@ -213,10 +303,27 @@ def output_dir_of(text: str) -> Path:
 
 def named_lock(output_dir: Path, name: str) -> FileLock:
     """One that all processes which use this output folder share."""
-    (output_dir / ".locks").mkdir(parents=True, exist_ok=True)
-    return FileLock(output_dir / ".locks" / f"{name}.lock")
+    path = _lock_file(output_dir, name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path)
+
+
+def _lock_file(output_dir: Path, name: str) -> Path:
+    return output_dir / ".locks" / f"{name}.lock"
+
+
+def is_read_only(output_dir: Path) -> bool:
+    """As a colleague's folder or an archive is."""
+    return output_dir.exists() and not os.access(output_dir, os.W_OK)
 
 
 def run_folders(output_dir: Path) -> list[RunFolder]:
-    """All that have been created, in the order of their names."""
-    return [RunFolder(path.parent) for path in sorted((output_dir / "runs").glob("*/run.json"))]
+    """All that have been created, in the order of their names. One that cannot be read is listed, to be reported."""
+    return [RunFolder(path) for path in sorted((output_dir / "runs").glob("*")) if _was_created(path)]
+
+
+def _was_created(path: Path) -> bool:
+    try:
+        return (path / "run.json").exists() or (path / "state.json").exists()
+    except OSError:
+        return True

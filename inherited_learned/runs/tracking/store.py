@@ -6,20 +6,23 @@ import re
 import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.storage.folder import named_lock
+from inherited_learned.runs.storage.folder import RunFolder, is_read_only, named_lock
+from inherited_learned.runs.storage.notes import Filing
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
+    from mlflow.entities import Experiment, Run
 
 EXPERIMENT = "inherited-learned"
+EXPERIMENT_VARIABLE = "MLFLOW_EXPERIMENT_NAME"
+_ARTIFACTS = "mlartifacts"
 # Defaults that must be in place before MLflow is imported: no calls home, and no long wait for a server that is down.
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -37,22 +40,74 @@ class StoreError(InputError):
     """MLflow could not be read or written. The run folders are unaffected."""
 
 
+class DeletedExperiment(StoreError):
+    """Someone deleted it on a shared store, and it is for them to restore."""
+
+
 @dataclass(frozen=True)
 class Store:
-    """Our experiment in an open MLflow store."""
+    """An open MLflow store."""
 
     client: "MlflowClient"
-    experiment: str
-    artifacts: Path | None  # where they lie, if the store is the output folder's own
+    artifacts: Path | None  # where a new experiment keeps its files; None if a server decides
+    own_database: Path | None  # if the store is the output folder's own
 
-    def runs(self, identity: str | None = None) -> Iterator["Run"]:
+    def existing(self, name: str) -> str | None:
+        """The id of the experiment with this name, unless it is absent or deleted."""
+        experiment = self.client.get_experiment_by_name(name)
+        return experiment.experiment_id if experiment and experiment.lifecycle_stage == "active" else None
+
+    def ready(self, name: str) -> str:
+        """The id of the experiment with this name, which is made if need be."""
+        experiment = self.client.get_experiment_by_name(name) or self._new_experiment(name)
+        if experiment.lifecycle_stage != "active":
+            if os.environ.get("MLFLOW_TRACKING_URI"):
+                raise DeletedExperiment(
+                    f"The MLflow experiment {name} has been deleted, so its runs are not published. Restore it with "
+                    f"`mlflow experiments restore -x {experiment.experiment_id}`, or repeat the runs' command with "
+                    "another tracking.experiment, which trains nothing again."
+                )
+            self.client.restore_experiment(experiment.experiment_id)
+        location = experiment.artifact_location
+        is_ours = location.startswith("file:") and location.endswith(f"/{_ARTIFACTS}")
+        if self.own_database and self.artifacts and is_ours and location != self.artifacts.as_uri():
+            _relocate(self.own_database, location, self.artifacts.as_uri())
+        return experiment.experiment_id
+
+    def runs(self, experiment: str, identity: str | None = None) -> Iterator["Run"]:
         """Every page of them. An identity is hexadecimal, so no user's text ever enters a filter."""
         query, token = f"tags.identity = '{int(identity, 16):012x}'" if identity else "", None
         while True:
-            page = self.client.search_runs([self.experiment], query, max_results=500, page_token=token)
-            yield from (run for run in page if "identity" in run.data.tags)
+            page = self.client.search_runs([experiment], query, max_results=500, page_token=token)
+            yield from (run for run in page if {"identity", "attempt"} <= run.data.tags.keys())
             if not (token := page.token):
                 return
+
+    def run(self, run_id: str) -> "Run | None":
+        """The run with this id in any experiment, even a deleted one."""
+        with _unless("RESOURCE_DOES_NOT_EXIST"):
+            return self.client.get_run(run_id)
+        return None
+
+    def _new_experiment(self, name: str) -> "Experiment":
+        # Without this tag the UI opens on its page for language-model traces.
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        with _unless("RESOURCE_ALREADY_EXISTS"):  # another folder was quicker
+            self.client.create_experiment(name, self.artifacts.as_uri() if self.artifacts else None, tags)
+        experiment = self.client.get_experiment_by_name(name)
+        assert experiment is not None
+        return experiment
+
+
+def experiment_of(folder: RunFolder | None) -> str:
+    """The name of a run's experiment: the one that its command gave, or the environment's, or ours."""
+    filing = Filing.of(folder) if folder else None
+    return (filing.experiment if filing else None) or os.environ.get(EXPERIMENT_VARIABLE) or EXPERIMENT
+
+
+def has_store(output_dir: Path) -> bool:
+    """Whether there is one to read."""
+    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or (output_dir / "mlflow.db").exists()
 
 
 def tracking_uri(output_dir: Path) -> str:
@@ -66,8 +121,8 @@ def is_server(uri: str) -> bool:
 
 
 @contextmanager
-def open_store(output_dir: Path) -> Iterator[Store]:
-    """Under a lock: processes that create a database, an experiment or a run at the same time crash or duplicate it."""
+def open_store(output_dir: Path, *, to_write: bool = True) -> Iterator[Store]:
+    """Writers take a lock: two that create a database, an experiment or a run at once crash or duplicate it."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     from mlflow.exceptions import MlflowException
@@ -75,7 +130,7 @@ def open_store(output_dir: Path) -> Iterator[Store]:
 
     logging.getLogger("urllib3").setLevel(logging.ERROR)
     try:
-        with named_lock(output_dir, "mlflow"):
+        with named_lock(output_dir, "mlflow") if to_write and not is_read_only(output_dir) else nullcontext():
             yield _open(output_dir)
     except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
         cause = str(error).strip().partition("\n")[0][:200]
@@ -94,22 +149,26 @@ def open_store(output_dir: Path) -> Iterator[Store]:
 def _open(output_dir: Path) -> Store:
     from mlflow import MlflowClient
 
-    uri, database, artifacts = tracking_uri(output_dir), output_dir / "mlflow.db", output_dir / "mlartifacts"
-    own = uri == _sqlite_uri(database)
+    uri, database = tracking_uri(output_dir), output_dir / "mlflow.db"
+    # Beside a shared database, the files of one user's runs do not depend on another's folder.
+    in_use = Path(unquote(uri.removeprefix("sqlite:///"))) if uri.startswith("sqlite:///") else database
+    artifacts = None if uri.startswith(("http", "databricks")) else in_use.resolve().with_name(_ARTIFACTS)
+    own = uri.startswith("sqlite:///") and in_use.resolve() == database.resolve()
     if own and not (database.exists() and database.stat().st_size):
         _create(database)
-    client = MlflowClient(uri)
-    experiment = client.get_experiment_by_name(EXPERIMENT)
-    if experiment is None:
-        created = client.create_experiment(EXPERIMENT, None if uri.startswith("http") else artifacts.as_uri())
-        # Without this tag the UI opens on its page for language-model traces.
-        client.set_experiment_tag(created, "mlflow.experimentKind", "custom_model_development")
-        experiment = client.get_experiment(created)
-    if experiment.lifecycle_stage != "active":
-        client.restore_experiment(experiment.experiment_id)
-    if own and experiment.artifact_location != artifacts.as_uri():
-        _relocate(database, experiment.artifact_location, artifacts.as_uri())
-    return Store(client, experiment.experiment_id, artifacts if own else None)
+    return Store(MlflowClient(uri), artifacts, database if own else None)
+
+
+@contextmanager
+def _unless(code: str) -> Iterator[None]:
+    """Pass over one kind of MLflow's errors."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != code:
+            raise
 
 
 def _sqlite_uri(database: Path) -> str:
@@ -130,7 +189,7 @@ def _create(database: Path) -> None:
 def _relocate(database: Path, old: str, new: str) -> None:
     """MLflow stores absolute artifact paths and has no call to change them."""
     with closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("UPDATE experiments SET artifact_location = ? WHERE name = ?", (new, EXPERIMENT))
+        connection.execute("UPDATE experiments SET artifact_location = ? WHERE artifact_location = ?", (new, old))
         connection.execute(
             "UPDATE runs SET artifact_uri = :new || substr(artifact_uri, length(:old) + 1)"
             " WHERE substr(artifact_uri, 1, length(:old) + 1) = :old || '/'",

@@ -1,6 +1,7 @@
 """Several output folders and one real MLflow store."""
 
 import json
+import re
 import shutil
 import time
 
@@ -190,7 +191,9 @@ def test_a_run_id_opens_the_folder_that_made_it(tmp_path, monkeypatch):
     (run_id,) = records(first)
     published(second)
     assert load_run(run_id, output_dir=second).path == run_folders(first)[0].path
-    assert load_run(run_id).model().hidden_size == 8
+    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "tracking.md").read_text(), re.DOTALL)
+    exec(snippet, names := {"run_id": run_id})
+    assert (names["run"].path, names["trained"].hidden_size) == (run_folders(first)[0].path, 8)
     first.rename(tmp_path / "moved")
     with pytest.raises(InputError, match=r"It was published from .*first"):
         load_run(run_id, output_dir=second)

@@ -41,7 +41,7 @@ def shortened(words):
     return [word for word in words if not word.startswith(("-", "launcher", *keys))] + short
 
 
-@pytest.mark.parametrize("name", ["README", "running", "slurm", "mazes", "disrnn"])
+@pytest.mark.parametrize("name", ["README", "running", "slurm", "tracking", "mazes", "disrnn"])
 def test_the_commands_run(name, tmp_path, monkeypatch, request):
     (page,) = (page for page in PAGES if page.stem == name)
     if name == "disrnn":
@@ -70,7 +70,7 @@ def test_the_commands_for_reading_a_disrnn_run(tmp_path, monkeypatch):
 
 
 def test_no_page_has_untested_commands_or_dead_links():
-    tested = {"README", "running", "slurm", "mazes", "disrnn", "disrnn-reading", "audit", "extending"}
+    tested = {"README", "running", "slurm", "tracking", "mazes", "disrnn", "disrnn-reading", "audit", "extending"}
     assert {page.stem for page in PAGES if commands(page)} == tested
     for page in [*PAGES, *(ROOT / "docs" / "results").glob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inherited_learned.envs.choice_task import Trials
+from inherited_learned.envs.choice_task import Coding, Trials
 from inherited_learned.kernels import agents as kernels
-from inherited_learned.kernels.agents import Pass, Play
+from inherited_learned.kernels.choosing import Pass, Play
 
 
 class Parameter(NamedTuple):
@@ -39,11 +39,22 @@ class Agent:
     variable_names: Callable[[int], tuple[str, ...]]  # by the number of responses
     needs: tuple[Need, ...] = ()
     one_response_pays: bool = False  # whether it takes each trial to reward exactly one of two responses
+    graded: bool = False  # whether that response may pay different amounts
+    check: Callable[[Trials, Coding], str | None] | None = None  # gives a further need that the trials do not meet
 
     def unmet_need(self, responses: int, stimuli: int, rewards: np.ndarray) -> str | None:
         """The first thing that it needs and such a task lacks."""
-        needs = (_TWO_RESPONSES, _BINARY_REWARDS, *self.needs) if self.one_response_pays else self.needs
+        needs = self.needs
+        if self.one_response_pays:
+            needs = (TWO_RESPONSES, _NOTHING_IF_WRONG if self.graded else BINARY_REWARDS, *needs)
         return next((need.words for need in needs if not need.is_met(responses, stimuli, rewards)), None)
+
+    def unmet_need_of(self, trials: Trials, coding: Coding, rewards: np.ndarray | None = None) -> str | None:
+        """The same for these trials. If they are yet to be played, `rewards` are all that they could bring."""
+        if rewards is None:
+            rewards = trials.reward.clip(0, 1)  # a held-out one may lie beyond all those that gave the scale
+        need = self.unmet_need(len(coding.responses), trials.stimulus.max() + 1, rewards)
+        return need or (self.check(trials, coding) if self.check else None)
 
     def replay(self, trials: Trials, responses: int, **parameters: float) -> Pass:
         """The model's predictions of the choices that were made."""
@@ -51,8 +62,12 @@ class Agent:
 
     def play(self, trials: Trials, payoffs: np.ndarray, rng: np.random.Generator, **parameters: float) -> Trials:
         """The same trials with the model's own choices and their rewards. Missed trials stay missed."""
-        played = trials._replace(choice=trials.choice.copy(), reward=trials.reward.copy())
-        self._run(played, Play(payoffs.astype(np.float64), rng.random(len(payoffs))), parameters)
+        return self.play_on(trials, Play(payoffs.astype(np.float64), rng.random(len(payoffs))), parameters)
+
+    def play_on(self, trials: Trials, play: Play, parameters: Mapping[str, float]) -> Trials:
+        """The same, with the draws given, and in a two-step task the state that each response would lead to."""
+        played = trials._replace(choice=trials.choice.copy(), reward=trials.reward.copy(), after=trials.after.copy())
+        self._run(played, play, parameters)
         return played
 
     def _run(self, trials: Trials, play: Play, given: Mapping[str, float]) -> Pass:
@@ -65,28 +80,34 @@ class Agent:
         return out
 
 
-def _share(default: float) -> Parameter:
+def share(default: float) -> Parameter:
+    """A parameter from 0 to 1."""
     return Parameter(default, 0.0, 1.0)
 
 
-_LAPSE = Parameter(0.06, 1e-4, 1.0)
-_TWO_RESPONSES = Need("two responses", lambda responses, _, __: responses == 2)
-_BINARY_REWARDS = Need("rewards of 0 and 1", lambda _, __, rewards: np.unique(rewards).tolist() == [0, 1])
-_UNIT_REWARDS = Need("rewards from 0 to 1", lambda _, __, rewards: 0 <= rewards.min() <= rewards.max() <= 1)
+LAPSE = Parameter(0.06, 1e-4, 1.0)
+TWO_RESPONSES = Need("two responses", lambda responses, _, __: responses == 2)
+BINARY_REWARDS = Need("rewards of 0 and 1", lambda _, __, rewards: np.unique(rewards).tolist() == [0, 1])
+UNIT_REWARDS = Need("rewards from 0 to 1", lambda _, __, rewards: 0 <= rewards.min() <= rewards.max() <= 1)
+STIMULI = Need("a task with stimuli, as in env.stimulus", lambda _, stimuli, __: stimuli > 1)
+_NOTHING_IF_WRONG = Need(
+    "one lowest reward for all wrong responses, on 5% of the trials or more",
+    lambda _, __, rewards: 0.05 <= (rewards == 0).mean() < 1,
+)
 
 
 def q_learning() -> Agent:
     """Learns a value for each stimulus and response."""
-    parameters = {"alpha": _share(0.3), "beta": Parameter(3, 0, 30), "initial": _share(0.5)}
+    parameters = {"alpha": share(0.3), "beta": Parameter(3, 0, 30), "initial": share(0.5)}
     return Agent(
-        "Q-learning", kernels.q_learning, parameters, lambda n: tuple(f"q_{k}" for k in range(n)), (_UNIT_REWARDS,)
+        "Q-learning", kernels.q_learning, parameters, lambda n: tuple(f"q_{k}" for k in range(n)), (UNIT_REWARDS,)
     )
 
 
 def actor_critic() -> Agent:
     """Learns a preference between two responses, against a running value."""
-    parameters = {"alpha_actor": Parameter(1, 0, 10), "alpha_critic": _share(0.3), "forgetting": _share(0.05)}
-    needs = _TWO_RESPONSES, _UNIT_REWARDS, Need("a task with no stimuli", lambda _, stimuli, __: stimuli == 1)
+    parameters = {"alpha_actor": Parameter(1, 0, 10), "alpha_critic": share(0.3), "forgetting": share(0.05)}
+    needs = TWO_RESPONSES, UNIT_REWARDS, Need("a task with no stimuli", lambda _, stimuli, __: stimuli == 1)
     return Agent("Actor-critic", kernels.actor_critic, parameters, lambda _: ("value", "preference"), needs)
 
 
@@ -96,7 +117,7 @@ def bayesian_filter() -> Agent:
         "hazard": Parameter(0.1, 1e-4, 0.5),
         "reliability": Parameter(0.8, 0.5, 0.9999),
         "temperature": Parameter(0.3, 0.01, 3),
-        "lapse": _LAPSE,
+        "lapse": LAPSE,
     }
     needs = (Need("one or two stimuli in a session", lambda _, stimuli, __: stimuli <= 2),)
     return Agent(
@@ -109,14 +130,14 @@ def successor_representation() -> Agent:
     parameters = {
         "alpha": Parameter(0.04, 0, 0.5),
         "gamma": Parameter(0.5, 0, 0.99),
-        "eta": _share(0.7),
-        "kappa": _share(0.75),
+        "eta": share(0.7),
+        "kappa": share(0.75),
         "beta": Parameter(9, 0, 50),
-        "alpha_q": _share(0.7),
+        "alpha_q": share(0.7),
         "beta_q": Parameter(0.7, 0, 10),
-        "lapse": _LAPSE,
+        "lapse": LAPSE,
     }
-    needs = (Need("a task with stimuli, as in env.stimulus", lambda _, stimuli, __: stimuli > 1),)
+    needs = (STIMULI,)
     return Agent(
         "Successor representation", kernels.successor, parameters, lambda _: ("drive",), needs, one_response_pays=True
     )

@@ -11,7 +11,7 @@ from inherited_learned.components.component import Component
 from inherited_learned.envs.agents import Agent, Parameter
 from inherited_learned.envs.choice_task import Trials
 from inherited_learned.errors import InputError
-from inherited_learned.kernels.agents import Pass, Play
+from inherited_learned.kernels.choosing import Pass, Play
 
 CONVENTION = "A cognitive model has `parameters`, start(responses, **parameters), predict(stimulus) and learn(...)."
 

@@ -1,64 +1,15 @@
 """The cognitive models' passes over the trials. Each fills `out`; docs/disrnn-methods.md has the equations."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from inherited_learned.data.trial_arrays import Trials
+from inherited_learned.kernels import choosing
+from inherited_learned.kernels.choosing import Pass, Play, favour, respond, rewarded, softmax
 from inherited_learned.kernels.compiling import compiler
 
-_kernel = compiler()
-_lean = compiler(_nrt=False)  # cannot allocate, and so need not count references to each view of an array
-
-
-class Pass(NamedTuple):
-    """What a model gives as it goes through the trials."""
-
-    probabilities: np.ndarray  # (trials, responses), before each choice
-    variables: np.ndarray  # (trials, variables): what the model holds at that moment
-
-
-class Play(NamedTuple):
-    """What a model needs to make choices of its own."""
-
-    payoffs: np.ndarray  # (trials, responses): the reward that each would bring
-    draws: np.ndarray  # (trials,) uniform; empty where the choices are given
-
-
-@_lean
-def _respond(t: int, trials: Trials, play: Play, out: Pass) -> bool:
-    """Make trial `t`'s choice, if the model is playing. Returns whether there is one."""
-    if len(play.draws) and trials.choice[t] >= 0:
-        choice, total = 0, out.probabilities[t, 0]
-        while choice < play.payoffs.shape[1] - 1 and play.draws[t] >= total:
-            choice += 1
-            total += out.probabilities[t, choice]
-        trials.choice[t], trials.reward[t] = choice, play.payoffs[t, choice]
-    return trials.choice[t] >= 0
-
-
-@_lean
-def _softmax(values: np.ndarray, scale: float, out: np.ndarray) -> None:
-    top, total = values[0], 0.0
-    for value in values:
-        top = max(top, value)
-    for k in range(len(values)):
-        out[k] = np.exp(scale * (values[k] - top))
-        total += out[k]
-    for k in range(len(values)):
-        out[k] /= total
-
-
-@_lean
-def _favour(response: int, drive: float, lapse: float, out: np.ndarray) -> None:
-    out[response] = lapse / 2 + (1 - lapse) * (1 + np.tanh(drive / 2)) / 2
-    out[1 - response] = 1 - out[response]
-
-
-@_lean
-def _rewarded(t: int, trials: Trials) -> int:
-    """Which of two responses the feedback points to."""
-    return trials.choice[t] if trials.reward[t] > 0 else 1 - trials.choice[t]
+_kernel = compiler([choosing.__file__])
+# It cannot allocate, and so need not count references to each view of an array.
+_lean = compiler([choosing.__file__], _nrt=False)
 
 
 @_kernel
@@ -77,8 +28,8 @@ def _learn_values(parameters: np.ndarray, trials: Trials, play: Play, out: Pass,
             q = values[trials.stimulus[t]]
             for k in range(len(q)):
                 out.variables[t, k] = q[k]
-            _softmax(q, beta, out.probabilities[t])
-            if _respond(t, trials, play, out):
+            softmax(q, beta, out.probabilities[t])
+            if respond(t, trials, play, out):
                 q[trials.choice[t]] += alpha * (trials.reward[t] - q[trials.choice[t]])
 
 
@@ -90,8 +41,8 @@ def actor_critic(parameters: np.ndarray, trials: Trials, play: Play, out: Pass) 
         theta, value = np.zeros(2), 0.5
         for t in range(trials.offsets[episode], trials.offsets[episode + 1]):
             out.variables[t, 0], out.variables[t, 1] = value, theta[1] - theta[0]
-            _softmax(theta, 1.0, out.probabilities[t])
-            if _respond(t, trials, play, out):
+            softmax(theta, 1.0, out.probabilities[t])
+            if respond(t, trials, play, out):
                 error = trials.reward[t] - value
                 for k in range(2):
                     step = alpha_actor * error * ((k == trials.choice[t]) - out.probabilities[t, k])
@@ -109,9 +60,9 @@ def bayesian_filter(parameters: np.ndarray, trials: Trials, play: Play, out: Pas
             if t > trials.offsets[episode] and trials.session[t] != trials.session[t - 1]:
                 belief = 0.5
             out.variables[t, 0] = belief
-            _favour(1 - trials.stimulus[t], (2 * belief - 1) / temperature, lapse, out.probabilities[t])
-            if _respond(t, trials, play, out):
-                fit = reliability if _rewarded(t, trials) != trials.stimulus[t] else 1 - reliability
+            favour(1 - trials.stimulus[t], (2 * belief - 1) / temperature, lapse, out.probabilities[t])
+            if respond(t, trials, play, out):
+                fit = reliability if rewarded(t, trials) != trials.stimulus[t] else 1 - reliability
                 belief = belief * fit / (belief * fit + (1 - belief) * (1 - fit))
             belief += hazard * (1 - 2 * belief)
 
@@ -133,12 +84,12 @@ def successor(parameters: np.ndarray, trials: Trials, play: Play, out: Pass) -> 
             for x in range(len(trace)):
                 expected += trace[x] * (successors[x, 2 * s + 1] - successors[x, 2 * s])
             drive = (stimuli * beta * expected + beta_q * q[s]) * (anchors[s] >= 0)
-            _favour(int(anchors[s] != 1), drive, lapse, out.probabilities[t])
+            favour(int(anchors[s] != 1), drive, lapse, out.probabilities[t])
             out.variables[t, 0] = -drive if anchors[s] == 1 else drive
-            if _respond(t, trials, play, out):
+            if respond(t, trials, play, out):
                 if anchors[s] < 0:
-                    anchors[s] = _rewarded(t, trials)
-                flipped = int(_rewarded(t, trials) != anchors[s])
+                    anchors[s] = rewarded(t, trials)
+                flipped = int(rewarded(t, trials) != anchors[s])
                 state = 2 * s + flipped
                 for x in range(len(trace)):
                     if before >= 0:

@@ -88,9 +88,9 @@ def _held_out(episodes: Episodes, settings: Settings) -> np.ndarray:
     return hold_out_fraction(places.max() + 1, settings["env.validation_fraction"], seed)[places]
 
 
-def _suited(component: Component, episodes: Episodes, coding: Coding, rewards: np.ndarray) -> Agent:
+def _suited(component: Component, episodes: Episodes, coding: Coding, rewards: np.ndarray | None = None) -> Agent:
     agent = agent_of(component)
-    if need := agent.unmet_need(len(coding.responses), episodes.labels["stimulus"].max() + 1, rewards):
+    if need := agent.unmet_need_of(trials_of(episodes), coding, rewards):
         raise InputError(f"{component.key}={component.name} needs {need}. Recode the data, or choose another model.")
     return agent
 
@@ -98,8 +98,7 @@ def _suited(component: Component, episodes: Episodes, coding: Coding, rewards: n
 def _model(task: ChoiceTask, settings: Settings) -> Agent:
     component, trials = Component.of(settings, "env.model", "cognitive"), trials_of(task.episodes)
     with component.blamed(CONVENTION):
-        # A held-out reward may lie beyond all those that gave the scale.
-        agent = _suited(component, task.episodes, task.coding, trials.reward.clip(0, 1))
+        agent = _suited(component, task.episodes, task.coding)
         if not component.is_builtin:
             agent.replay(trials, len(task.coding.responses))
     return agent
@@ -111,6 +110,8 @@ def _require_pretrainable(task: ChoiceTask, model: Agent | None, agents: int) ->
             "pretrain.agents needs a model such as env.model=filter or env.model=sr, and a task that rewards "
             "exactly one response on each trial. In any other, what a simulated agent would have earned is unknown."
         )
+    if len(np.unique(trials_of(task.episodes).reward)) > 2:
+        raise InputError("pretrain.agents needs rewards of one size: what a simulated agent would earn is unknown.")
     if task.coding.after:
         raise InputError(
             "pretrain.agents does not go with env.after: what would have followed a simulated agent's choice is "

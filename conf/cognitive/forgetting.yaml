@@ -1,0 +1,2 @@
+name: forgetting
+_target_: inherited_learned.envs.baselines.forgetting

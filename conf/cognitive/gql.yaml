@@ -1,0 +1,2 @@
+name: gql
+_target_: inherited_learned.envs.baselines.gql

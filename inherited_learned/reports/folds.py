@@ -20,9 +20,19 @@ class Folds:
         """Whether every fold has finished."""
         return len(self.runs) == int(self.runs[0].params["env.folds"])
 
+    @property
+    def trained(self) -> bool:
+        """Whether its runs trained a network, and did not only fit baselines."""
+        return self.runs[0].params["train.epochs"] != "0"
+
+    @property
+    def by_episode(self) -> bool:
+        """Whether what its folds hold out, and `by_participant` gives, are episodes."""
+        return self.runs[0].params.get("env.split_by") == "episode"
+
     def by_participant(self, prefix: str = "") -> dict[str, float]:
         """Each held-out participant's likelihood under the network, or with `reference/NAME/` under that model."""
-        pattern = re.compile(rf"{prefix}group_([^/]+)/likelihood")
+        pattern = re.compile(rf"{re.escape(prefix)}group_([^/]+)/likelihood")
         named = ((pattern.fullmatch(name), value) for run in self.runs for name, value in run.metrics.items())
         return {match[1]: value for match, value in named if match}
 
@@ -63,7 +73,7 @@ def cross_validations(groups: Iterable[dict[int, Result]]) -> list[Folds]:
 def folds_of(results: Results, setup: Setup) -> Folds | None:
     """The nearest to the default settings, and of those the one with the most folds."""
     return min(
-        cross_validations(results.of(setup)),
+        (folds for folds in cross_validations(results.of(setup)) if folds.trained),
         key=lambda folds: (len(folds.runs[0].changes.keys() - {"env.fold"}), -len(folds.runs)),
         default=None,
     )

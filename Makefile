@@ -4,7 +4,7 @@ RUN := $(BIN)/python -m inherited_learned
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadgroup
 OLDEST ?= .venv-oldest
 MAIN_TEXT := tree,radial,memoryless,grid_cells,path_integration
-SECOND_PAPER := recovery,reversal,pipeline,dezfouli,penalties
+SECOND_PAPER := recovery,reversal,pipeline,dezfouli,baselines,penalties
 APPENDICES := hidden_size,formation,dynamics,architectures,tmaze,holdout,unrestricted
 BEYOND := splits,actions,graded,grid_tiles
 

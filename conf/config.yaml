@@ -48,6 +48,7 @@ analysis:
   kinds: null                  # plain episodes: how to read some labels, such as {heading:angle}
   steps: null                  # further steps of your own, by their files in step/
   statistics: null             # for the audit to compare with the untrained twins', by their files in statistic/
+  baselines: null              # choice tasks: cognitive models to measure against, by their files in cognitive/, or all
 
 # These change no result, and are no part of a run's identity.
 device: auto         # auto, cpu, cuda or mps

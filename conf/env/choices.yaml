@@ -9,7 +9,7 @@ env:
   name: choices
   _target_: inherited_learned.envs.choice_table.people
   data: fitzgerald2017  # or dezfouli2019, or the path or pattern of your own tables
-  model: null        # the cognitive model: q_learning, actor_critic, filter or sr; a preset's own, if not set
+  model: null        # the cognitive model, by its file in cognitive/; a preset's own, if not set
   folds: 10          # by participant; or by episode, with env.split_by=episode
   fold: 0            # the one that is held out
   split_seed: 0

@@ -10,6 +10,7 @@ import numpy as np
 STAGES = ("untrained", "trained")
 RUNGS = ("input", "clock", *STAGES)
 NOISY_RUNGS = ("untrained_noisy", "trained_noisy")
+BASELINE_FITS = ("pooled", "individual")
 LABELS = ("node", "previous_action", "visit_bits", "n_visited", "arm", "cue", "place")
 # Where each stretch of an episode begins. Even edges keep both parities, and so all depths of a tree, in each.
 STRETCHES = (0, 2, 4, 8, 16, 32, 64, 128)

@@ -14,10 +14,12 @@ from inherited_learned.auditing.engine import Audit
 from inherited_learned.auditing.ladder import Source, Store
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.report.statistics import statistic_metrics
+from inherited_learned.components.component import Component
 from inherited_learned.data.splits import hold_out_fraction
+from inherited_learned.envs.stepwise import agent_of
 from inherited_learned.errors import InputError
 from inherited_learned.models.disrnn import DisRNN
-from inherited_learned.runs.config.identity import ANALYSIS_VERSION, Analysis, fingerprint, statistics_in
+from inherited_learned.runs.config.identity import ANALYSIS_VERSION, Analysis, baselines_in, fingerprint, statistics_in
 from inherited_learned.runs.config.settings import Settings
 from inherited_learned.runs.config.statistics import build_statistic
 from inherited_learned.runs.families.arena import ArenaFamily
@@ -27,10 +29,11 @@ from inherited_learned.runs.families.family import Family
 from inherited_learned.runs.families.maze import MazeFamily
 from inherited_learned.runs.storage.folder import AUDIT_PAGE, LATENTS
 from inherited_learned.runs.storage.readings import StoredLosses
-from inherited_learned.runs.storage.stages import Stage, metric_words
+from inherited_learned.runs.storage.stages import Stage, cached, metric_words
 from inherited_learned.studies.arena.audit import audit_integrator
 from inherited_learned.studies.arena.study import GridSettings, GridStudy, grid_steps
 from inherited_learned.studies.choices.audit import choice_audit
+from inherited_learned.studies.choices.baselines import score_baseline, with_the_best
 from inherited_learned.studies.choices.study import ChoiceStudy, choice_steps
 from inherited_learned.studies.maze.audit import maze_audit
 from inherited_learned.studies.maze.dynamics import at_checkpoint
@@ -46,6 +49,12 @@ _MOST_STEPS = 200_000  # that the audit of plain episodes takes from each side o
 
 def steps(run: Family, analysis: Analysis) -> dict[str, Stage]:
     """The steps of this analysis, by name. They can be stored singly, and run in any order or at once."""
+    if not isinstance(run, ChoiceFamily):
+        return _network_steps(run, analysis)
+    return _baseline_steps(run, analysis) | (_network_steps(run, analysis) if run.epochs else {})
+
+
+def _network_steps(run: Family, analysis: Analysis) -> dict[str, Stage]:
     if not analysis.reaches("quick"):
         return {}
     full, store = analysis.reaches("full") and run.epochs > 0, StoredLosses(_probes_folder(run, analysis))
@@ -183,6 +192,19 @@ def _choice_steps(run: ChoiceFamily, analysis: Analysis) -> dict[str, Stage]:
     study = ChoiceStudy(run.task, run.model(), run.agent, run.fitted, analysis.settings["seed"])
     found = choice_steps(study, lesions=analysis.reaches("probes"), policies=partial(_policies, run))
     return found | ({"export": export} if isinstance(study.model, DisRNN) and not run.task.agent else {})
+
+
+def _baseline_steps(run: ChoiceFamily, analysis: Analysis) -> dict[str, Stage]:
+    """One step, within which each model's fit is stored by itself, so that adding a model repeats no other."""
+
+    def scored(model: Component) -> Findings:
+        path = run.folder.step_file(analysis, f"baseline-{model.name}-{fingerprint(model.settings())}")
+        return cached(lambda: score_baseline(run.task, model.name, agent_of(model)), path)
+
+    def compared() -> Findings:
+        return with_the_best({model.name: scored(model) for model in baselines_in(analysis.baselines)})
+
+    return {f"baselines-{fingerprint(analysis.baselines)}": compared} if analysis.baselines else {}
 
 
 def _arena_steps(run: ArenaFamily, analysis: Analysis) -> dict[str, Stage]:

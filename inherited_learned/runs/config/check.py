@@ -14,7 +14,7 @@ from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.policies import checked_architecture
 from inherited_learned.runs.config import sections
 from inherited_learned.runs.config.hints import Mismatch
-from inherited_learned.runs.config.identity import statistics_in, steps_in
+from inherited_learned.runs.config.identity import baselines_in, statistics_in, steps_in
 from inherited_learned.runs.config.kinds import (
     ARENA,
     CHOICES,
@@ -40,13 +40,16 @@ def checked(settings: Settings, env: Component, kind: Kind) -> Settings:
         components += [Component.of(settings, key, "cognitive").checked() for key in named]
     components += [step.checked("run") for step in steps_in(settings)]
     components += [checked_statistic(statistic) for statistic in statistics_in(settings)]
-    _require_distinct_names([component for component in components if component.group in LISTS.values()])
+    components += [model.checked() for model in baselines_in(settings)]
+    _require_distinct_names([component for component in components if component.key.rpartition(".")[0] in LISTS])
     found: Settings = {}
     for name, model in _sections(settings, kind).items():
         prefix, values = name and f"{name}.", _values(settings, name, env, kind)
         found |= {prefix + key: value for key, value in canonical(model, values, prefix).items()}
     for component in components:
         found |= component.settings()
+    if kind is CHOICES and not found["train.epochs"] and found.get("pretrain.agents"):
+        raise InputError("train.epochs=0 trains no network, so it does not go with pretrain.agents. Drop one.")
     found["launcher"] = settings["launcher"]
     # What has no effect must not make a second run of the same thing.
     if kind is ARENA:

@@ -22,7 +22,7 @@ from inherited_learned.errors import InputError
 from inherited_learned.runs.config.hints import Mismatch, unknown_key
 from inherited_learned.runs.config.loader import OTHER_SWEEPER, Loader, plain
 from inherited_learned.runs.config.overrides import as_text, grid, parse, quoted
-from inherited_learned.runs.config.settings import COGNITIVE_KEYS, LISTS, Settings, flatten
+from inherited_learned.runs.config.settings import BASELINES, COGNITIVE_KEYS, LISTS, Settings, flatten
 
 if TYPE_CHECKING:
     from inherited_learned.runs.config.tasks import TaskBuilder
@@ -169,7 +169,10 @@ class _Composer:
         ]
         for key, group in LISTS.items():
             names = settings.get(key) or []
-            wanted += [(key, f"{key}.{name}", group, name) for name in (names if isinstance(names, list) else [names])]
+            names = names if isinstance(names, list) else [names]
+            if key == BASELINES and "all" in names:
+                names = [*builtin_targets(group), *(name for name in names if name != "all")]
+            wanted += [(key, f"{key}.{name}", group, name) for name in dict.fromkeys(map(str, names))]
         found: Settings = {key: None for key in cognitive if key in settings}
         for chosen_by, key, group, option in wanted:
             if "." in (file := self.loader.file_of(group, str(option), chosen_by)).stem:

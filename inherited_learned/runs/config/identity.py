@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inherited_learned.components.component import FILE, TARGET, Component
-from inherited_learned.runs.config.settings import FILE_KEYS, LEVELS, LISTS, STATISTICS, STEPS, Settings
+from inherited_learned.runs.config.settings import BASELINES, FILE_KEYS, LEVELS, LISTS, STATISTICS, STEPS, Settings
 
 # Raise these when a change to the code changes results. Runs made before it are then neither reused nor pooled.
 TRAINING_VERSION = 1
@@ -38,6 +38,11 @@ def steps_in(settings: Settings) -> list[Component]:
 def statistics_in(settings: Settings) -> list[Component]:
     """The statistics that the audit is to compare between the network and its twins."""
     return _listed(settings, STATISTICS)
+
+
+def baselines_in(settings: Settings) -> list[Component]:
+    """The cognitive models that a network is measured against."""
+    return _listed(settings, BASELINES)
 
 
 def _listed(settings: Settings, listing: str) -> list[Component]:
@@ -73,11 +78,12 @@ class Analysis:
     version: int = ANALYSIS_VERSION
     steps: Settings = field(default_factory=dict)  # of a user's further steps, by their full keys
     statistics: Settings = field(default_factory=dict)  # likewise
+    baselines: Settings = field(default_factory=dict)
 
     @property
     def identity(self) -> str:
         """Names its folder."""
-        added = self.steps | self.statistics
+        added = self.steps | self.statistics | self.baselines
         return fingerprint([self.shared_identity, added]) if added else self.shared_identity
 
     @property
@@ -88,7 +94,7 @@ class Analysis:
     @property
     def is_empty(self) -> bool:
         """Whether it asks for nothing beyond training."""
-        return self.level == "none" and not self.steps
+        return self.level == "none" and not self.steps and not self.baselines
 
     def reaches(self, level: str) -> bool:
         """Whether it has the steps of that level."""

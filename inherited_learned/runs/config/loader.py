@@ -156,7 +156,7 @@ def in_words(chosen: dict[str, str]) -> Iterator[None]:
 def _check_config_dir(config_dir: Path) -> None:
     if not config_dir.is_dir():
         raise InputError(f"--config-dir {config_dir} is not a folder. Check the path.")
-    for group in (*GROUPS, "cognitive", *LISTS.values()):
+    for group in (*GROUPS, *LISTS.values()):
         for path in (config_dir / group).glob("*.yaml"):
             if path.stem in option_files(group):
                 raise InputError(f"{path} is named like a built-in option, which would hide it. Rename it.")

@@ -162,13 +162,19 @@ class ArenaAnalysis(Analysing):
 
 
 class ChoiceTraining(Training):
-    """On whole episodes, drawn with replacement."""
+    """On whole episodes, drawn with replacement, or not at all."""
 
+    epochs: Annotated[int, whole(0, 100_000)]
     batch_size: Annotated[int, whole(1, 1024)]
     clip_norm: Positive
     fused: Flag
     epoch_steps: Count
     stopping_fraction: Fraction | None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_best_epoch_of_none(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given | {"stopping_fraction": None} if given.get("epochs") == 0 else given
 
 
 class Pretraining(Options):

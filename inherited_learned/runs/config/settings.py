@@ -12,7 +12,9 @@ GROUPS = ("env", "encoding", "architecture", "analysis", "launcher", "sweeps")  
 FILE_KEYS = ("env.data", "env.edges", "env.charset")  # the digest of what is read stands in for them
 COGNITIVE_KEYS = ("env.agent", "env.model")  # in a choice task, each names a file in cognitive/
 STEPS, STATISTICS = "analysis.steps", "analysis.statistics"
-LISTS = {STEPS: "step", STATISTICS: "statistic"}  # the keys that list components, with the folder of their files
+BASELINES = "analysis.baselines"
+# The keys that list components, with the folder of their files.
+LISTS = {STEPS: "step", STATISTICS: "statistic", BASELINES: "cognitive"}
 
 
 def flatten(config: Mapping[str, Any]) -> Settings:

@@ -8,9 +8,9 @@ from inherited_learned.components.options import fields_of
 from inherited_learned.envs.task import AnyTask
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
-from inherited_learned.runs.config.identity import fingerprint
+from inherited_learned.runs.config.identity import fingerprint, listed_settings
 from inherited_learned.runs.config.kinds import TASK_KEYS, Kind, checked_data, kind_of
-from inherited_learned.runs.config.settings import Settings
+from inherited_learned.runs.config.settings import BASELINES, Settings
 
 _DATA_SETS_KEPT = 4
 
@@ -70,6 +70,7 @@ def task_key(settings: Settings) -> str:
     """Equal for settings that describe one task."""
     groups = ["env", "encoding", "pretrain"]  # building checks the size of the last
     kept = {key: value for key, value in settings.items() if key.partition(".")[0] in groups}
+    kept |= listed_settings(settings, BASELINES)  # they are checked against the task when it is built
     in_arena = "train.epoch_paths" in settings  # where the run's seed draws the tiles
     return fingerprint(
         [kept, settings.get("analysis.kinds"), settings["analysis.level"], settings["seed"] if in_arena else None]

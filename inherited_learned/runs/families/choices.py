@@ -98,12 +98,14 @@ class ChoiceFamily(Family[ChoiceTask]):
     def summary(self, model: Model) -> dict[str, float]:
         """The likelihoods of the network and of the cognitive model, and the latter's parameters."""
         task, params = self.task, self.params
-        metrics = {"train/likelihood": score_choices(model, Batcher.of(self._training_sets[0]))["likelihood"]}
+        metrics: dict[str, float] = {}
+        if self.epochs:
+            metrics["train/likelihood"] = score_choices(model, Batcher.of(self._training_sets[0]))["likelihood"]
         if self.agent:
             predicted = self.agent.replay(trials_of(task.validation), model.actions, **self.fitted).probabilities
             reference = "agent" if task.agent else "cognitive"
             metrics[f"reference/{reference}/likelihood"] = likelihood(predicted, task.validation)
-        if isinstance(model, DisRNN):
+        if isinstance(model, DisRNN) and self.epochs:
             metrics["disrnn/open_latents"] = model.open_latents
         if self._path:
             metrics |= self._path.metrics()
@@ -120,7 +122,7 @@ class ChoiceFamily(Family[ChoiceTask]):
         from inherited_learned.reports.figures.choices import choice_figures
 
         over = "episodes" if self.task.split_by == "episode" else "agents" if self.task.agent else "participants"
-        return choice_figures(self.name, self.folder.curves(), metrics, arrays, over)
+        return choice_figures(self.name, self.folder.curves(), metrics, arrays, over) if self.epochs else {}
 
     def latents(self) -> "DataFrame":
         """Each trial with the network's states and predictions."""

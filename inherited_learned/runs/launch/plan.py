@@ -14,10 +14,12 @@ from inherited_learned.components.source import own_files, own_folders
 from inherited_learned.data.files import DamagedArrays, read_arrays, write_bytes
 from inherited_learned.envs.episode_task import digest_of
 from inherited_learned.errors import InputError
+from inherited_learned.runs.config.baselines import baseline_notes
 from inherited_learned.runs.config.check import column_keys
 from inherited_learned.runs.config.compose import Request
 from inherited_learned.runs.config.identity import (
     Analysis,
+    baselines_in,
     fingerprint,
     listed_settings,
     statistics_in,
@@ -25,7 +27,15 @@ from inherited_learned.runs.config.identity import (
     training_identity,
     training_settings,
 )
-from inherited_learned.runs.config.settings import COGNITIVE_KEYS, FILE_KEYS, STATISTICS, STEPS, Settings, section
+from inherited_learned.runs.config.settings import (
+    BASELINES,
+    COGNITIVE_KEYS,
+    FILE_KEYS,
+    STATISTICS,
+    STEPS,
+    Settings,
+    section,
+)
 from inherited_learned.runs.config.tasks import task_key
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.trial import try_network
@@ -103,6 +113,7 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
     tasks: dict[str, _Packed] = {}
     planned: dict[str, PlannedRun] = {}
     tried, swept = set[str](), _swept_files_and_columns(requests)
+    notes: list[str] = []
     for request in requests:
         settings, params = request.settings, training_settings(request.settings)
         key, network = (
@@ -111,6 +122,7 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
         )
         if key not in tasks or network not in tried:
             task = request.tasks.build(settings)
+            notes += baseline_notes(task, settings)
             is_own = any(f"{group}.{TARGET}" in params for group in ("env", "encoding"))
             tasks[key] = _Packed(task.pack(), task.source, task.digest, digest_of(task.episodes) if is_own else "")
         if network not in tried:
@@ -123,6 +135,8 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
             manifest = Manifest(identity, params, _changes(params, request.defaults), source, digest, swept=told_by)
             planned[identity] = _planned(manifest, content, settings)
         planned[identity] = _with_analysis(planned[identity], request)
+    for note in dict.fromkeys(notes):
+        log.warning(note)
     if any(map(_has_other_data, planned.values())):
         log.warning(
             "Note: an earlier run has the same settings and other data, so this one is new. If the data should not "
@@ -155,15 +169,18 @@ def _filing(settings: Settings) -> Filing:
 
 
 def _with_analysis(entry: PlannedRun, request: Request) -> PlannedRun:
-    steps, statistics = (listed_settings(request.settings, key) for key in (STEPS, STATISTICS))
+    steps, statistics, baselines = (listed_settings(request.settings, key) for key in (STEPS, STATISTICS, BASELINES))
     run, level = entry.run, request.settings["analysis.level"]
     ours = {key: value for key, value in request.settings.items() if key.count(".") == 1 and key != "analysis.level"}
     changes = _changes({key: value for key, value in ours.items() if key.startswith("analysis.")}, request.defaults)
-    analysis = Analysis(level, section(ours, "analysis"), changes, steps=steps, statistics=statistics)
+    analysis = Analysis(
+        level, section(ours, "analysis"), changes, steps=steps, statistics=statistics, baselines=baselines
+    )
     if any(earlier.covers(analysis) for earlier in run.analyses):
         return entry
     others = [earlier for earlier in run.analyses if not analysis.covers(earlier)]
-    called = (*run.components, *steps_in(steps), *(each for each in statistics_in(statistics) if not each.is_builtin))
+    listed = (*statistics_in(statistics), *baselines_in(baselines))
+    called = (*run.components, *steps_in(steps), *(each for each in listed if not each.is_builtin))
     run = replace(run, analyses=(*others, analysis), components=called, import_folders=own_folders() if called else ())
     return replace(entry, run=run)
 

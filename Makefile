@@ -87,3 +87,4 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.audit
 	$(BIN)/python -m benchmarks.known_answers
 	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.model_recovery

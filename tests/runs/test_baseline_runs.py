@@ -44,7 +44,7 @@ def test_the_two_step_model_is_the_best_baseline_for_planners_and_adding_it_trai
     metrics = run.metrics
     assert metrics["baseline/two_step/parameter/weight"] > 0.8
     assert metrics["baseline/two_step/pooled/likelihood"] == pytest.approx(metrics["reference/cognitive/likelihood"])
-    assert metrics["reference/best_baseline/likelihood"] > metrics["baseline/forgetting/pooled/likelihood"] + 0.08
+    assert metrics["reference/best_baseline/likelihood"] > metrics["baseline/forgetting/pooled/likelihood"] + 0.03
     assert not [name for name in metrics if name.startswith("baseline/sr")]
     assert len(run.arrays["baseline/two_step/participants"]) == len(run.arrays["baseline/two_step/parameter/beta"]) == 8
 

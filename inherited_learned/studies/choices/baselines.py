@@ -29,7 +29,7 @@ def score_baseline(task: ChoiceTask, name: str, agent: Agent) -> Findings:
     metrics = prefixed("parameter", {key: fit.parameters[key] for key in pooled.model.free})
     metrics |= {"converged": fit.converged, "at_limits": fit.at_limits}
     metrics |= prefixed("pooled", _scores(task, agent.replay(trials, responses, **fit.parameters).probabilities, size))
-    arrays, groups = {}, task.episodes.groups
+    arrays, groups = dict[str, np.ndarray](), task.episodes.groups
     if size and groups is not None and len(np.unique(groups[~task.held_out])) >= FEWEST_PARTICIPANTS:
         predicted, arrays = _individually(task, pooled)
         metrics |= prefixed("individual", _scores(task, predicted, 2 * size))

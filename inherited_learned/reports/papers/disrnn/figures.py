@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from inherited_learned.analysis.statistics import bca_interval
 from inherited_learned.auditing.report.style import COLOURS
+from inherited_learned.reports.baselines import all_baselines, baselines_for
 from inherited_learned.reports.figures import choices as choice_plots
 from inherited_learned.reports.figures.plots import new_figure, set_caption
 from inherited_learned.reports.folds import Folds, folds_of
@@ -114,12 +115,16 @@ def people(results: Results, where: str) -> tuple[Figure, str]:
     """Each real participant's held-out likelihood under each model."""
     title = "Real people: Held-out likelihood"
     figure, captions = new_figure(title, size=(11, 4.8)), []
+    among = all_baselines(results)
     for axes, (name, model, setups) in zip(figure.subplots(1, 2, width_ratios=(5, 3)), DATA_SETS.values(), strict=True):
         scores: dict[str, dict[str, float]] = {}
         for label, setup in setups.items():
             if (folds := folds_of(results, setup)) is None or not folds.by_participant():
                 return notice(title, Missing(command_for(setup)), where)
-            scores.setdefault(model, folds.by_participant("reference/cognitive/"))
+            if baselines := baselines_for(folds, among):
+                scores.setdefault("Best baseline", baselines.best())
+            else:
+                scores.setdefault(model, folds.by_participant("reference/cognitive/"))
             scores[label] = folds.by_participant()
             captions.append(caption_of(folds.sample([0]), "").strip().replace("n=", "Folds: n=", 1))
         for place, each in enumerate(scores.values()):

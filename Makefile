@@ -13,7 +13,7 @@ KEYS := seed target device output_dir force dry_run sweeps env% encoding% archit
 STRAY := $(strip $(foreach name,$(filter $(KEYS),$(.VARIABLES)),$(if $(filter command,$(origin $(name))),$(name))))
 $(if $(STRAY),$(error Put options inside ARGS, as in ARGS="$(firstword $(STRAY))=..."))
 
-.PHONY: help install demo run paper paper-tables publish ui test test-system test-oldest lint bench
+.PHONY: help install demo run paper paper-tables publish ui test test-system test-oldest lint docs bench
 
 help:  ## list these targets; ARGS="key=value ..." passes options on
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -76,6 +76,9 @@ lint: install  ## ruff and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: install  ## build the manual; then open site/index.html
+	$(BIN)/python -m mkdocs build
 
 bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.epoch $(ARGS)

@@ -12,6 +12,7 @@ from scipy.special import softmax
 from inherited_learned.components.options import EpisodeCount, IdleSeed, Seed, Simulated, whole
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.data.files import pack_arrays
+from inherited_learned.kernels.paths import move_rats
 
 HALF_SIDE = 1.1  # metres
 STEPS, SECONDS = 100, 15.0  # of one path, as the network sees it
@@ -61,21 +62,9 @@ def simulate_paths(count: int, rng: np.random.Generator) -> Paths:
 
 def move(position: np.ndarray, heading: np.ndarray, speed: np.ndarray, turn: np.ndarray) -> tuple[np.ndarray, ...]:
     """One tick. A rat that is near a wall and heading into it slows, and turns to run along it."""
-    east, north = np.abs(position).T
-    near = np.flatnonzero(HALF_SIDE - np.maximum(east, north) < _WALL_ZONE)
-    gaps = HALF_SIDE - np.hstack([position[near], -position[near]])  # to the east, north, west and south walls
-    into_wall = _wrapped(heading[near] - gaps.argmin(axis=1) * np.pi / 2)
-    avoiding = np.abs(into_wall) < np.pi / 2
-    heading, speed = heading + turn, speed.astype(float)
-    heading[near] += avoiding * np.copysign(np.pi / 2 - np.abs(into_wall), into_wall)
-    speed[near[avoiding]] *= _WALL_SLOWING
-    heading, distance = _wrapped(heading), speed * _TICK
-    step = np.column_stack([distance * np.cos(heading), distance * np.sin(heading)])
-    return (position + step).clip(-HALF_SIDE, HALF_SIDE), heading
-
-
-def _wrapped(angle: np.ndarray) -> np.ndarray:
-    return (angle + np.pi) % (2 * np.pi) - np.pi
+    position, heading = position.copy(), heading.copy()
+    move_rats(position, heading, speed * _TICK, turn, HALF_SIDE, _WALL_ZONE, _WALL_SLOWING)
+    return position, heading
 
 
 def heading_drives(heading: np.ndarray) -> np.ndarray:

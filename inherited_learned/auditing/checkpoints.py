@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+import zipfile
 from collections.abc import Mapping
 from glob import glob
 from numbers import Real
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 
 from inherited_learned.errors import InputError, describe
 
-_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors")
+_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".zip")
 _IN_A_FOLDER = ("model.safetensors", "pytorch_model.bin")  # as Hugging Face's trainer keeps each checkpoint
 _WEIGHTS_KEYS = ("state_dict", "model_state_dict", "model")
 _BY_HAND = "Pass checkpoints={step: path, ...}."
@@ -74,6 +75,9 @@ def _read(path: Path) -> Any:
             from safetensors.torch import load_file
 
             return load_file(path)
+        if path.suffix == ".zip":  # as Stable-Baselines3 saves an agent
+            with zipfile.ZipFile(path) as archive, archive.open("policy.pth") as weights:
+                return torch.load(weights, map_location="cpu", weights_only=True)
         return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise InputError(

@@ -147,9 +147,9 @@ def as_modules(model: Any) -> list[nn.Module]:
     models = list(model) if isinstance(model, list | tuple) and model else [model]
     for index, each in enumerate(models):
         if not isinstance(each, nn.Module):
-            raise InputError(
-                f"{_named(index)} is a {type(each).__name__}, not a torch.nn.Module. For arrays, use audit_states."
-            )
+            has_policy = isinstance(getattr(each, "policy", None), nn.Module)
+            fix = "Pass its network, as in agent.policy." if has_policy else "For arrays, use audit_states."
+            raise InputError(f"{_named(index)} is a {type(each).__name__}, not a torch.nn.Module. {fix}")
         if isinstance(unwrapped(each), torch.jit.ScriptModule):
             raise InputError(
                 f"{_named(index)} is a TorchScript module, whose inner calls cannot be seen. Pass the module that it "

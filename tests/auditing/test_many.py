@@ -11,7 +11,7 @@ import torch
 
 import inherited_learned as il
 from inherited_learned.auditing import ladder
-from inherited_learned.auditing.checkpoints import checkpoints_of
+from inherited_learned.auditing.checkpoints import checkpoints_of, weights_of
 from tests.auditing.cases import HOSTILE
 from tests.auditing.wired import QUICK, TwoParts, two_inputs
 
@@ -114,6 +114,18 @@ def test_steps_are_read_from_names_or_the_doubt_is_named(tmp_path, names, steps)
             checkpoints_of(tmp_path)
     else:
         assert list(checkpoints_of(str(tmp_path))) == steps
+
+
+def test_the_checkpoints_of_stable_baselines_are_read(tmp_path):
+    from stable_baselines3 import PPO
+
+    agent = PPO("MlpPolicy", "CartPole-v1", device="cpu")
+    agent.save(tmp_path / "rl_model_500_steps")
+    ((step, path),) = checkpoints_of(tmp_path).items()
+    torch.testing.assert_close(weights_of(path, step), agent.policy.state_dict())
+    assert step == 500
+    with pytest.raises(il.InputError, match=r"agent\.policy"):
+        il.audit(agent, two_inputs())
 
 
 class Payload:

@@ -93,12 +93,13 @@ def varies(observations: np.ndarray) -> bool:
 
 
 def flat_rows(observations: np.ndarray) -> np.ndarray:
-    """`(steps, features)` floats, with the same values: each step's entries flattened, side by side."""
+    """`(steps, features)` floats, with each step's entries flattened, side by side. Bytes become 0 to 1."""
     if is_flat(observations):
         return observations
     if is_tokens(observations):
         raise InputError("Token ids are not features. Give each token as a one-hot row, with Episodes.from_arrays.")
-    return np.hstack([part.reshape(len(part), -1) for part in parts_of(observations).values()], dtype=np.float32)
+    parts = (part / np.float32(255) if part.dtype == np.uint8 else part for part in parts_of(observations).values())
+    return np.hstack([part.reshape(len(part), -1) for part in parts], dtype=np.float32)
 
 
 def form_of(observations: np.ndarray) -> str:

@@ -28,7 +28,7 @@ def test_every_form_is_selected_and_chunked_with_its_values_and_types(lengths, p
     ]:
         found = episodes.select(order).chunked(piece).observations[key]
         np.testing.assert_array_equal(found, np.concatenate(parts[::-1]), strict=True)
-    assert flat_rows(by_key.observations)[0].tolist() == [*images[0][0].flat, ids[0][0]]
+    assert flat_rows(by_key.observations)[0].tolist() == pytest.approx([*(images[0][0] / 255).flat, ids[0][0]])
 
 
 def test_padding_on_either_side_is_dropped_from_ids_and_labels():

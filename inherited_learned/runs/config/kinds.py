@@ -13,6 +13,7 @@ from inherited_learned.auditing.targets import targets_of
 from inherited_learned.components.component import Component
 from inherited_learned.components.options import Options, fields_of
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.observations import is_flat
 from inherited_learned.data.splits import hold_out_fraction, hold_out_group
 from inherited_learned.envs.arena import ArenaTask
 from inherited_learned.envs.choice_task import ChoiceData
@@ -47,9 +48,11 @@ def _maze_task(data: MazeData, settings: Settings) -> Task:
 
 
 def _episode_task(episodes: Episodes, settings: Settings) -> EpisodeTask:
-    observations = _encoded(episodes, episodes.steps, "steps", settings)
-    names = episodes.feature_names if settings["encoding"] == "none" else None
-    episodes = replace(episodes, observations=observations, feature_names=names)
+    as_given = settings["encoding"] == "none"
+    if is_flat(episodes.observations) or not as_given:  # images stay as they are, and so in bytes
+        observations = _encoded(episodes, episodes.steps, "steps", settings)
+        names = episodes.feature_names if as_given else None
+        episodes = replace(episodes, observations=observations, feature_names=names)
     if settings["analysis.level"] == "full":
         _require_auditable(episodes, settings.get("analysis.kinds") or {})
     has_groups = episodes.groups is not None and len(np.unique(episodes.groups)) > 1

@@ -28,10 +28,19 @@ def gym_returns(
     A Stable-Baselines3 policy plays by its own `predict`. Any other model is given the episode so far, as
     `(1, time, ...)`, and its last output is the action, or has a score for each discrete action.
 
-    env: one Gymnasium environment. Episode `i` starts from `reset(seed=seed + i)`.
-    stateful: the model plays one step a call, as `outputs, state = model(x, state)`, with None for the first state.
-    policy: for any other way of playing, `policy(model)` returns a policy such as `collect_episodes` takes.
-    max_steps: where to cut an episode, since a lesioned agent may never end one.
+    Args:
+        env: one Gymnasium environment.
+        episodes: how many to play at each call.
+        stateful: the model plays one step a call, as `outputs, state = model(x, state)`, with None for the first state.
+        policy: for any other way of playing, `policy(model)` returns a policy such as `collect_episodes` takes.
+        seed: episode `i` starts from `reset(seed=seed + i)`.
+        max_steps: where to cut an episode, since a lesioned agent may never end one.
+
+    Examples:
+        >>> import gymnasium
+        >>> evaluate = il.gym_returns(gymnasium.make("CartPole-v1"), episodes=10)
+        >>> evaluate(torch.nn.Linear(4, 2)).shape
+        (10,)
     """
     if hasattr(getattr(env, "unwrapped", env), "num_envs"):
         raise InputError("gym_returns takes a single environment, so that it can seed each episode. Pass one.")
@@ -67,7 +76,7 @@ class _Greedy:
         width = int(choices or np.prod(self.space.shape))
         if outputs is None or outputs.numel() not in (width, width * len(self.seen)):
             raise InputError(f"The model does not give {width} outputs a step, for {self.space}. Pass policy=.")
-        last = outputs.reshape(-1, width)[-1].float().cpu().numpy()
+        last = outputs.reshape(-1, width)[-1].detach().float().cpu().numpy()
         if choices:
             return self.space.start + last.argmax()
         return last.reshape(self.space.shape).clip(self.space.low, self.space.high)

@@ -44,8 +44,9 @@ plugins:
         python:
           paths: [.]
           options:
-            heading_level: 3
+            heading_level: 2
             members_order: source
+            show_labels: false
             filters: ["!^_"]
             docstring_section_style: list
             docstring_options: {returns_multiple_items: false, returns_named_value: false, warn_missing_types: false}
@@ -86,3 +87,11 @@ nav:
   - Look up:
       - reference.md
       - speed.md
+  - Python API:
+      - api/README.md
+      - api/episodes.md
+      - api/audits.md
+      - api/reports.md
+      - api/statistics.md
+      - api/dynamics.md
+      - api/runs.md

@@ -6,7 +6,15 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Something that the user can put right. The message names the cause and the fix."""
+    """Something that the user can put right. The message names the cause and the fix.
+
+    Examples:
+        >>> try:
+        ...     il.audit(model, episodes, seeds=1)
+        ... except il.InputError as error:
+        ...     print(error)
+        This audit has no option 'seeds'. Did you mean seed?
+    """
 
 
 class UserCodeError(Exception):

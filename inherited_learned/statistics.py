@@ -61,7 +61,16 @@ def _checked(factory: Callable[_Keys, Statistic]) -> Callable[_Keys, Statistic]:
 
 @_checked
 def participation_ratio(*, smallest_effect: FromZero | None = None, mask: Any = None) -> Statistic:
-    """How many dimensions the states use: (Σλ)² / Σλ² over the eigenvalues of their covariance."""
+    """How many dimensions the states use: (Σλ)² / Σλ² over the eigenvalues of their covariance.
+
+    Args:
+        smallest_effect: the least difference that matters; by default 5% of the statistic's size.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.participation_ratio()
+        >>> value = statistic(states_of(model), episodes)
+    """
     return Statistic(
         lambda states, episodes: population.participation_ratio(states),
         smallest_effect,
@@ -76,9 +85,16 @@ def ccgp(
 ) -> Statistic:
     """Cross-condition generalisation: the accuracy with which `variable` is read in conditions that were not fitted.
 
-    variable: a label with two values.
-    conditions: the other labels, whose values with those of `variable` make the conditions.
-    penalty: of the ridge classifier, as a share of the states' total variance.
+    Args:
+        variable: a label with two values.
+        conditions: the other labels, whose values with those of `variable` make the conditions.
+        penalty: of the ridge classifier, as a share of the states' total variance.
+        smallest_effect: the least difference that matters.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.ccgp("east", conditions=["north"])
+        >>> value = statistic(states_of(model), episodes)
     """
 
     def function(states: np.ndarray, episodes: Episodes) -> float:
@@ -96,7 +112,18 @@ def ccgp(
 
 @_checked
 def parallelism(variable: str, conditions: Names, *, smallest_effect: FromZero = 0.05, mask: Any = None) -> Statistic:
-    """The mean cosine between the directions that code `variable` in different conditions. Its keys are `ccgp`'s."""
+    """The mean cosine between the directions that code `variable` in different conditions.
+
+    Args:
+        variable: a label with two values.
+        conditions: the other labels, whose values with those of `variable` make the conditions.
+        smallest_effect: the least difference that matters.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.parallelism("east", conditions=["north"])
+        >>> value = statistic(states_of(model), episodes)
+    """
 
     def function(states: np.ndarray, episodes: Episodes) -> float:
         known, condition = labels.known_conditions(episodes)
@@ -110,7 +137,18 @@ def parallelism(variable: str, conditions: Names, *, smallest_effect: FromZero =
 def shattering(
     conditions: Names, *, penalty: Positive = 0.01, smallest_effect: FromZero = 0.05, mask: Any = None
 ) -> Statistic:
-    """The mean held-out accuracy over all balanced splits of the conditions that these labels make."""
+    """The mean held-out accuracy over all balanced splits of the conditions that these labels make.
+
+    Args:
+        conditions: the labels whose combinations of values are the conditions.
+        penalty: of the ridge classifier, as a share of the states' total variance.
+        smallest_effect: the least difference that matters.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.shattering(["east", "north"])
+        >>> value = statistic(states_of(model), episodes)
+    """
 
     def prepare(episodes: Episodes) -> Episodes:
         return replace(episodes, labels=labels.conditions_of(episodes, _listed(conditions)).as_labels())
@@ -127,7 +165,19 @@ def shattering(
 def selectivity(
     variable: str, *, threshold: Fraction = 0.1, bins: Bins = 10, smallest_effect: FromZero = 0.05, mask: Any = None
 ) -> Statistic:
-    """The share of units of whose variance `variable` explains more than `threshold`. A number is put into `bins`."""
+    """The share of units of whose variance `variable` explains more than `threshold`. A number is put into `bins`.
+
+    Args:
+        variable: a label.
+        threshold: a share of a unit's variance.
+        bins: how many, with equal counts.
+        smallest_effect: the least difference that matters.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.selectivity("east", threshold=0.2)
+        >>> value = statistic(states_of(model), episodes)
+    """
 
     def prepare(episodes: Episodes) -> Episodes:
         return replace(episodes, labels={"bin": labels.bins_of(episodes, variable, bins, equal_counts=True)})
@@ -144,7 +194,18 @@ def selectivity(
 def spatial_information(
     position: str = "position", *, bins: Bins = 20, smallest_effect: FromZero = 0.05, mask: Any = None
 ) -> Statistic:
-    """Skaggs's information in bits, averaged over the units that are ever active. `position` may also name places."""
+    """Skaggs's information in bits, averaged over the units that are ever active. `position` may also name places.
+
+    Args:
+        position: a label.
+        bins: along each of its columns.
+        smallest_effect: the least difference that matters.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.spatial_information("position", bins=5)
+        >>> value = statistic(states_of(model), episodes)
+    """
 
     def prepare(episodes: Episodes) -> Episodes:
         return replace(episodes, labels={"bin": labels.bins_of(episodes, position, bins, equal_counts=False)})
@@ -167,7 +228,21 @@ def gridness(
     smallest_effect: FromZero = 0.05,
     mask: Any = None,
 ) -> Statistic:
-    """The share of units whose grid score is above `threshold`, in maps of the square that holds the positions."""
+    """The share of units whose grid score is above `threshold`, in maps of the square that holds the positions.
+
+    Args:
+        position: a label with two columns.
+        bins: along each side of a unit's map.
+        threshold: the grid score above which a unit counts.
+        form: the score sets a map's match to itself when turned by 60° and 120° against that at 30°, 90° and 150°.
+            `mean` takes the means of the two, and `minmax` the least of the first and the greatest of the second.
+        smallest_effect: the least difference that matters.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.gridness("position", bins=10)
+        >>> value = statistic(states_of(model), episodes)
+    """
 
     def prepare(episodes: Episodes) -> Episodes:
         places = labels.numbers_of(episodes, position)
@@ -191,7 +266,18 @@ def gridness(
 def time_cells(
     *, bins: Bins = 20, reliability: Fraction = 0.5, smallest_effect: FromZero = 0.05, mask: Any = None
 ) -> Statistic:
-    """The share of units that are tuned to the step number, with curves that correlate above `reliability`."""
+    """The share of units that are tuned to the step number, with curves that correlate above `reliability`.
+
+    Args:
+        bins: of the step number.
+        reliability: the least correlation between a unit's curves in two halves of the episodes.
+        smallest_effect: the least difference that matters.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.time_cells(bins=10)
+        >>> value = statistic(states_of(model), episodes)
+    """
 
     def prepare(episodes: Episodes) -> Episodes:
         if episodes.lengths.max() < 3:
@@ -207,7 +293,17 @@ def time_cells(
 
 @_checked
 def cka(reference: Any, *, smallest_effect: FromZero = 0.05, mask: Any = None) -> Statistic:
-    """Linear centred kernel alignment with `reference`: a label's name, or an array such as recorded neurons."""
+    """Linear centred kernel alignment with `reference`: a label's name, or an array such as recorded neurons.
+
+    Args:
+        reference: a label's name, or an array with one row a step.
+        smallest_effect: the least difference that matters.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.cka("position")
+        >>> value = statistic(states_of(model), episodes)
+    """
     named = isinstance(reference, str)
 
     def prepare(episodes: Episodes) -> Episodes:
@@ -225,7 +321,18 @@ def cka(reference: Any, *, smallest_effect: FromZero = 0.05, mask: Any = None) -
 def stable_points(
     *, input: Any = None, starts: Starts = 64, tolerance: Tolerance = 1e-6, smallest_effect: FromZero = 0.5
 ) -> Statistic:
-    """How many stable fixed points the network has at a constant `input`. The keys are those of `fixed_points`."""
+    """How many stable fixed points the network has at a constant `input`.
+
+    Args:
+        input: the constant input, as one step's observation. By default it is zero.
+        starts: from how many states to search.
+        tolerance: as in `fixed_points`.
+        smallest_effect: the least difference that matters.
+
+    Examples:
+        >>> statistic = il.statistics.stable_points(starts=16)
+        >>> value = statistic(model, episodes)
+    """
 
     def count(found: FixedPoints) -> float:
         if any(not line.unstable for line in found.lines):
@@ -241,7 +348,18 @@ def stable_points(
 def slowest_time_constant(
     *, input: Any = None, starts: Starts = 64, tolerance: Tolerance = 1e-6, smallest_effect: FromZero | None = None
 ) -> Statistic:
-    """The longest −1 / ln|λ| at any stable fixed point, in steps. A line or a marginal point counts as a million."""
+    """The longest −1 / ln|λ| at any stable fixed point, in steps. A line or a marginal point counts as a million.
+
+    Args:
+        input: the constant input, as one step's observation. By default it is zero.
+        starts: from how many states to search.
+        tolerance: as in `fixed_points`.
+        smallest_effect: the least difference that matters; by default 5% of the statistic's size.
+
+    Examples:
+        >>> statistic = il.statistics.slowest_time_constant(starts=16)
+        >>> value = statistic(model, episodes)
+    """
 
     def slowest(found: FixedPoints) -> float:
         constants = [

@@ -28,12 +28,19 @@ MARGIN = 1e-6  # an eigenvalue whose modulus is this close to 1 neither grows no
 
 
 class Line(NamedTuple):
-    """Fixed points that form a continuum, by a sample of them. A ring is a line too, and a sheet has dimension 2."""
+    """Fixed points that form a continuum, by a sample of them. A ring is a line too, and a sheet has dimension 2.
 
-    points: np.ndarray  # (sample, units)
-    eigenvalues: np.ndarray  # (sample, units), the largest in modulus first
+    Attributes:
+        points: `(sample, units)`.
+        eigenvalues: `(sample, units)`, the largest in modulus first.
+        dimension: 1 for a line or a ring.
+        unstable: how many directions lead away from it; 0 for a line attractor.
+    """
+
+    points: np.ndarray
+    eigenvalues: np.ndarray
     dimension: int
-    unstable: int  # directions away from it; 0 for a line attractor
+    unstable: int
 
 
 class Found(NamedTuple):

@@ -41,11 +41,23 @@ def audit_many(
 ) -> ReportGrid:
     """Audit each layer at each checkpoint, against the same twins, with `alpha` shared among all the verdicts.
 
-    model: a trained module, or a list of them. With checkpoints it only gives the architecture.
-    layers: names, as `audit` takes one. By default, the only recurrent layer.
-    checkpoints: `{step: weights}`, each a state dict, a module or a path; or a folder or pattern of such files.
-    options: those of `audit`. `start` may also be one of the steps. There is no conditional gain unless it is asked
-        for. Lesions are made only if `score`, `evaluate` or `lesion_controls` is given, at the last checkpoint.
+    Args:
+        model: a trained module, or a list of them. With checkpoints it only gives the architecture.
+        episodes: the inputs to run it on, and the labels to look for.
+        layers: names, as `audit` takes one, in order of depth. By default, the only recurrent layer.
+        checkpoints: `{step: weights}`, each a state dict, a module or a path; or a folder or pattern of such files.
+        **options: those of `audit`. `start` may also be one of the steps. There is no conditional gain unless it is
+            asked for. Lesions are made only if `score`, `evaluate` or `lesion_controls` is given, at the last
+            checkpoint.
+
+    Returns:
+        A `ReportGrid`, with a verdict for each layer, checkpoint and label.
+
+    Examples:
+        >>> saved = {0: start, 200: model.state_dict()}
+        >>> grid = il.audit_many(model, episodes, checkpoints=saved, start=0, untrained=Network, labels=["position"])
+        >>> grid.verdicts
+        {('rnn', 0, 'position'): 'inherited', ('rnn', 200, 'position'): 'both'}
     """
     if "layer" in options:
         raise InputError("audit_many takes a list of layers: write layers=[...] in place of layer=.")

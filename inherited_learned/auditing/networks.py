@@ -36,19 +36,32 @@ def audit(
 ) -> Report:
     """For each label, how much of what a linear probe finds in a layer's states was there without training.
 
-    model: a trained module, or a list of them from several seeds. It is left exactly as it was.
-    layer: the submodule, or method of one, whose result is the states. By default, the only recurrent layer.
-    forward: `forward(model, inputs)` if the model is not called with just `(batch, time, features)`.
-    untrained: the step-0 state dict or module, a function that builds a new network, or a list of these.
-    start: the network's own step-0 state dict or module, or one for each model. The comparison with it is paired.
-    frozen: the names of parts that were never trained, which the twins keep.
-    twins: how many fresh initialisations to make.
-    score: `score(outputs, episodes)` measures behaviour under lesions: one value a step, and more is better.
-    evaluate: in place of `score`, `evaluate(model)` plays with the intact or lesioned copy that it is given, and
-        returns one score an episode.
-    encoder: the submodule that turns inputs into features. What was learned is split between it and the rest.
-    gains: also try a twin with the weights whose names contain `recurrent` multiplied by each of these.
-    options: `kinds`, `mask`, `initial_state`, `smallest_effect`, `seed` and the rest; see docs/audit.md.
+    Args:
+        model: a trained module, or a list of them from several seeds. It is left exactly as it was.
+        episodes: the inputs to run it on, and the labels to look for.
+        layer: the submodule, or method of one, whose result is the states. By default, the only recurrent layer.
+        forward: `forward(model, inputs)`, if the model is not called with just `(batch, time, features)`.
+        untrained: what to make the untrained twins from: a function or class that builds a new network, a state dict
+            or module from before training, or a list of these.
+        start: this very network's state dict or module from before training, or one for each model. The verdicts then
+            compare the network with that, and not with the twins.
+        frozen: the names of parts that were never trained, which the twins keep.
+        twins: how many fresh initialisations to make.
+        score: `score(outputs, episodes)` measures behaviour under lesions: one value a step, and more is better.
+        evaluate: in place of `score`, `evaluate(model)` plays with the intact or lesioned copy that it is given, and
+            returns one score an episode.
+        encoder: the submodule that turns inputs into features. What was learned is split between it and the rest.
+        gains: also try a twin whose recurrent weights are multiplied by each of these.
+        recurrent: a part of those weights' names.
+        **options: `labels`, `kinds`, `mask`, `statistics`, `smallest_effect`, `seed` and the rest of `Options`.
+
+    Returns:
+        A `Report`, with a verdict for each label.
+
+    Examples:
+        >>> report = il.audit(model, episodes, layer="rnn", start=start, untrained=Network, labels=["position"])
+        >>> report.verdicts
+        {'position': 'both'}
     """
     plan, originals = Plan.of(episodes, options), as_modules(model)
     given = ModelOptions(

@@ -13,22 +13,43 @@ from inherited_learned.errors import InputError, suggest
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Options:
-    """The keywords of `audit` that `audit_states` shares. docs/audit.md describes each."""
+    """The further keywords of `audit`, `audit_states` and `audit_many`. docs/audit.md has the details.
 
-    labels: Sequence[str] | None = None  # which to audit; by default all
+    Attributes:
+        labels: which labels to audit; by default all.
+        kinds: by label, `"class"`, `"number"`, `"vector"`, `"angle"` or `"degrees"`. Angles are never guessed.
+        mask: the steps to score, or the name of a label that marks them; or a dict of these by label.
+        initial_state: `(episodes, ...)`, for a model that takes one.
+        references: by name, further per-step features to probe, such as an ideal observer's beliefs.
+        statistics: by name, each a `Statistic` or a function of `(states, episodes)`, to compare with the twins'.
+        smallest_effect: the smallest difference in score that matters.
+        alpha: the rate of false credit for learning, over all the labels.
+        readout_noise: the SD of the noise in a second comparison, relative to the states'; 0 skips it.
+        window: how many steps of input the rung `recent` holds.
+        conditional: whether to work out what the trained states add to the clock, the input and a twin together.
+        split_by: `"group"` or `"episode"`: what is held out whole. By default it is the group, if there are any.
+        folds: into how many parts the episodes are split. Each is held out in turn.
+        held_out: in place of the folds, an `(episodes,)` mask of those to hold out.
+        lesion_controls: random subspaces for each lesion; 0 skips the lesions.
+        seed: of the twins, the folds and all else that is random.
+        title: of the report.
+        progress: whether to show progress.
+    """
+
+    labels: Sequence[str] | None = None
     kinds: Mapping[str, str] = field(default_factory=dict)
-    mask: Any = None  # the steps to score, or the name of a label that marks them; or one of these for each label
-    initial_state: ArrayLike | None = None  # (episodes, ...)
-    references: Mapping[str, Any] = field(default_factory=dict)  # further rungs, such as a filter's beliefs
-    statistics: Mapping[str, Any] | None = None  # functions of (states, episodes), by name
+    mask: Any = None
+    initial_state: ArrayLike | None = None
+    references: Mapping[str, Any] = field(default_factory=dict)
+    statistics: Mapping[str, Any] | None = None
     smallest_effect: float = SMALLEST_EFFECT
     alpha: float = 0.05
     readout_noise: float = 0.1
     window: int = 8
     conditional: bool = True
-    split_by: str | None = None  # by default "group" where there are groups, and otherwise "episode"
+    split_by: str | None = None
     folds: int = 2
-    held_out: ArrayLike | None = None  # (episodes,) mask, in place of the folds
+    held_out: ArrayLike | None = None
     lesion_controls: int = 5
     seed: int = 0
     title: str = "Learned or inherited?"

@@ -20,9 +20,21 @@ _ONE_TWIN = "There is one untrained network, so the spread between initialisatio
 def audit_states(trained: Any, untrained: Any, episodes: Episodes, *, start: Any = None, **options: Any) -> Report:
     """Audit arrays of states, as `audit` does a network, without the lesions.
 
-    `trained` and `untrained` are each one network's states or a list of several. One network's states are
-    `(steps, units)`, `(episodes, time, units)`, or a list with `(time, units)` for each episode.
-    `start` is the states of each trained network's own step-0 weights. With it, `untrained` may be None.
+    Args:
+        trained: one network's states, or a list of several networks'. One network's are `(steps, units)`,
+            `(episodes, time, units)`, or a list with `(time, units)` for each episode.
+        untrained: likewise, of networks that were never trained. Give several. With `start`, it may be None.
+        episodes: the episodes in which the states were recorded, with the labels to look for.
+        start: the states of each trained network's own weights from before training.
+        **options: those of `Options`.
+
+    Returns:
+        A `Report`, with a verdict for each label.
+
+    Examples:
+        >>> twins = [states_of(Network()) for _ in range(8)]
+        >>> il.audit_states(states_of(model), twins, episodes, labels=["position"]).verdicts
+        {'position': 'both'}
     """
     plan = Plan.of(episodes, options)
     seeds = _networks(trained, episodes, "trained")

@@ -19,16 +19,36 @@ _MOST_SLIPS = 4  # distinct fractions among actions that are taken for mistakes,
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Episodes:
-    """Episode `i` is rows `offsets[i]:offsets[i + 1]` of every per-step array."""
+    """Sequences of any lengths, such as trials or sessions, with their actions and labels.
 
-    observations: np.ndarray  # (steps, features), or images, tokens or a dict: see data/observations.py
-    offsets: np.ndarray  # (episodes + 1,)
-    actions: np.ndarray | None = None  # (steps,), UNSCORED where there is none; or (steps, size) if continuous
-    labels: Mapping[str, np.ndarray] = field(default_factory=dict)  # each (steps, ...)
-    groups: np.ndarray | None = None  # (episodes,): the mouse or participant
-    feature_names: tuple[str, ...] | None = None  # from a file: `speed`, or `cue=left` for a category
-    action_names: tuple[str, ...] | None = None  # the response that each code stands for
-    timed: bool = True  # False for samples, which a model gets with no time axis
+    Build them with `from_arrays`, `from_tokens`, `from_samples`, `read_episodes` or `collect_episodes`. They lie
+    end to end: episode `i` is rows `offsets[i]:offsets[i + 1]` of every per-step array.
+
+    Attributes:
+        observations: `(steps, features)`; or images, tokens or a dict, as `data/observations.py` holds them.
+        offsets: `(episodes + 1,)`.
+        actions: `(steps,)`, with −1 where none is scored; or `(steps, size)` if they are continuous.
+        labels: by name, each `(steps, ...)`.
+        groups: `(episodes,)`, the mouse or participant of each.
+        feature_names: from a file: `speed`, or `cue=left` for a category.
+        action_names: the response that each code stands for.
+        timed: False for samples, which a model gets with no time axis.
+
+    Examples:
+        >>> len(episodes), episodes.steps, episodes.labels["position"].shape
+        (100, 2000, (2000, 2))
+        >>> len(episodes.select(range(10))), len(episodes.chunked(5))
+        (10, 400)
+    """
+
+    observations: np.ndarray
+    offsets: np.ndarray
+    actions: np.ndarray | None = None
+    labels: Mapping[str, np.ndarray] = field(default_factory=dict)
+    groups: np.ndarray | None = None
+    feature_names: tuple[str, ...] | None = None
+    action_names: tuple[str, ...] | None = None
+    timed: bool = True
 
     @classmethod
     def from_arrays(
@@ -38,12 +58,21 @@ class Episodes:
         labels: Mapping[str, Sequence[ArrayLike]] | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Build from lists with one entry an episode.
+        """Build from lists with one entry an episode. Arrays, tensors and series may stand for any list.
 
-        Observations are `(steps, features)`, `(steps,)`, images such as `(steps, channels, height, width)`, or a dict
-        of these. Actions are whole numbers from 0, or text that is coded in sorted order; a negative, NaN or None
-        action is not scored. Fractions and vectors are continuous actions. A label's entry has one row a step, or is a
-        single value or a `(1, width)` vector for the whole episode. Arrays, tensors and series may stand for any list.
+        Args:
+            observations: each `(steps, features)`, `(steps,)`, or images such as `(steps, channels, height, width)`; or
+                a dict of such lists.
+            actions: whole numbers from 0, or text that is coded in sorted order; a negative, NaN or None action is not
+                scored. Fractions and vectors are continuous actions.
+            labels: by name. An episode's entry has one row a step, or is a single value or a `(1, width)` vector for
+                the whole episode.
+            groups: the animal or participant of each episode. A group is held out whole.
+
+        Examples:
+            >>> seen = [np.zeros((5, 3)), np.ones((8, 3))]
+            >>> il.Episodes.from_arrays(seen, labels={"cue": ["left", "right"]}, groups=["mouse 1", "mouse 2"]).lengths
+            array([5, 8])
         """
         return cls._of(*joined_observations(observations), actions, labels, groups)
 
@@ -59,8 +88,16 @@ class Episodes:
     ) -> Self:
         """Build from one sequence of token ids an episode. A model gets them as int64 `(batch, time)`.
 
-        `attention_mask` is 0 at padding, which is dropped from the ids, and from labels and actions that have it too.
-        What a Hugging Face tokenizer returns may stand for both. The rest is as in `from_arrays`.
+        Args:
+            ids: the tokens; or what a Hugging Face tokenizer returns, which has the attention mask too.
+            actions: as in `from_arrays`.
+            labels: as in `from_arrays`.
+            groups: as in `from_arrays`.
+            attention_mask: 0 at padding, which is dropped from the ids, and from labels and actions that have it too.
+
+        Examples:
+            >>> il.Episodes.from_tokens([[7, 2, 9], [4, 1, 0]], attention_mask=[[1, 1, 1], [1, 1, 0]]).lengths
+            array([3, 2])
         """
         if isinstance(ids, Mapping) and "input_ids" in ids:
             if any(as_array(types).any() for types in ids.get("token_type_ids", ())):
@@ -85,9 +122,17 @@ class Episodes:
         labels: Mapping[str, ArrayLike] | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Build for a network with no time axis, from `(samples, ...)` or a dict of these. It gets `(batch, ...)`.
+        """Build for a network with no time axis, which gets `(batch, ...)`. Each sample is an episode of one step.
 
-        Each sample is an episode of one step, with one action, one group, and one value or vector of each label.
+        Args:
+            inputs: `(samples, ...)`, or a dict of these.
+            actions: one for each sample.
+            labels: by name, one value or vector for each sample.
+            groups: one for each sample.
+
+        Examples:
+            >>> len(il.Episodes.from_samples(np.zeros((50, 1, 28, 28)), labels={"digit": np.arange(50) % 10}))
+            50
         """
 
         def one_step_each(name: str, values: Any) -> list[Any]:

@@ -51,15 +51,26 @@ def read_episodes(
     decimal: str | None = None,
     charset: str | None = None,
 ) -> Episodes:
-    """Episodes from a file, a glob pattern, a DataFrame or a list of these. An episode's rows are its steps, in order.
+    """Episodes from tables with one row for each step. An episode's rows are its steps, in order.
 
-    A file is delimited text, Excel, Parquet or JSON records.
-    `episode` names the columns that identify an episode within its file and `group`; either may be `"<file>"`.
-    Text observations become one-hot and text actions become codes, in sorted order: see `feature_names` and
-    `action_names` on the result. `categories` gives a column's values and their order instead. `labels` may map a
-    name to several columns, for a vector. `no_response` lists further marks of a missed trial, which is not scored.
-    `decimal` settles numbers such as `1,234` where the file does not. `charset` names the files' encoding, such as
-    `"shift_jis"`, if that is not UTF-8, UTF-16 or Windows-1252.
+    Args:
+        paths: a file, a glob pattern, a DataFrame or a list of these. A file is delimited text, Excel, Parquet or JSON.
+        episode: the columns that identify an episode within its file and group; or `"<file>"`.
+        observations: the columns of the model's input. Text becomes one-hot: see `feature_names` on the result.
+        action: the column of responses. Text is coded in sorted order: see `action_names` on the result.
+        labels: the columns to audit. A dict may give a name to several columns, which then make a vector.
+        group: the column of the animal or participant; or `"<file>"`.
+        categories: by column, its values in the order in which to code them.
+        no_response: further marks of a missed trial, which is not scored.
+        decimal: `"."` or `","`, to settle numbers such as `1,234` where the file does not.
+        charset: the files' encoding, such as `"shift_jis"`, if that is not UTF-8, UTF-16 or Windows-1252.
+
+    Examples:
+        >>> import pandas as pd
+        >>> table = pd.DataFrame({"trial": [1, 1, 2], "cue": ["red", "blue", "red"], "key": ["left", "right", "left"]})
+        >>> trials = il.read_episodes(table, episode="trial", observations="cue", action="key")
+        >>> trials.feature_names, trials.action_names
+        (('cue=blue', 'cue=red'), ('left', 'right'))
     """
     identity, inputs, listed = _names(episode), _names(observations), dict(categories or {})
     sources = labels if isinstance(labels, Mapping) else {name: name for name in _names(labels)}

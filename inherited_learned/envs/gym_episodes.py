@@ -39,12 +39,24 @@ def collect_episodes(
 ) -> Episodes:
     """Play whole episodes, each until it terminates or is truncated. The observation after the last action is left out.
 
-    env: a Gymnasium environment, a Gymnasium vector environment, or a Stable-Baselines3 `VecEnv`.
-    policy: a function of one observation; a callable whose `reset()` is called before each episode; or an object with
-        Stable-Baselines3's `predict`, which gets `deterministic`.
-    labels: keys of `info`; or `labels(env, observation, info)`, which returns a dict. A step's labels are those that
-        came with its observation, before its action.
-    max_steps: where to cut an episode that has not ended.
+    Args:
+        env: a Gymnasium environment, a Gymnasium vector environment, or a Stable-Baselines3 `VecEnv`.
+        policy: a function of one observation; a callable whose `reset()` is called before each episode; or an object
+            with Stable-Baselines3's `predict`.
+        episodes: how many to play.
+        labels: keys of `info`; or `labels(env, observation, info)`, which returns a dict. A step's labels are those
+            that came with its observation, before its action.
+        seed: in a single environment, episode `i` starts from `reset(seed=seed + i)`.
+        deterministic: goes to `predict`.
+        max_steps: where to cut an episode that has not ended.
+
+    Examples:
+        >>> import gymnasium
+        >>> def spin(env, observation, info):
+        ...     return {"spin": observation[3]}
+        >>> played = il.collect_episodes(gymnasium.make("CartPole-v1"), lambda seen: int(seen[2] > 0), 10, labels=spin)
+        >>> len(played), list(played.labels)
+        (10, ['spin'])
     """
     offered: set[str] = set()
 

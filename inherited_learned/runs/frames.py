@@ -26,16 +26,17 @@ def sweep(*overrides: str, config_dir: str | os.PathLike[str] | None = None, pro
     row, and the others go on.
 
     Args:
-        overrides: one `KEY=VALUE` each, as on the command line. Commas sweep, and no `-m` is needed.
+        *overrides: one `KEY=VALUE` each, as on the command line. Commas sweep, and no `-m` is needed.
         config_dir: a folder with options of your own, as for `--config-dir`.
         progress: whether to show progress on standard error.
 
     Returns:
         The columns of `load_results`, with one row a run. A sweep over `analysis.*` keys has one for each analysis.
 
-    Example:
-        >>> runs = il.sweep("env=radial", "train.lr=0.001,0.01", "seed=0,1", "output_dir=outputs")
-        >>> runs.groupby("train.lr")["val/ll_bits"].mean()
+    Examples:
+        >>> runs = il.sweep("env=radial", "encoding=random", "train.epochs=1", "analysis=none", "seed=0,1")
+        >>> runs["seed"].tolist(), runs["state"].tolist()
+        ([0, 1], ['done', 'done'])
     """
     words = [word for word in overrides if word not in ("-m", "--multirun")]
     if odd := [word for word in words if not isinstance(word, str) or word.startswith("-")]:
@@ -77,8 +78,9 @@ def load_results(
         `analysis.version`; `verdict/LABEL`; and each metric, such as `val/ll_bits`. Only a run whose state is `done`
         has verdicts and metrics.
 
-    Example:
-        >>> il.load_results("outputs").query("state == 'done'")[["train.lr", "seed", "val/ll_bits"]]
+    Examples:
+        >>> finished = il.load_results("outputs").query("state == 'done'")
+        >>> means = finished.groupby("train.lr")["val/ll_bits"].mean()
     """
     if analyses not in ("last", "all"):
         raise InputError(f'analyses={analyses!r} will not do: it must be "last" or "all".')

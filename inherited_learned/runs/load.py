@@ -28,7 +28,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class StoredRun:
-    """A run folder, read lazily. It needs neither MLflow nor the original data."""
+    """A run folder, read lazily. It needs neither MLflow nor the original data.
+
+    Examples:
+        >>> run = il.load_run("radial-random-gru-seed0")
+        >>> run.params["train.epochs"], run.metrics["val/ll_bits"] < 0
+        (1, True)
+        >>> before, after = run.model(trained=False), run.model()
+    """
 
     folder: RunFolder
     trust_code: bool = False
@@ -83,7 +90,12 @@ class StoredRun:
         return FAMILIES[type(self.task)](self.folder, self.params, self.task, self.trust_code)
 
     def model(self, *, trained: bool = True, epoch: int | None = None) -> Any:
-        """The network after training, at step 0, or after one of `kept_epochs`; on the CPU and in evaluation mode."""
+        """The network, on the CPU and in evaluation mode.
+
+        Args:
+            trained: False gives the weights from before training.
+            epoch: one of `kept_epochs`, for the weights after it.
+        """
         _warn_of_old_torch()
         return self.family.model(trained=trained, epoch=epoch)
 
@@ -124,10 +136,17 @@ class StoredRun:
 def load_run(
     run: str | os.PathLike[str], *, output_dir: str | os.PathLike[str] = "outputs", trust_code: bool = False
 ) -> StoredRun:
-    """Open a run by its folder, by a part of that folder's name under `output_dir`, or by its MLflow run id.
+    """Open a stored run. This imports nothing that the run names.
 
-    A run id is looked up in the store that `MLFLOW_TRACKING_URI` names, or else in that of `output_dir`.
-    Opening imports nothing that the run names. If its network is a user's own code, loading that needs `trust_code`.
+    Args:
+        run: its folder; a part of that folder's name, under `output_dir`; or its MLflow run id, which is looked up in
+            the store that `MLFLOW_TRACKING_URI` names, or else in that of `output_dir`.
+        output_dir: the folder that holds `runs/`.
+        trust_code: whether `model()` and `audit()` may import a user's own code, if the network is such.
+
+    Examples:
+        >>> il.load_run("radial-random-gru-seed0", output_dir="outputs").params["seed"]
+        0
     """
     path = Path(run).expanduser()
     if not path.is_dir() and re.fullmatch("[0-9a-f]{32}", str(run)):

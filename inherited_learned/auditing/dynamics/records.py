@@ -21,13 +21,21 @@ class FixedPoints:
     """The isolated points, with the stable ones first. Those that form a continuum are in `lines`, and not counted.
 
     A state is all that the layer carries on, side by side: for an LSTM, every layer's hidden state and then the cells.
+
+    Attributes:
+        points: `(points, units)`.
+        eigenvalues: `(points, units)`, of each point's Jacobian, the largest in modulus first.
+        lines: each continuum of fixed points, such as a line attractor.
+        visited: `(steps, units)`, the states in `episodes`.
+        episodes: the sample that the search started from.
+        starts: from how many states it searched.
     """
 
-    points: np.ndarray  # (points, units)
-    eigenvalues: np.ndarray  # (points, units) of each point's Jacobian, the largest in modulus first
+    points: np.ndarray
+    eigenvalues: np.ndarray
     lines: tuple[Line, ...]
-    visited: np.ndarray  # (steps, units): the states in `episodes`
-    episodes: Episodes  # the sample that the search started from
+    visited: np.ndarray
+    episodes: Episodes
     starts: int
 
     @property

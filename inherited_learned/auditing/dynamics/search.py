@@ -43,13 +43,23 @@ def fixed_points(
 ) -> FixedPoints:
     """The states that a recurrent layer keeps unchanged while the model's input is constant, stable or not.
 
-    model: a module, or a run's `model()`. It is left exactly as it was.
-    episodes: the search starts from the states that a sample of them leads to.
-    layer: a stock RNN, GRU or LSTM, or a module or method that takes one step. By default, the only recurrent layer.
-    input: the constant input, as one step's observation. By default it is zero.
-    forward, initial_state: as in `audit`.
-    starts: from how many states to search.
-    tolerance: a state is fixed if a step moves it by less than this share of the visited states' spread.
+    Args:
+        model: a module, or a run's `model()`. It is left exactly as it was.
+        episodes: the search starts from the states that a sample of them leads to.
+        layer: a stock RNN, GRU or LSTM, or a module or method that takes one step. By default, the only recurrent
+            layer.
+        input: the constant input, as one step's observation. By default it is zero.
+        forward: as in `audit`.
+        initial_state: as in `audit`.
+        starts: from how many states to search.
+        tolerance: a state is fixed if a step moves it by less than this share of the visited states' spread.
+        seed: of the sample and the starts.
+
+    Examples:
+        >>> found = il.fixed_points(model, episodes, layer="rnn", starts=32)
+        >>> found.points[found.stable].shape[1]
+        16
+        >>> found.save("fixed_points.png")
     """
     if not isinstance(model, nn.Module) or isinstance(model, torch.jit.ScriptModule):
         raise InputError(f"The model is a {type(model).__name__}. Pass one torch.nn.Module that is not TorchScript.")

@@ -18,10 +18,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ReportGrid(Saveable):
-    """What `audit_many` found. `reports[layer, checkpoint]` is that cell's whole report."""
+    """What `audit_many` found. Print it, save it as a page, or read its `verdicts`.
+
+    Attributes:
+        reports: `reports[layer, checkpoint]` is that cell's whole `Report`.
+        alpha: the rate of false credit for learning, over all the cells and labels.
+    """
 
     reports: Mapping[Cell, Report]
-    alpha: float  # the rate of false credit for learning, over all the cells and labels
+    alpha: float
 
     @property
     def layers(self) -> list[str]:

@@ -13,7 +13,13 @@ SMALLEST_EFFECT = 0.05  # the least score that counts, unless an audit is given 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The ends of the interval are NaN where there are too few episodes for one."""
+    """A number with its interval, whose ends are NaN where there are too few episodes for one.
+
+    Attributes:
+        value: the estimate.
+        low: the lower end.
+        high: the upper end.
+    """
 
     value: float
     low: float = np.nan
@@ -26,52 +32,87 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Rung:
-    """How well a label is decoded from one kind of features."""
+    """How well a label is decoded from one kind of features.
 
-    score: Estimate  # the mean over the rung's networks, each floored at chance
-    each: tuple[float, ...]  # one for each network
-    over_time: tuple[float, ...]  # one for each of the finding's `times`
-    accuracy: float = np.nan  # for classes
-    bits: float = np.nan  # for classes: held-out information a step
-    band: tuple[tuple[float, float], ...] = ()  # the ends of an interval around `over_time` that holds at all times
+    Attributes:
+        score: from 0 (chance) to 1: the mean over the rung's networks, each floored at chance.
+        each: the score of each network.
+        over_time: the score at each of the finding's `times`.
+        accuracy: for classes, the share of held-out steps that the probe gets right.
+        bits: for classes, the held-out information a step.
+        band: the ends of an interval around `over_time` that holds at all times at once.
+    """
+
+    score: Estimate
+    each: tuple[float, ...]
+    over_time: tuple[float, ...]
+    accuracy: float = np.nan
+    bits: float = np.nan
+    band: tuple[tuple[float, float], ...] = ()
 
 
 @dataclass(frozen=True)
 class Effects:
-    """One comparison of trained with untrained networks."""
+    """One comparison of trained with untrained networks.
+
+    Attributes:
+        verdict: `inherited`, `learned`, `both`, `reduced`, `absent` or `inconclusive`.
+        inherited: the score of the twins, or of the network's own start.
+        learned: the trained networks' score, less that.
+        share: the inherited score over the trained one, where the verdict is `learned` or `both`.
+        reason: why the verdict is `inconclusive`, and what would settle it.
+    """
 
     verdict: str
-    inherited: Estimate  # the twins, or the network's own start, less chance
-    learned: Estimate  # the trained networks, less that
-    share: Estimate | None = None  # inherited over trained, where the verdict is `learned` or `both`
-    reason: str = ""  # why the verdict is `inconclusive`, and what would settle it
+    inherited: Estimate
+    learned: Estimate
+    share: Estimate | None = None
+    reason: str = ""
 
 
 @dataclass(frozen=True)
 class Part:
-    """How much of the learned part is due to the encoder, or to what follows it."""
+    """How much of the learned part is due to the encoder, or to what follows it.
 
-    verdict: str  # "learned", "reduced", "none" or "inconclusive"
+    Attributes:
+        verdict: `learned`, `reduced`, `none` or `inconclusive`.
+        gain: in score.
+    """
+
+    verdict: str
     gain: Estimate
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Consecutive steps of the episode, from 0, over which training changed a score by an amount that matters."""
+    """Consecutive steps of the episode, from 0, over which training changed a score by an amount that matters.
 
-    change: str  # "learned" or "reduced"
+    Attributes:
+        change: `learned` or `reduced`.
+        first: its first step.
+        last: its last step.
+        gain: the mean over its bins of time.
+    """
+
+    change: str
     first: int
     last: int
-    gain: float  # the mean over its bins of time
+    gain: float
 
 
 @dataclass(frozen=True)
 class Shape:
-    """How one network's states are arranged with respect to one label."""
+    """How one network's states are arranged with respect to one label.
 
-    components: tuple[float, ...]  # the correlation of each of the first principal components with the label
+    Attributes:
+        components: the correlation of each of the first principal components with the label.
+        rsa: the rank correlation between distances in the states and distances in the label.
+        partial_rsa: the same, with the distances between inputs partialled out.
+    """
+
+    components: tuple[float, ...]
     rsa: float
-    partial_rsa: float  # with the distances between inputs partialled out
+    partial_rsa: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,28 +126,51 @@ class Scatter:
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """All that an audit found about one label."""
+    """All that an audit found about one label.
+
+    Attributes:
+        label: its name.
+        kind: how it was read, such as `class` or `number`.
+        classes: their names, if it has classes.
+        units: the held-out episodes or groups in which it was scored.
+        steps: the held-out steps at which it was scored.
+        times: the mean step number in each bin of time.
+        rungs: by name, such as `input`, `untrained` or `trained`, a `Rung`.
+        effects: the `Effects` that give the verdict.
+        noisy: the same comparison under read-out noise.
+        provisional: why credit for learning is not yet safe; or empty.
+        conditional: what `trained`, and another twin, add to a probe that has the clock, the input and one twin.
+        shapes: before and after training, a `Shape` for each network.
+        scatter: the points of the report's scatter plot.
+        notes: what qualifies this finding.
+        unit: `episode` or `group`; or `block`, where neighbouring episodes were joined because the label drifts.
+        against_twins: the comparison with the twins, where `effects` compares the network with its own start.
+        allowed_for_few_rows: whether the effects are of the scores that unlimited rows would give.
+        gain_over_time: the learned part at each of `times`, with intervals that hold at all of them at once.
+        stretches: each `Stretch` of the episode in which training made a difference.
+        parts: a `Part` for `encoder` and for `recurrence`, if an encoder was named.
+    """
 
     label: str
     kind: str
     classes: tuple[str, ...]
-    units: int  # held-out episodes or groups in which the label was scored
-    steps: int  # held-out steps at which it was scored
-    times: tuple[float, ...]  # the mean step number in each bin of time
+    units: int
+    steps: int
+    times: tuple[float, ...]
     rungs: Mapping[str, Rung]
     effects: Effects
-    noisy: Effects | None = None  # the same comparison under read-out noise
-    provisional: str = ""  # why credit for learning is not yet safe
-    conditional: Mapping[str, Estimate] = field(default_factory=dict)  # what `trained`, and another twin, add
-    shapes: Mapping[str, tuple[Shape, ...]] = field(default_factory=dict)  # by stage, one for each network
+    noisy: Effects | None = None
+    provisional: str = ""
+    conditional: Mapping[str, Estimate] = field(default_factory=dict)
+    shapes: Mapping[str, tuple[Shape, ...]] = field(default_factory=dict)
     scatter: Scatter | None = None
     notes: tuple[str, ...] = ()
-    unit: str = "episode"  # or "group"; or "block", where neighbouring episodes were joined because the label drifts
-    against_twins: Effects | None = None  # where `effects` compares the network with its own start
-    allowed_for_few_rows: bool = False  # whether the effects are of the scores that unlimited rows would give
-    gain_over_time: tuple[Estimate, ...] = ()  # one for each of `times`, with intervals that hold at all of them
+    unit: str = "episode"
+    against_twins: Effects | None = None
+    allowed_for_few_rows: bool = False
+    gain_over_time: tuple[Estimate, ...] = ()
     stretches: tuple[Stretch, ...] = ()
-    parts: Mapping[str, Part] = field(default_factory=dict)  # "encoder" and "recurrence", if an encoder was named
+    parts: Mapping[str, Part] = field(default_factory=dict)
 
     @property
     def verdict(self) -> str:
@@ -133,23 +197,41 @@ class Finding:
 
 @dataclass(frozen=True)
 class LesionEffect:
-    """What removing some directions from one network's states does to its behaviour."""
+    """What removing some directions from one network's states does to its behaviour.
 
-    network: int  # which of the trained networks
+    Attributes:
+        network: which of the trained networks.
+        name: of the lesion.
+        method: `components`; or, to erase a variable, `LEACE` or `orthogonal`.
+        rank: how many directions it removes.
+        variance_share: their share of the states' variance.
+        intact: the behavioural score with no lesion, of which more is better.
+        without_states: its change when all of the states' variation is removed.
+        change: its change under this lesion.
+        controls: its change under each random subspace.
+        control_rank: those subspaces' mean number of directions.
+        control_variance_share: their mean share of the variance.
+        excess: the change, less the controls' mean.
+        remaining: the erased variable's score in the lesioned states.
+        label: the erased variable.
+        beyond_rest: the change, less that from removing as many of the largest other directions.
+    """
+
+    network: int
     name: str
-    method: str  # "components"; or, to erase a variable, "LEACE" or "orthogonal"
+    method: str
     rank: int
     variance_share: float
-    intact: float  # the behavioural score, of which more is better
-    without_states: float  # its change when all of the states' variation is removed
+    intact: float
+    without_states: float
     change: Estimate
-    controls: tuple[float, ...]  # the change under each random subspace
+    controls: tuple[float, ...]
     control_rank: float
     control_variance_share: float
-    excess: Estimate  # the change, less the controls' mean
-    remaining: Estimate | None = None  # the erased variable's score in the lesioned states
-    label: str | None = None  # the erased variable
-    beyond_rest: Estimate | None = None  # the change, less that from removing as many of the largest other directions
+    excess: Estimate
+    remaining: Estimate | None = None
+    label: str | None = None
+    beyond_rest: Estimate | None = None
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,23 @@ _COLUMNS = ("label", "verdict", "provisional", "section", "name", "value", "low"
 
 
 class Report(Results, Saveable):
-    """What an audit found. Print it, save it as a page, or read its `verdicts`."""
+    """What an audit found. Print it, save it as a page, or read its `verdicts`.
+
+    Attributes:
+        findings: by label, a `Finding` with all its numbers.
+        statistics: by name, a `StatisticResult`.
+        lesions: a `LesionEffect` for each lesion.
+        readout: by rung, how well the actions are decoded from it; empty if there are none.
+        notes: what qualifies the whole audit.
+        setup: what was audited and how.
+
+    Examples:
+        >>> report = il.audit(model, episodes, start=start, untrained=Network, labels=["position"])
+        >>> report.findings["position"].effects.learned.low > 0.05
+        True
+        >>> report.save("audit.html").name
+        'audit.html'
+    """
 
     @property
     def verdicts(self) -> dict[str, str]:

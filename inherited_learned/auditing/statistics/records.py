@@ -6,15 +6,25 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Contrast:
-    """The trained networks' mean, less that of some untrained ones. What is unknown is NaN."""
+    """The trained networks' mean, less that of some untrained ones. What is unknown is NaN.
 
-    verdict: str  # "higher", "lower", "same" or "inconclusive"
-    untrained: float = math.nan  # the level that it is compared with
+    Attributes:
+        verdict: `higher`, `lower`, `same` or `inconclusive`.
+        untrained: the level that it is compared with.
+        difference: trained less untrained.
+        low: the lower end of the difference's interval.
+        high: its upper end.
+        smallest_effect: the least difference that matters.
+        reason: why the verdict is `inconclusive`.
+    """
+
+    verdict: str
+    untrained: float = math.nan
     difference: float = math.nan
     low: float = math.nan
     high: float = math.nan
     smallest_effect: float = math.nan
-    reason: str = ""  # why the verdict is `inconclusive`
+    reason: str = ""
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -24,11 +34,18 @@ class Contrast:
 
 @dataclass(frozen=True)
 class ShuffleTest:
-    """One network's statistic against shuffles of its own states."""
+    """One network's statistic against shuffles of its own states.
+
+    Attributes:
+        value: the statistic of the states as they are.
+        mean: its mean over the shuffles.
+        low: the least of the shuffles.
+        high: the greatest.
+    """
 
     value: float
     mean: float
-    low: float  # the least of the shuffles
+    low: float
     high: float
 
     @property
@@ -39,16 +56,32 @@ class ShuffleTest:
 
 @dataclass(frozen=True, kw_only=True)
 class StatisticResult(Contrast):
-    """One statistic. The comparison is with the networks' own starts if they were given, or else with the twins."""
+    """One statistic. The comparison is with the networks' own starts if they were given, or else with the twins.
+
+    It has the fields of a `Contrast` too, such as `verdict` and `difference`.
+
+    Attributes:
+        name: as it was given.
+        trained: the mean of `each`.
+        each: the value for each trained network.
+        twins: the value for each twin.
+        starts: the value for each trained network's start, if those were given.
+        level: of the interval, such as 0.95.
+        against_twins: the `Contrast` with the twins, where the main one is with the starts.
+        shuffle: the `ShuffleTest` of the first trained network.
+        untrained_shuffle: that of its start, or of a twin.
+        failure: for which network the function failed, and how.
+        provisional: why `higher` or `lower` is not yet safe; or empty.
+    """
 
     name: str
-    trained: float  # the mean of `each`
-    each: tuple[float, ...]  # one for each trained network
+    trained: float
+    each: tuple[float, ...]
     twins: tuple[float, ...]
-    starts: tuple[float, ...]  # one for each trained network, or none
-    level: float  # of the interval, such as 0.95
-    against_twins: Contrast | None = None  # where the comparison above is with the starts
-    shuffle: ShuffleTest | None = None  # of the first trained network
-    untrained_shuffle: ShuffleTest | None = None  # of its start, or of a twin
-    failure: str = ""  # for which network the function failed, and how
-    provisional: str = ""  # why `higher` or `lower` is not yet safe
+    starts: tuple[float, ...]
+    level: float
+    against_twins: Contrast | None = None
+    shuffle: ShuffleTest | None = None
+    untrained_shuffle: ShuffleTest | None = None
+    failure: str = ""
+    provisional: str = ""

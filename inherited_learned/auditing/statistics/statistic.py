@@ -17,26 +17,42 @@ from inherited_learned.errors import InputError
 
 
 class Network(NamedTuple):
-    """A network, and how the audit runs it. One of our own policies needs only the first field."""
+    """A network, and how the audit runs it. One of our own policies needs only the first field.
+
+    Attributes:
+        model: the module.
+        layer: as in `audit`.
+        forward: as in `audit`.
+        initial_state: one row for each episode.
+    """
 
     model: Any
     layer: str | None = None
     forward: Callable[..., Any] | None = None
-    initial_state: np.ndarray | None = None  # one row for each episode
+    initial_state: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Statistic:
     """One number from a network's states, and how to judge a difference in it.
 
-    function: `function(states, episodes)`, with flat `(steps, units)` states. Or another `Statistic`, to amend it.
-    smallest_effect: the least difference that matters, in the statistic's units; by default 5% of its size.
-    mask: the steps to use, as booleans or a label's name, in place of the audit's mask.
-    arrays: further per-step arrays, which the function finds among `episodes.labels`.
-    prepare: `prepare(episodes)` gives the episodes that the function gets. It may refuse them with an `InputError`.
-    shuffle: `shuffle(states, episodes, rng)` gives states under the usual null. None skips that test.
-    splits: how often the episodes are dealt into two halves, to measure the sampling error.
-    needs_network: the function gets a `Network` in place of the states, with whole episodes and no shuffle.
+    Pass it to an audit in `statistics=`, or call it with `(states, episodes)` for its value alone.
+
+    Attributes:
+        function: `function(states, episodes)`, with flat `(steps, units)` states. Or another `Statistic`, to amend it.
+        smallest_effect: the least difference that matters, in the statistic's units; by default 5% of its size.
+        mask: the steps to use, as booleans or a label's name, in place of the audit's mask.
+        arrays: further per-step arrays, which the function finds among `episodes.labels`.
+        prepare: `prepare(episodes)` gives the episodes that the function gets. It may refuse them with an `InputError`.
+        shuffle: `shuffle(states, episodes, rng)` gives states under the usual null. None skips that test.
+        splits: how often the episodes are dealt into two halves, to measure the sampling error.
+        needs_network: the function gets a `Network` in place of the states, with whole episodes and no shuffle.
+
+    Examples:
+        >>> activity = il.Statistic(lambda states, episodes: abs(states).mean(), smallest_effect=0.02)
+        >>> report = il.audit(model, episodes, untrained=Network, labels=["east"], statistics={"activity": activity})
+        >>> report.statistics["activity"].verdict in ("higher", "lower", "same", "inconclusive")
+        True
     """
 
     function: Callable[..., Any]

@@ -8,27 +8,29 @@ from dataclasses import replace
 from pathlib import Path
 
 from inherited_learned.components.component import TARGET
-from inherited_learned.errors import InputError
+from inherited_learned.errors import InputError, describe
 from inherited_learned.reports.summary.records import Audited, RunRecord
 from inherited_learned.runs.config.identity import Analysis, training_identity
-from inherited_learned.runs.config.settings import FILE_KEYS, Settings
+from inherited_learned.runs.config.settings import FILE_KEYS, LISTS, Settings
 from inherited_learned.runs.storage.folder import AUDIT_PAGE, Manifest, Results, RunFolder
 from inherited_learned.runs.storage.stages import metric_words
 from inherited_learned.runs.storage.status import Status
 
+DAMAGED = "damaged"  # the state of a run whose records cannot be read
 UNKNOWN = "unknown"  # the verdict of a label whose audit page is missing or damaged
-_HEADING = re.compile(r'<span class="(label|statistic)">([^<]*)</span>\s*<span class="verdict \w+">(\w+\??)</span>')
-_SCORE = re.compile(r"((?:audit/)?statistic|audit)/(.+)/trained")
+_HEADING = re.compile(rb'<span class="(label|statistic)">([^<]*)</span>\s*<span class="verdict \w+">(\w+\??)</span>')
+_SCORE = re.compile(r"(audit|statistic)/(.+)/trained")
 
 
 def records_of(found: Sequence[Status], analyses: Mapping[RunFolder, Sequence[Analysis]] = {}) -> list[RunRecord]:
     """A record for each of a run's `analyses`, or else for the one last asked for. No damaged run stops the others."""
     records: list[RunRecord] = []
+    digests: set[str] = set()
     for status in found:
         try:
-            records += _records(status, analyses.get(status.folder, ()))
-        except InputError as error:
-            records.append(RunRecord(status.name, status.folder.path, "failed", str(error)))
+            records += _records(status, analyses.get(status.folder, ()), digests)
+        except (InputError, OSError) as error:
+            records.append(RunRecord(status.name, status.folder.path, DAMAGED, describe(error)))
     return _one_path_a_data_set(records)
 
 
@@ -43,9 +45,9 @@ def stored_analyses(found: Sequence[Status]) -> dict[RunFolder, list[Analysis]]:
     return several
 
 
-def _records(status: Status, analyses: Sequence[Analysis]) -> list[RunRecord]:
+def _records(status: Status, analyses: Sequence[Analysis], digests: set[str]) -> list[RunRecord]:
     folder, manifest = status.folder, status.manifest
-    record = RunRecord(status.name, folder.path, status.phase, status.detail)
+    record = RunRecord(status.name, folder.path, DAMAGED if status.unreadable else status.phase, status.detail)
     if manifest is None:
         return [record]
     facts = {
@@ -53,7 +55,7 @@ def _records(status: Status, analyses: Sequence[Analysis]) -> list[RunRecord]:
         "data.digest": manifest.data_digest,
         "training.version": manifest.training_version,
     }
-    settings = manifest.params | facts | _own_inputs(folder, manifest)
+    settings = manifest.params | facts | _own_inputs(folder, manifest, digests)
     record = replace(record, settings=settings, changed=frozenset(manifest.changes))
     if status.phase != "done":
         return [record]
@@ -61,25 +63,32 @@ def _records(status: Status, analyses: Sequence[Analysis]) -> list[RunRecord]:
     return [_with_results(replace(record, curves=status.curves), folder, results) for results in wanted if results]
 
 
-def _own_inputs(folder: RunFolder, manifest: Manifest) -> Settings:
-    """A user's maze or encoding may read files, and then give other inputs for the same settings and behaviour."""
+def _own_inputs(folder: RunFolder, manifest: Manifest, digests: set[str]) -> Settings:
+    """A user's maze or encoding may read files, and then give other inputs for the same settings and behaviour.
+
+    Their digest is in the run's identity alone. `digests` holds those met so far, which spares reading most tasks.
+    """
     params, digest = manifest.params, manifest.data_digest
     is_own = any(f"{group}.{TARGET}" in params for group in ("env", "encoding"))
     if not is_own or manifest.identity == training_identity(params, digest + digest):
         return {}
+    for known in digests:
+        if manifest.identity == training_identity(params, digest + known):
+            return {"data.inputs": known}
     from inherited_learned.envs.episode_task import digest_of
     from inherited_learned.envs.task import read_task
 
-    return {"data.inputs": digest_of(read_task(folder.task_file).episodes)}
+    digests.add(found := digest_of(read_task(folder.task_file).episodes))
+    return {"data.inputs": found}
 
 
 def _with_results(record: RunRecord, folder: RunFolder, results: Results) -> RunRecord:
     analysis = results.analysis
-    settings = {f"analysis.{key}": value for key, value in analysis.settings.items()} | analysis.steps
+    settings = {f"analysis.{key}": value for key, value in analysis.settings.items()} | _listed(analysis)
     settings |= {"analysis.level": analysis.level, "analysis.version": analysis.version}
     page = folder.analysis_folder(analysis) / AUDIT_PAGE
     verdicts = _verdicts(page, results.metrics)
-    if UNKNOWN in verdicts.values():
+    if UNKNOWN in verdicts.values() and not record.detail:
         record = replace(record, detail=f"its {AUDIT_PAGE} is missing or damaged, so its verdicts are unknown")
     return replace(
         record,
@@ -91,25 +100,39 @@ def _with_results(record: RunRecord, folder: RunFolder, results: Results) -> Run
     )
 
 
+def _listed(analysis: Analysis) -> Settings:
+    """Each of its lists of components, such as `analysis.steps`, as their names; and then their own keys."""
+    found: Settings = {}
+    for key in LISTS:
+        own = getattr(analysis, key.removeprefix("analysis."))
+        names = sorted(name.removeprefix(f"{key}.") for name in own if name.rpartition(".")[0] == key)
+        found |= {key: ",".join(names) or None, **own}
+    return found
+
+
 def _verdicts(page: Path, metrics: Collection[str]) -> dict[Audited, str]:
     """As the run's own audit gave them. Its page is where the folders of every release have them."""
-    scores = [match for name in metrics if (match := _SCORE.fullmatch(name))]
-    headings: list[tuple[str, str, str]] = []
-    if scores:
-        with suppress(OSError):
-            headings = _HEADING.findall(page.read_text(encoding="utf-8", errors="replace"))
-    judged = {}
-    for kind in ("label", "statistic"):
+    scored = [match.groups() for name in metrics if "/trained" in name and (match := _SCORE.fullmatch(name))]
+    headings, found = _headings(page), {}
+    for kind, prefix in (("label", "audit"), ("statistic", "statistic")):
+        words = [word for each, word in scored if each == prefix]
         said = {html.unescape(name): verdict for each, name, verdict in headings if each == kind}
-        # A metric has a plain word for a name with odd signs, or in older folders the name itself.
+        said = said or dict.fromkeys(words, UNKNOWN)
         for name, word in metric_words(said).items():
-            judged[kind, word] = judged[kind, name] = name, said[name]
-    found = {}
-    for prefix, word in (match.groups() for match in scores):
-        kind = "label" if prefix == "audit" else "statistic"
-        name, verdict = judged.get((kind, word), (word, UNKNOWN))
-        found[Audited(name, f"{prefix}/{word}", kind == "statistic")] = verdict
+            # A metric has a plain word for a name with odd signs, or in older folders the name itself.
+            stem = f"{prefix}/{name if name in words and word not in words else word}"
+            found[Audited(name, stem, kind == "statistic")] = said[name]
     return found
+
+
+def _headings(page: Path) -> list[list[str]]:
+    """The kind, name and verdict of each. A page that is lost or cut short has none."""
+    try:
+        content = page.read_bytes()  # most of it is images, which are not worth decoding
+    except OSError:
+        return []
+    found = _HEADING.findall(content) if b"</html>" in content[-20:] else []
+    return [[part.decode(errors="replace") for part in heading] for heading in found]
 
 
 def _one_path_a_data_set(records: list[RunRecord]) -> list[RunRecord]:

@@ -1,12 +1,16 @@
 """What a summary needs of one run, and a table of such runs."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_LIKELIHOOD = re.compile(r"group_([^/]+)/likelihood")
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,8 @@ class Audited:
     @property
     def metrics(self) -> tuple[str, str, str]:
         """The names of its value without training, of its value after training, and of their difference."""
-        before, change = ("twins", "difference") if self.is_statistic else ("untrained", "learned")
-        return f"{self.stem}/{before}", f"{self.stem}/trained", f"{self.stem}/{change}"
+        change = "difference" if self.is_statistic else "learned"
+        return f"{self.stem}/untrained", f"{self.stem}/trained", f"{self.stem}/{change}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,7 @@ class RunRecord:
 
     name: str
     folder: Path
-    state: str  # as `status` shows it
+    state: str  # as `status` shows it, or "damaged"
     detail: str = ""  # what it is doing, or why it stopped
     settings: Mapping[str, Any] = field(default_factory=dict)  # by config key, with `data.*` and `*.version`
     changed: frozenset[str] = frozenset()  # the keys that are not at their defaults
@@ -48,6 +52,17 @@ class RunRecord:
     def is_done(self) -> bool:
         """Whether it has results."""
         return self.state == "done"
+
+    @property
+    def fold(self) -> int | None:
+        """The one that it held out, if it is part of a cross-validation."""
+        return self.settings.get("env.fold")
+
+    @cached_property
+    def likelihoods(self) -> dict[str, float]:
+        """In a choice task, that of each held-out participant, or episode."""
+        of_groups = (name for name in self.metrics if name.startswith("group_"))
+        return {match[1]: self.metrics[name] for name in of_groups if (match := _LIKELIHOOD.fullmatch(name))}
 
     def row(self) -> dict[str, Any]:
         """Everything but its curves, by column."""

@@ -5,11 +5,16 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from inherited_learned.errors import InputError, suggest
 from inherited_learned.runs.storage.folder import output_dir_of
 from inherited_learned.runs.storage.status import PHASES, Status
 
+if TYPE_CHECKING:
+    from inherited_learned.reports.summary.conditions import Sweep
+
+_MOST_VERDICTS = 60
 _SUMMARY = {  # each heading takes two lines
     "val/ll_bits": ("LL, bits", "trained"),
     "reference/memoryless/ll_bits": ("LL, bits", "memoryless"),
@@ -72,21 +77,45 @@ def output_option(output_dir: Path) -> str:
     return f" output_dir={shlex.quote(str(output_dir.relative_to(Path.cwd()) if near else output_dir))}"
 
 
-def print_statuses(found: Sequence[Status]) -> None:
-    """A table of the runs with their main metrics, and then why any failed."""
+def print_statuses(found: Sequence[Status], names: Sequence[str] = ()) -> None:
+    """A table of the runs with their main metrics, and then why any failed. `names` replace their full names."""
+    names = names or [status.name for status in found]
     measured = [status.results.metrics if status.phase == "done" and status.results else {} for status in found]
     shown = [name for name in _SUMMARY if any(name in metrics for metrics in measured)]
     rows = [list(line) for line in zip(("", "run"), ("", "state"), *(_SUMMARY[name] for name in shown), strict=True)]
-    for status, metrics in zip(found, measured, strict=True):
-        rows.append([status.name, status.phase, *(f"{metrics[name]:.3f}" if name in metrics else "" for name in shown)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, status, metrics in zip(names, found, measured, strict=True):
+        rows.append([name, status.phase, *(f"{metrics[metric]:.3f}" if metric in metrics else "" for metric in shown)])
     remarks = [f"  ({status.detail})" if status.detail and status.phase != "failed" else "" for status in found]
-    for row, remark in zip(rows, ["", "", *remarks], strict=True):
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() + remark)
+    for line, remark in zip(_aligned(rows), ["", "", *remarks], strict=True):
+        print(line + remark)
     if "pc1_rho/trained" in shown:
         print("PC1 rho is the first principal component's correlation with distance from the start.")
-    for status in found:
+    if shown and any(status.manifest and status.manifest.params.get("env.folds") for status in found):
+        print("A run of a cross-validation is scored on one fold alone. `summary` puts the folds together.")
+    for name, status in zip(names, found, strict=True):
         if status.phase == "failed":
-            print(f"\nFailed: {status.name}\n  {status.detail}" + (f"\n  log: {status.log}" if status.log else ""))
+            print(f"\nFailed: {name}\n  {status.detail}" + (f"\n  log: {status.log}" if status.log else ""))
     counts = Counter(status.phase for status in found)
     print("\n" + ", ".join(f"{counts[phase]} {phase}" for phase in PHASES) + ".")
+
+
+def print_verdicts(sweep: "Sweep") -> None:
+    """For each label and statistic, how many of each condition's runs got each verdict."""
+    rows = [
+        [audited.name, condition.label(), tally, ", ".join(sweep.own_marks(condition))]
+        for audited in sweep.audited
+        for condition in sweep.conditions
+        if (tally := condition.tally(audited))
+    ]
+    if rows:
+        marks = f" ({', '.join(sweep.shared_marks)})" if sweep.shared_marks else ""
+        print(f"\nVerdicts, counted over runs{marks}:", *_aligned(rows[:_MOST_VERDICTS]), sep="\n  ")
+        if len(rows) > _MOST_VERDICTS:
+            print(f"  and {len(rows) - _MOST_VERDICTS} more, in the summary")
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A user's name may hold signs that a terminal would obey."""
+    rows = [[cell if cell.isprintable() else ascii(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(c.ljust(width) for c, width in zip(row, widths, strict=True) if width).rstrip() for row in rows]

@@ -13,7 +13,7 @@ from typing import NoReturn
 from inherited_learned import __version__
 from inherited_learned.errors import InputError, UserCodeError, describe, suggest
 
-VERBS = ("demo", "status", "tables", "ui", "data", "audit", "latents")
+VERBS = ("demo", "status", "summary", "tables", "ui", "data", "audit", "latents")
 HELP = """\
 Tell what a recurrent network learned from what it inherited from its inputs.
 
@@ -40,6 +40,8 @@ Run or sweep (overrides and flags in any order):
 Other verbs:
   demo [out=demo.html]              train and audit a small network on a simulated task, in under a minute
   status [output_dir=DIR]           list the runs, and publish what MLflow lacks
+  summary [output_dir=DIR] [out=DIR] [metrics=A,B*] [analyses=all] [KEY=VALUE ...]
+                                    what a sweep showed: means, contrasts, verdicts and figures, in DIR/summary
   tables [output_dir=DIR]           write both papers' tables and figures to DIR/paper
   tables runs=published|FILE.csv    the same from stored results; add +local to join your runs to them
   ui [output_dir=DIR] [port=5000]   open MLflow on this machine

@@ -3,11 +3,15 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from inherited_learned.cli.common import output_option, print_statuses
+from inherited_learned.cli.common import output_option, print_statuses, print_verdicts
 from inherited_learned.errors import counted
 from inherited_learned.runs.config.compose import compose
-from inherited_learned.runs.storage.status import statuses
+from inherited_learned.runs.storage.status import Status, statuses
+
+if TYPE_CHECKING:
+    from inherited_learned.runs.launch.plan import PlannedRun
 
 
 def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: Path | None) -> int:
@@ -15,7 +19,7 @@ def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: 
     requests = compose(overrides, multirun=multirun, config_dir=config_dir)
 
     from inherited_learned.runs.launch.plan import plan
-    from inherited_learned.runs.launch.sweep import check_shared, launch
+    from inherited_learned.runs.launch.sweep import check_shared, launch, swept_analyses
 
     check_shared(requests)
     planned, settings = plan(requests), requests[0].settings
@@ -39,10 +43,25 @@ def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: 
         if settings["launcher"] == "slurm":
             _say(f"\nThe jobs stay in Slurm's queue: see `inherited-learned status{where}`, or end them with scancel.")
         raise
-    print_statuses(ended)
-    print(f"Next: inherited-learned {'status' if left_running else 'tables'}{where}, or inherited-learned ui{where}")
+    _print_ending(planned, ended)
+    analyses = " analyses=all" if swept_analyses(planned) else ""
+    verb = f"status{where}" if left_running else f"summary{where}{analyses}"
+    print(f"\nNext: inherited-learned {verb}\n(`tables` gives the papers' tables, and `ui` opens MLflow.)")
     fine = ("done", "queued", "running") if left_running else ("done",)
     return 0 if all(status.phase in fine for status in ended) else 1
+
+
+def _print_ending(planned: "list[PlannedRun]", ended: list[Status]) -> None:
+    from inherited_learned.reports.summary.conditions import sweep_of
+    from inherited_learned.runs.launch.names import short_names
+    from inherited_learned.runs.launch.sweep import swept_analyses
+    from inherited_learned.runs.records import records_of
+
+    names, shared = short_names([entry.manifest for entry in planned])
+    if shared:
+        print(f"All runs: {shared}")
+    print_statuses(ended, names)
+    print_verdicts(sweep_of(records_of(ended, swept_analyses(planned))))
 
 
 def _say(text: str) -> None:

@@ -41,6 +41,7 @@ def main(words: Sequence[str]) -> int:
         print("Some of the papers' cells or figures are missing. This command fills them:", *commands, sep="\n  ")
         if not given:
             print("These tables hold your runs alone. For the project's own results, add runs=published.")
+            print(f"For what your own sweep showed, run: inherited-learned summary{output_option(output_dir)}")
     print(f"Built from {counted(len(results), 'run')}: {output_dir / 'paper' / 'README.md'}")
     for env, (what, name) in _OWN.items():
         if any(result.params["env"] == env and result.source != "real" for result in results):

@@ -1,0 +1,207 @@
+"""Sort runs into conditions: those that differ in nothing but their seed and their fold."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
+
+from inherited_learned.errors import counted
+from inherited_learned.reports.results import SOURCES
+from inherited_learned.reports.summary.keys import FOLD, Settings, place_of, text_of, token, varied_keys
+from inherited_learned.reports.summary.records import Audited, RunRecord
+
+BY_PARTICIPANT = (
+    "group_*/likelihood"  # stands for a choice task's likelihoods, as one value a held-out `Condition.unit`
+)
+_MOST_KEYS_IN_FULL = 3
+
+Fold = int | None  # None in a task that has no folds
+Values = dict[int | str, float]  # by seed, or by participant
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """The runs with one set of settings."""
+
+    settings: Settings
+    named_by: Sequence[str]  # the keys in its label
+    runs: Sequence[RunRecord]  # finished or not
+    _known: dict[tuple, Values] = field(default_factory=dict, init=False, repr=False)
+
+    def label(self, *, without: str = "") -> str:
+        """Its KEY=VALUE for the keys that vary."""
+        return " ".join(f"{key}={text_of(self.settings[key])}" for key in self.named_by if key != without)
+
+    @cached_property
+    def _finished(self) -> dict[int, dict[Fold, RunRecord]]:
+        found: dict[int, dict[Fold, RunRecord]] = defaultdict(dict)
+        for run in self.runs:
+            if run.is_done:
+                found[run.settings["seed"]][run.fold] = run
+        return dict(sorted(found.items()))
+
+    @cached_property
+    def folds(self) -> tuple[Fold, ...]:
+        """The most that any seed has finished."""
+        sets = Counter(tuple(sorted(folds, key=lambda fold: fold or 0)) for folds in self._finished.values())
+        return max(sets, key=lambda folds: (len(folds), sets[folds]), default=())
+
+    @cached_property
+    def seeds(self) -> dict[int, Mapping[Fold, RunRecord]]:
+        """The seeds that have all of `folds`. Any other was scored on other people, and would not be a repeat."""
+        return {seed: runs for seed, runs in self._finished.items() if runs.keys() == set(self.folds)}
+
+    @property
+    def used(self) -> list[RunRecord]:
+        """The runs that its numbers come from."""
+        return [run for runs in self.seeds.values() for run in runs.values()]
+
+    @property
+    def unit(self) -> str:
+        """What its folds hold out."""
+        return "episode" if self.settings.get("env.split_by") == "episode" else "participant"
+
+    def values(self, metric: str, folds: Collection[Fold] | None = None) -> Values:
+        """Each seed's value, as the mean over its folds; or each participant's, as the mean over the seeds."""
+        asked = metric, tuple(folds or self.folds)
+        if asked not in self._known:
+            self._known[asked] = self._values(*asked)
+        return self._known[asked]
+
+    def _values(self, metric: str, folds: Collection[Fold]) -> Values:
+        chosen = {seed: [runs[fold] for fold in folds] for seed, runs in self.seeds.items()}
+        if metric == BY_PARTICIPANT:
+            return _by_participant(chosen.values())
+        return {
+            seed: fmean([run.metrics[metric] for run in runs])
+            for seed, runs in chosen.items()
+            if all(metric in run.metrics for run in runs)
+        }
+
+    def tally(self, audited: Audited) -> str:
+        """Such as "2 learned, 1 inconclusive": how many runs' own audits gave each verdict."""
+        counts = Counter(run.verdicts[audited] for run in self.used if audited in run.verdicts)
+        return ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+
+    def share_of_folds(self, folds: Collection[Fold]) -> str:
+        """Such as "2 of 10 folds", or nothing if these are all."""
+        total = self.settings.get("env.folds")
+        return f"{len(folds)} of {total} folds" if total and 0 < len(folds) < total else ""
+
+    @property
+    def data_marks(self) -> list[str]:
+        """Whether its data are simulated or a user's own, and whether its numbers are from only some of the folds."""
+        source = self.settings["data.source"]
+        return [mark for mark in (SOURCES.get(source, source), self.share_of_folds(self.folds)) if mark]
+
+    @cached_property
+    def gaps(self) -> list[str]:
+        """Which of its runs its numbers lack."""
+        states = Counter(run.state for run in self.runs if not run.is_done)
+        gaps = [f"{counted(count, 'run')} {state}" for state, count in states.items()]
+        short = len(self._finished) - len(self.seeds)
+        return [*gaps, f"{counted(short, 'seed')} with other folds left out"] if short else gaps
+
+    @property
+    def marks(self) -> list[str]:
+        """All that a reader must be told of its numbers."""
+        return self.data_marks + self.gaps
+
+    def marks_of(self, metric: str) -> list[str]:
+        """What is to be said of this metric alone."""
+        return ["probe not converged"] if any(f"{metric}/".startswith(f"{name}/") for name in self._unconverged) else []
+
+    @cached_property
+    def _unconverged(self) -> set[str]:
+        names = (name for run in self.used for name in run.metrics)
+        return {name.removeprefix("unconverged/") for name in names if name.startswith("unconverged/")}
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Some runs, and their conditions."""
+
+    runs: Sequence[RunRecord]
+    keys: Sequence[str]  # that tell the conditions apart
+    following: Sequence[str]  # the keys that vary only because those do
+    conditions: Sequence[Condition]
+
+    @cached_property
+    def audited(self) -> list[Audited]:
+        """Every label, and then every statistic."""
+        found = dict.fromkeys(audited for each in self.conditions for run in each.used for audited in run.verdicts)
+        return sorted(found, key=lambda audited: audited.is_statistic)
+
+    @cached_property
+    def shared_marks(self) -> list[str]:
+        """Those that hold for every condition, and so are said once."""
+        first = self.conditions[0].data_marks if self.conditions else []
+        return [mark for mark in first if all(mark in each.marks for each in self.conditions)]
+
+    def own_marks(self, condition: Condition) -> list[str]:
+        """Those that are left to be said beside it."""
+        return [mark for mark in condition.marks if mark not in self.shared_marks]
+
+    def series(self, key: str) -> list[list[Condition]]:
+        """The conditions, in sets that differ only in `key`, or in settings that only some of its options have."""
+
+        def is_held(other: str) -> bool:
+            is_optional = other.startswith(f"{key}.") and any(other not in each.settings for each in self.conditions)
+            return other != key and not is_optional
+
+        held, found = list(filter(is_held, self.keys)), defaultdict(list)
+        for condition in self.conditions:
+            if key in condition.settings:
+                found[tuple(token(condition.settings, other) for other in held)].append(condition)
+        return list(found.values())
+
+
+def sweep_of(runs: Sequence[RunRecord]) -> Sweep:
+    """A run whose settings cannot be read is in no condition."""
+    known = [run for run in runs if run.settings]
+    rows, changed = _with_expected_analyses(known), {key for run in known for key in run.changed}
+    keys, following = varied_keys(rows, changed)
+    grouped: dict[tuple[str, ...], tuple[Settings, list[RunRecord]]] = {}
+    for run, row in zip(known, rows, strict=True):
+        grouped.setdefault(tuple(token(row, key) for key in keys), (row, []))[1].append(run)
+    groups = sorted(grouped.values(), key=lambda group: [place_of(group[0].get(key)) for key in keys])
+
+    def labelled(in_full: Collection[str]) -> list[Condition]:
+        conditions = []
+        for row, members in groups:
+            wanted = {*in_full, *(key for run in members for key in run.changed)}
+            conditions.append(Condition(row, [key for key in keys if key in row and key in wanted], members))
+        return conditions
+
+    # With many keys, a label leaves out those that are at their defaults, as long as no two labels are then the same.
+    conditions = labelled(set(keys) - changed)
+    if len(keys) <= _MOST_KEYS_IN_FULL or len({each.label() for each in conditions}) < len(conditions):
+        conditions = labelled(keys)
+    return Sweep(runs, keys, following, conditions)
+
+
+def _with_expected_analyses(runs: Sequence[RunRecord]) -> list[Settings]:
+    """An unfinished run has no analysis yet. It is counted with the finished runs that are most like it."""
+
+    def likenesses(run: RunRecord) -> tuple[object, ...]:
+        keys = (key for key in run.settings if key not in ("seed", FOLD) and not key.startswith("analysis."))
+        training = frozenset((key, text) for key in keys if (text := token(run.settings, key)))
+        return training, run.settings["env"], None
+
+    finished = {likeness: run.settings for run in runs if run.is_done for likeness in likenesses(run)}
+    rows: list[Settings] = []
+    for run in runs:
+        like = {} if run.is_done else next((finished[each] for each in likenesses(run) if each in finished), {})
+        rows.append({**run.settings, **{key: value for key, value in like.items() if key.startswith("analysis.")}})
+    return rows
+
+
+def _by_participant(seeds: Iterable[Sequence[RunRecord]]) -> Values:
+    """From the seeds that have such scores in every fold. A run with analysis=none has none."""
+    found = defaultdict(list)
+    for runs in seeds:
+        if all(run.likelihoods for run in runs):
+            for name, value in (item for run in runs for item in run.likelihoods.items()):
+                found[name].append(value)
+    return {name: fmean(values) for name, values in found.items()}

@@ -1,0 +1,96 @@
+"""Write a sweep's summary: one page, with each table as LaTeX and each figure as PDF and PNG beside it."""
+
+import os
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from inherited_learned import __version__
+from inherited_learned.auditing.report.style import image_of
+from inherited_learned.data.files import write_bytes
+from inherited_learned.errors import InputError
+from inherited_learned.reports.render import to_latex
+from inherited_learned.reports.summary import figures, numbers, tables
+from inherited_learned.reports.summary.conditions import BY_PARTICIPANT, Sweep
+from inherited_learned.reports.summary.contrasts import contrasts_of
+from inherited_learned.reports.summary.keys import FOLD, GROUPS, is_provenance, text_of
+from inherited_learned.reports.summary.selection import selected_metrics
+
+PAGE = "index.html"
+_WRITTEN = ".summary-files"  # the names of the last summary's files, one a line
+
+
+def write_summary(sweep: Sweep, folder: Path, patterns: Sequence[str] = (), remarks: Sequence[str] = ()) -> None:
+    """`patterns` choose the metrics, and `remarks` stand at the top of the page."""
+    if (folder / PAGE).exists() and not (folder / _WRITTEN).exists():
+        raise InputError(f"{folder / PAGE} is no summary, and would be overwritten. Name another folder with out=DIR.")
+    metrics = selected_metrics(sweep.runs, patterns)
+    further = [] if patterns else [BY_PARTICIPANT, *(audited.metrics[2] for audited in sweep.audited)]
+    contrasts = contrasts_of(sweep, list(dict.fromkeys([*metrics, *further])))
+    made = [
+        *tables.condition_tables(sweep, metrics),
+        *tables.participant_tables(sweep),
+        *tables.audit_tables(sweep),
+        *tables.contrast_tables(sweep, contrasts),
+        *tables.following_tables(sweep),
+    ]
+    plots = {
+        "audit": list(figures.audit_plots(sweep)),
+        "metrics": list(figures.metric_plots(sweep, metrics)),
+        "curves": list(figures.curve_plots(sweep, metrics if patterns else ())),
+    }
+    files = {f"{table.name}.tex": to_latex(table).encode() for table in made}
+    files["summary.csv"] = numbers.summary_csv(sweep, metrics).encode()
+    files["contrasts.csv"] = numbers.contrasts_csv(contrasts).encode()
+    files["by_run.csv"] = numbers.runs_csv(sweep).encode()
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
+        for plot in (plot for some in plots.values() for plot in some):
+            files[f"{plot.name}.png"] = image_of(plot.figure, "png")
+            plot.figure.set_layout_engine(None)  # laying it out again would take as long as drawing it
+            files[f"{plot.name}.pdf"] = image_of(plot.figure, "pdf")
+    loader = PackageLoader("inherited_learned.reports.summary", "templates")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    page = environment.get_template("summary.html").render(
+        sweep=sweep,
+        tables={table.name: table for table in made},
+        plots=plots,
+        remarks=remarks,
+        states=Counter(run.state for run in sweep.runs),
+        varied={key: _values(sweep, key) for key in sweep.keys},
+        shared=_shared(sweep),
+        provenance=list(filter(is_provenance, sweep.keys)),
+        condition_of={run: each for each in sweep.conditions for run in each.runs},
+        version=__version__,
+        image=lambda plot: b64encode(files[f"{plot.name}.png"]).decode(),
+        link=lambda path: quote(os.path.relpath(path, folder)),
+    )
+    _replace_files(folder, files | {PAGE: page.encode()})
+
+
+def _values(sweep: Sweep, key: str) -> list[str]:
+    return list(dict.fromkeys(text_of(each.settings[key]) for each in sweep.conditions if key in each.settings))
+
+
+def _shared(sweep: Sweep) -> list[str]:
+    """KEY=VALUE for the options and the overrides that do not vary."""
+    keys = dict.fromkeys([*GROUPS, "env.data", *sorted({key for run in sweep.runs for key in run.changed})])
+    values = {key: _values(sweep, key) for key in keys if key not in (*sweep.keys, FOLD) and not is_provenance(key)}
+    return [f"{key}={texts[0]}" for key, texts in values.items() if len(texts) == 1]
+
+
+def _replace_files(folder: Path, files: dict[str, bytes]) -> None:
+    """A table or a figure of an earlier summary must not pass for one of this. Any other file is left alone."""
+    listed = folder / _WRITTEN
+    earlier = set(listed.read_text(encoding="utf-8").splitlines()) if listed.exists() else set()
+    write_bytes(listed, "\n".join(sorted(earlier | files.keys())).encode())  # in case this is cut short
+    for name, content in files.items():
+        write_bytes(folder / name, content)
+    for path in folder.iterdir():
+        if path.name in earlier - files.keys():
+            path.unlink()
+    write_bytes(listed, "\n".join(files).encode())

@@ -41,7 +41,7 @@ def shortened(words):
     return [word for word in words if not word.startswith(("-", "launcher", *keys))] + short
 
 
-@pytest.mark.parametrize("name", ["README", "running", "slurm", "tracking", "mazes", "disrnn"])
+@pytest.mark.parametrize("name", ["README", "running", "summary", "slurm", "tracking", "mazes", "disrnn"])
 def test_the_commands_run(name, tmp_path, monkeypatch, request):
     (page,) = (page for page in PAGES if page.stem == name)
     if name == "disrnn":
@@ -70,7 +70,18 @@ def test_the_commands_for_reading_a_disrnn_run(tmp_path, monkeypatch):
 
 
 def test_no_page_has_untested_commands_or_dead_links():
-    tested = {"README", "running", "slurm", "tracking", "mazes", "disrnn", "disrnn-reading", "audit", "extending"}
+    tested = {
+        "README",
+        "running",
+        "summary",
+        "slurm",
+        "tracking",
+        "mazes",
+        "disrnn",
+        "disrnn-reading",
+        "audit",
+        "extending",
+    }
     assert {page.stem for page in PAGES if commands(page)} == tested
     for page in [*PAGES, *(ROOT / "docs" / "results").glob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
@@ -103,6 +114,13 @@ def test_the_snippets_run(tmp_path, monkeypatch):
     assert names["report"].verdicts == {"depth": "inherited"} and Path("audit.html").exists()
     assert names["episodes"].feature_names == ("speed", "cue=blue", "cue=red")
     assert names["trained"].shape == names["untrained"].shape == (names["validation"].steps, 128)
+
+
+def test_the_sweep_from_python_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("".join(blocks(ROOT / "docs" / "summary.md", "python")), names := {})
+    assert len(names["runs"]) == len(names["finished"]) == 4
+    assert names["best"].metrics["val/ll_bits"] == names["runs"]["val/ll_bits"].max()
 
 
 def test_the_plug_ins_run(tmp_path, monkeypatch):

@@ -93,7 +93,7 @@ def _with_results(record: RunRecord, folder: RunFolder, results: Results) -> Run
     return replace(
         record,
         settings={**record.settings, **settings},
-        changed=record.changed | analysis.changes.keys(),
+        changed=record.changed | analysis.changes.keys() | {key for key in LISTS if settings[key]},
         metrics=results.metrics,
         verdicts=verdicts,
         audit_page=page if set(verdicts.values()) - {UNKNOWN} else None,

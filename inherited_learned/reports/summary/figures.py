@@ -104,6 +104,11 @@ def _legend(figure: Figure, handles: Mapping[str, Any], title: str | None = None
     figure.set_figheight(figure.get_figheight() + 0.18 * (len(handles) // columns))
 
 
+def _wrapped(metric: str) -> str:
+    """Broken after a slash, where it is too long for an axis."""
+    return fill(metric.replace("/", "/ "), 30).replace("/ ", "/")
+
+
 def _colours(count: int, *, ordered: bool) -> list:
     if count <= (2 if ordered else len(_PALETTE)):
         return list(_PALETTE[:count])
@@ -180,7 +185,7 @@ def _dot_plots(sweep: Sweep, name: str, panels: Mapping[str, Mapping[str, str]],
             samples = [each.values(metric) for each in rows]
             handles[stage] = _draw_means(axes, places.tolist(), samples, colour, style, across=True)
         axes.set_title(fill(title, 32) if axis else "", fontsize=_FONT + 1)
-        axes.set_xlabel(axis or fill(title, 32), fontsize=_FONT)
+        axes.set_xlabel(axis or _wrapped(title), fontsize=_FONT)
         axes.set_yticks(range(len(rows)), labels)
         axes.locator_params(axis="x", nbins=4)
         axes.set_ylim(len(rows) - 0.5, -0.5)
@@ -225,7 +230,7 @@ def _against(sweep: Sweep, key: str, metrics: Sequence[str]) -> Iterator[Plot]:
             axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_locator(NullLocator())
         axes.set_xlabel(key, fontsize=_FONT)
-        axes.set_ylabel(fill(metric, 28), fontsize=_FONT)
+        axes.set_ylabel(_wrapped(metric), fontsize=_FONT)
     if any(handles):
         _legend(figure, handles)
     cut = {"lines": (len(every), _MOST_LINES), "panels": (len(metrics), _MOST_PANELS)}

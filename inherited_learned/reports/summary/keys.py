@@ -68,7 +68,10 @@ def varied_keys(rows: Sequence[Settings], changed: Collection[str]) -> tuple[lis
 
     shown = [key for key in varying if key in (*GROUPS, *_VERSIONS) or is_swept(key)]
     for key in (key for key in varying if key not in shown):
-        causes = [cause for cause in shown if _may_set(cause, key)]
+        if key.endswith((SOURCE, TARGET)):  # a component's code follows from its name, unless it was edited
+            causes = [cause for cause in varying if cause == key.rpartition(".")[0]]
+        else:
+            causes = [cause for cause in shown if _may_set(cause, key)]
         if count([*causes, key]) > count(causes):
             shown.append(key)
     return [key for key in varying if key in shown], [key for key in varying if key not in shown]
@@ -87,8 +90,6 @@ def _causes_first(key: str) -> tuple:
 def _may_set(cause: str, key: str) -> bool:
     """Whether `key` can follow from `cause`. If it varies along with any other key, that is a confound to be shown."""
     owner = key.rpartition(".")[0]
-    if key.endswith((SOURCE, TARGET)):
-        return key.startswith(f"{cause}.")
     if owner == "data":
         groups = ("env", "encoding") if key == "data.inputs" else ("env",)
         return cause.partition(".")[0] in groups or cause.startswith("data.")

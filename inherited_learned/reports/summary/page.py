@@ -18,7 +18,7 @@ from inherited_learned.reports.render import to_latex
 from inherited_learned.reports.summary import figures, numbers, tables
 from inherited_learned.reports.summary.conditions import BY_PARTICIPANT, Sweep
 from inherited_learned.reports.summary.contrasts import contrasts_of
-from inherited_learned.reports.summary.keys import FOLD, GROUPS, is_provenance, text_of
+from inherited_learned.reports.summary.keys import FOLD, GROUPS, is_provenance, place_of, text_of
 from inherited_learned.reports.summary.selection import selected_metrics
 
 PAGE = "index.html"
@@ -73,7 +73,8 @@ def write_summary(sweep: Sweep, folder: Path, patterns: Sequence[str] = (), rema
 
 
 def _values(sweep: Sweep, key: str) -> list[str]:
-    return list(dict.fromkeys(text_of(each.settings[key]) for each in sweep.conditions if key in each.settings))
+    values = sorted((each.settings[key] for each in sweep.conditions if key in each.settings), key=place_of)
+    return list(dict.fromkeys(map(text_of, values)))
 
 
 def _shared(sweep: Sweep) -> list[str]:

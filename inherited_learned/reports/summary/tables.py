@@ -95,11 +95,11 @@ def condition_tables(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Table]:
     """A row for each condition and a column for each metric, in tables that are narrow enough for a page."""
     for part, start in enumerate(range(0, len(metrics) or 1, _MOST_METRIC_COLUMNS), start=1):
         some = metrics[start : start + _MOST_METRIC_COLUMNS]
-        lines = [[*_key_columns(sweep), "n", *some, "Note"]]
+        lines = [[*_key_columns(sweep), "n", "Note", *some]]
         for each in sweep.conditions:
             cells = [_cell(each, metric) for metric in some]
             if any(cells) or part == 1:
-                lines.append([*_key_cells(sweep, each), str(len(each.seeds)), *cells, ", ".join(sweep.own_marks(each))])
+                lines.append([*_key_cells(sweep, each), str(len(each.seeds)), ", ".join(sweep.own_marks(each)), *cells])
         name, title = (f"conditions_{part}", "Further metrics") if start else ("conditions", "Each condition")
         if len(lines) > 1:
             yield _table(sweep, name, title, lines, [*_seed_notes(sweep), *meanings_of(some)])

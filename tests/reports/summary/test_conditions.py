@@ -47,6 +47,14 @@ def test_a_key_that_follows_from_an_option_is_no_column_but_a_confound_is():
     ]
 
 
+def test_code_that_comes_with_an_option_is_no_edit():
+    def with_model(source):
+        return run(0, given={"env": "own", "env.model": "mine", "env.model._source_": source})
+
+    assert sweep_of([run(0), with_model("old")]).keys == ["env"]
+    assert sweep_of([run(0), with_model("old"), with_model("new")]).keys == ["env", "env.model._source_"]
+
+
 def test_numbers_are_in_order_of_size_and_a_copied_run_counts_once():
     sweep = sweep_of([run(0, 1, {"train.lr": lr}) for lr in (10, 2, 0.5, 2)])
     assert [(each.settings["train.lr"], len(each.values(SCORE))) for each in sweep.conditions] == [

@@ -41,6 +41,17 @@ class Agent:
     one_response_pays: bool = False  # whether it takes each trial to reward exactly one of two responses
     graded: bool = False  # whether that response may pay different amounts
     check: Callable[[Trials, Coding], str | None] | None = None  # gives a further need that the trials do not meet
+    reward_levels: tuple[str, ...] = ()  # the parameters that are amounts of reward, such as a starting value
+    reward_weights: tuple[str, ...] = ()  # those that multiply an amount of reward, such as an inverse temperature
+
+    def in_user_units(self, parameters: Mapping[str, float], coding: Coding) -> dict[str, float]:
+        """Where rewards were rescaled: the parameters that depend on their unit, converted back."""
+        if coding.reward_range is None:
+            return {}
+        low, high = coding.reward_range
+        found = {name: float(coding.from_unit(np.array(parameters[name]))) for name in self.reward_levels}
+        found |= {name: parameters[name] / (high - low) for name in self.reward_weights}
+        return {f"{name}/in_user_units": value for name, value in found.items()}
 
     def unmet_need(self, responses: int, stimuli: int, rewards: np.ndarray) -> str | None:
         """The first thing that it needs and such a task lacks."""
@@ -100,7 +111,13 @@ def q_learning() -> Agent:
     """Learns a value for each stimulus and response."""
     parameters = {"alpha": share(0.3), "beta": Parameter(3, 0, 30), "initial": share(0.5)}
     return Agent(
-        "Q-learning", kernels.q_learning, parameters, lambda n: tuple(f"q_{k}" for k in range(n)), (UNIT_REWARDS,)
+        "Q-learning",
+        kernels.q_learning,
+        parameters,
+        lambda n: tuple(f"q_{k}" for k in range(n)),
+        (UNIT_REWARDS,),
+        reward_levels=("initial",),
+        reward_weights=("beta",),
     )
 
 
@@ -108,7 +125,14 @@ def actor_critic() -> Agent:
     """Learns a preference between two responses, against a running value."""
     parameters = {"alpha_actor": Parameter(1, 0, 10), "alpha_critic": share(0.3), "forgetting": share(0.05)}
     needs = TWO_RESPONSES, UNIT_REWARDS, Need("a task with no stimuli", lambda _, stimuli, __: stimuli == 1)
-    return Agent("Actor-critic", kernels.actor_critic, parameters, lambda _: ("value", "preference"), needs)
+    return Agent(
+        "Actor-critic",
+        kernels.actor_critic,
+        parameters,
+        lambda _: ("value", "preference"),
+        needs,
+        reward_weights=("alpha_actor",),
+    )
 
 
 def bayesian_filter() -> Agent:

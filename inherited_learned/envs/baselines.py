@@ -30,6 +30,8 @@ def forgetting() -> Agent:
         parameters,
         lambda responses: tuple(f"q_{k}" for k in range(responses)),
         (UNIT_REWARDS,),
+        reward_levels=("initial",),
+        reward_weights=("beta",),
     )
 
 
@@ -44,7 +46,8 @@ def gql() -> Agent:
     def names(responses: int) -> tuple[str, ...]:
         return tuple(f"{kind}_{speed}_{k}" for k in range(responses) for kind in "qh" for speed in _SPEEDS)
 
-    return Agent("GQL", kernels.gql, parameters, names, (UNIT_REWARDS,))
+    on_rewards = tuple(name for name in weights if not name.startswith("kappa"))
+    return Agent("GQL", kernels.gql, parameters, names, (UNIT_REWARDS,), reward_weights=on_rewards)
 
 
 def hidden_context() -> Agent:
@@ -92,7 +95,9 @@ def two_step(common: Annotated[float, number("a probability above 0.5", gt=0.5, 
         kernels.two_step(np.append(values, common), trials, play, out)
 
     names, needs = ("model_free", "model_based"), (TWO_RESPONSES, UNIT_REWARDS)
-    return Agent("Two-step hybrid", kernel, parameters, lambda _: names, needs, check=_second_stage)
+    return Agent(
+        "Two-step hybrid", kernel, parameters, lambda _: names, needs, check=_second_stage, reward_weights=("beta",)
+    )
 
 
 def _second_stage(trials: Trials, coding: Coding) -> str | None:

@@ -9,7 +9,8 @@ import pytest
 
 from inherited_learned import InputError
 from inherited_learned.data.choices import Layout, read_choices
-from inherited_learned.envs.agents import bayesian_filter
+from inherited_learned.envs.agents import bayesian_filter, q_learning
+from inherited_learned.envs.baselines import forgetting
 from inherited_learned.envs.choice_task import trials_of
 from inherited_learned.envs.schedules import simulate
 from inherited_learned.envs.task import read_task
@@ -73,6 +74,16 @@ def test_a_model_sees_the_same_task_in_any_units(task_of, tmp_path, loss, win, d
     earned = np.where(ours.actions < 0, 0, np.where(theirs.labels["reward"], win, loss))
     assert ours.labels["reward"].tolist() == earned.tolist()
     assert ours.observations[1:60, 1].tolist() == (earned[:59] / divisor).tolist()
+
+
+@pytest.mark.parametrize("agent", [q_learning(), forgetting()], ids=lambda agent: agent.title)
+def test_parameters_in_the_users_units_give_the_same_choices_from_the_users_rewards(task_of, agent):
+    task, fitted = task_of(reversals().assign(won=lambda table: 200 * table.won - 50)), {"beta": 4, "initial": 0.25}
+    assert agent.in_user_units(fitted, task.coding) == {"initial/in_user_units": 0, "beta/in_user_units": 0.02}
+    trials = trials_of(task.episodes)
+    in_points = agent.replay(trials._replace(reward=trials.raw_reward), 2, beta=0.02, initial=0)
+    np.testing.assert_allclose(in_points.probabilities, agent.replay(trials, 2, **fitted).probabilities)
+    assert agent.in_user_units(fitted, task_of(reversals()).coding) == {}
 
 
 def test_the_scale_comes_from_the_training_participants_alone(task_of, caplog):

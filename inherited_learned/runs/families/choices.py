@@ -105,6 +105,7 @@ class ChoiceFamily(Family[ChoiceTask]):
             predicted = self.agent.replay(trials_of(task.validation), model.actions, **self.fitted).probabilities
             reference = "agent" if task.agent else "cognitive"
             metrics[f"reference/{reference}/likelihood"] = likelihood(predicted, task.validation)
+            metrics |= prefixed("cognitive", self.agent.in_user_units(self.fitted, task.coding) if self.fitted else {})
         if isinstance(model, DisRNN) and self.epochs:
             metrics["disrnn/open_latents"] = model.open_latents
         if self._path:

@@ -27,6 +27,7 @@ def score_baseline(task: ChoiceTask, name: str, agent: Agent) -> Findings:
     if not fit.converged:
         log.warning("the fit of the baseline %s did not converge", name)
     metrics = prefixed("parameter", {key: fit.parameters[key] for key in pooled.model.free})
+    metrics |= prefixed("parameter", agent.in_user_units(fit.parameters, task.coding))
     metrics |= {"converged": fit.converged, "at_limits": fit.at_limits}
     metrics |= prefixed("pooled", _scores(task, agent.replay(trials, responses, **fit.parameters).probabilities, size))
     arrays, groups = dict[str, np.ndarray](), task.episodes.groups

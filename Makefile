@@ -86,6 +86,7 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.disrnn $(PEER)
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.sweep
+	$(BIN)/python -m benchmarks.dry_run
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.summary
 	$(BIN)/python -m benchmarks.audit

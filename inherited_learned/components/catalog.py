@@ -11,8 +11,13 @@ ROOT = PACKAGE / "_bundled" if (PACKAGE / "_bundled").is_dir() else PACKAGE.pare
 
 def option_files(group: str, config_dir: Path | None = None) -> dict[str, Path]:
     """Each option of a config group, in alphabetical order: ours, and those in a user's folder."""
-    folders = [ROOT / "conf", ROOT, *([config_dir] if config_dir else [])]
-    return dict(sorted((path.stem, path) for folder in folders for path in (folder / group).glob("*.yaml")))
+    own = {path.stem: path for path in (config_dir / group).glob("*.yaml")} if config_dir else {}
+    return dict(sorted((_builtin_files(group) | own).items()))
+
+
+@cache
+def _builtin_files(group: str) -> dict[str, Path]:
+    return {path.stem: path for folder in (ROOT / "conf", ROOT) for path in (folder / group).glob("*.yaml")}
 
 
 @cache

@@ -31,7 +31,7 @@ def own_folders() -> tuple[str, ...]:
 def own_files(dotted: str) -> dict[str, Path]:
     """By module: the user's own files that importing this name runs, and those of their own that they import."""
     found: dict[str, Path] = {}
-    waiting = [dotted]
+    waiting = [] if dotted.startswith(f"{PACKAGE.name}.") else [dotted]
     while waiting:
         for module, path in _modules_along(waiting.pop()):
             if module not in found and is_own(path):

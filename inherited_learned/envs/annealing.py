@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy  # which loads `stats` on first use: that takes a second
 
 from inherited_learned.envs.maze import Maze
 from inherited_learned.errors import InputError
@@ -22,8 +22,8 @@ def anneal_classes(maze: Maze, classes: int, correlation: float, triples: int, r
     if classes < 2:
         raise InputError("encoding=graded needs at least two classes. Raise encoding.classes.")
     assignment = rng.permutation(np.arange(maze.nodes) % classes)
-    sizes, depth, order = np.bincount(assignment), _unit(rankdata(maze.depth)), np.zeros(classes)
-    order[assignment] = _unit(rankdata(assignment))
+    sizes, depth, order = np.bincount(assignment), _unit(scipy.stats.rankdata(maze.depth)), np.zeros(classes)
+    order[assignment] = _unit(scipy.stats.rankdata(assignment))
 
     def misses() -> tuple[float, float, int, int]:
         totals = np.bincount(assignment, depth)

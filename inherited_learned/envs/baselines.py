@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import numpy as np
-from scipy.stats import chi2
+import scipy  # which loads `stats` on first use
 
 from inherited_learned.components.options import number, whole
 from inherited_learned.envs.agents import LAPSE, STIMULI, TWO_RESPONSES, UNIT_REWARDS, Agent, Parameter, share
@@ -114,7 +114,7 @@ def _second_stage(trials: Trials, coding: Coding) -> str | None:
     margins = counts.sum(axis=1).prod(axis=1) * counts.sum(axis=2).prod(axis=1)
     counts, margins = counts[margins > 0], margins[margins > 0]
     statistic = (counts.sum(axis=(1, 2)) * np.linalg.det(counts) ** 2 / margins).sum()
-    if len(counts) and chi2.sf(statistic, len(counts)) < 1e-3:
+    if len(counts) and scipy.stats.chi2.sf(statistic, len(counts)) < 1e-3:
         return None
     return f"the state that was reached first in env.after, and {coding.after[0].name} does not depend on the choice"
 

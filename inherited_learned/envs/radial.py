@@ -1,5 +1,7 @@
 """The radial arm maze and its simulated, noisy-optimal forager."""
 
+from bisect import bisect_right
+from functools import cache
 from typing import Annotated
 
 import numpy as np
@@ -60,16 +62,22 @@ def simulate_foragers(maze: Maze, *, episodes: int, seed: int, optimal: float, m
     """An episode ends when every tip has been visited, or after `max_steps`."""
     rng = np.random.default_rng(seed)
     tips = np.array(maze.rewards)
-    walks = []
+
+    @cache  # there are few states, and many steps
+    def state(node: int, seen: bytes) -> tuple[np.ndarray, list[float], list[bytes]]:
+        """Its policy, the running sum of that, and the tips that have been seen after each action."""
+        visited = np.frombuffer(seen, dtype=bool)
+        policy = forager_policy(node, visited, optimal)
+        return policy, policy.cumsum().tolist(), [each.tobytes() for each in visited | (tips == moves[node, :, None])]
+
+    moves, walks = maze.transitions, []
     for _ in range(episodes):
-        node, visited, steps = HUB, np.zeros(ARMS, dtype=bool), list[tuple]()
-        while len(steps) < max_steps and not visited.all():
-            policy = forager_policy(node, visited, optimal)
-            cumulative = policy.cumsum()
-            action = cumulative.searchsorted(rng.random() * cumulative[-1], side="right")
-            steps.append((node, action, visited, policy[action]))
-            node = maze.transitions[node, action]
-            visited = visited | (tips == node)
+        node, seen, steps = HUB, bytes(ARMS), list[tuple]()
+        while len(steps) < max_steps and not all(seen):
+            policy, cumulative, seen_after = state(node, seen)
+            action = bisect_right(cumulative, rng.random() * cumulative[-1])
+            steps.append((node, action, tuple(seen), policy[action]))
+            node, seen = int(moves[node, action]), seen_after[action]
         nodes, actions, bits, chances = map(np.array, zip(*steps, strict=True))
         labels = {
             "visit_bits": bits.astype(np.int8),

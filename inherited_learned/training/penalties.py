@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import sem
+import scipy  # which loads `stats` on first use
 
 from inherited_learned.data.episodes import Episodes
 
@@ -30,5 +30,5 @@ def one_standard_error(scores: np.ndarray) -> Selection:
     `scores` is `(penalties, units)`, with the penalties rising.
     """
     differences = scores[scores.mean(axis=1).argmax()] - scores
-    shortfall, se = differences.mean(axis=1), sem(differences, axis=1)
+    shortfall, se = differences.mean(axis=1), scipy.stats.sem(differences, axis=1)
     return Selection(int(np.flatnonzero(shortfall <= se)[-1]), shortfall, se)

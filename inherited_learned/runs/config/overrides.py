@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -17,7 +18,7 @@ from inherited_learned.errors import InputError
 from inherited_learned.runs.config.settings import GROUPS
 
 MAX_RUNS = 10_000
-_PARSER = OverridesParser.create()
+_parsed = lru_cache(MAX_RUNS)(OverridesParser.create().parse_override)  # a grid repeats each word many times
 _HYDRAS_OWN = r"""null|\[.*\]|['"].*|.*,['"].*['"](,.*)?|(range|choice|sort|shuffle)\(.*\)"""
 
 
@@ -29,7 +30,7 @@ def parse(text: str, config_dir: Path | None = None) -> Override:
     if key.lstrip("+") in GROUPS:
         key = key.lstrip("+")
     try:
-        override = _PARSER.parse_override(f"{key}{equals}{value}")
+        override = _parsed(f"{key}{equals}{value}")
     except HydraException as error:
         raise InputError(f"Cannot read {text!r}. Write KEY=VALUE, and quote a value with odd signs.") from error
     if not isinstance(pattern := override.value(), Glob):

@@ -1,5 +1,6 @@
 """Find the real mice on disk, or fetch them."""
 
+import logging
 from collections.abc import Mapping
 from itertools import groupby
 from pathlib import Path
@@ -18,6 +19,8 @@ from inherited_learned.data.download import MIRROR_VARIABLE as MIRROR_VARIABLE
 from inherited_learned.data.labyrinth_manifest import COMMIT, FOLDER, MICE, REPOSITORY, Mouse
 from inherited_learned.data.tables import read_limited
 from inherited_learned.errors import InputError
+
+log = logging.getLogger(__name__)
 
 COHORTS = ("restricted", "unrestricted")
 
@@ -68,5 +71,9 @@ def _read_original(folder: Path, name: str, mouse: Mouse, wanted: Mapping[str, M
         raise InputError(f"{path} has the wrong hash, so it is damaged or another version. Remove it to fetch it anew.")
     bouts = read_tf(path, mouse.cohort)
     if nodes_sha256(bouts) != mouse.nodes_sha256:
-        raise InputError(f"The bouts read from {path} are not the published ones. Use a bouts.csv, and report this.")
+        log.warning(
+            "Warning: %s is the authors' file, but its nodes differ from the converted copy that our hashes come "
+            "from. It is used, and runs on it are marked as custom data. Please report this.",
+            path,
+        )
     return bouts

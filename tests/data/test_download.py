@@ -10,6 +10,7 @@ from inherited_learned import InputError
 from inherited_learned.data import labyrinth
 from inherited_learned.data.download import DownloadError, download, git_blob_sha1
 from inherited_learned.data.labyrinth_manifest import COMMIT, MICE, Mouse
+from inherited_learned.envs.tree import mice
 from tests.data.tf_files import tf_bytes
 
 CONTENT = tf_bytes([[0, 1, 0, 127], [0, 2, 127]])
@@ -79,6 +80,16 @@ def test_a_damaged_copy_is_refused_and_kept(server):
     with pytest.raises(InputError, match="wrong hash"):
         labyrinth.load_cohort("restricted", mice=MOUSE)
     assert (server.raw / "M1-tf").exists()
+
+
+@pytest.mark.parametrize(("nodes", "source"), [(MOUSE["M1"].nodes_sha256, "real"), ("0" * 64, "custom")])
+def test_the_right_file_with_other_nodes_is_loaded_but_not_as_published(server, monkeypatch, caplog, nodes, source):
+    for name in MICE.copy():
+        monkeypatch.delitem(MICE, name)
+    monkeypatch.setitem(MICE, "M1", MOUSE["M1"]._replace(nodes_sha256=nodes))
+    data = mice("real", "restricted")
+    assert (len(data.walks), data.source) == (2, source)
+    assert ("M1-tf is the authors' file, but its nodes differ" in caplog.text) == (source == "custom")
 
 
 def test_the_real_samples_arrive_whole(real_data, server):

@@ -1,6 +1,9 @@
 """Run or sweep."""
 
+import atexit
+import gc
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,9 +16,14 @@ from inherited_learned.runs.storage.status import Status, statuses
 if TYPE_CHECKING:
     from inherited_learned.runs.launch.plan import PlannedRun
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def run(overrides: Sequence[str], *, multirun: bool, dry_run: bool, config_dir: Path | None) -> int:
     """Returns the exit status."""
+    # Importing PyTorch makes objects that all last, so searching them for garbage, as it loads and at exit, is wasted.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     requests = compose(overrides, multirun=multirun, config_dir=config_dir)
 
     from inherited_learned.runs.launch.plan import plan
@@ -61,6 +69,9 @@ def _print_ending(planned: "list[PlannedRun]", ended: list[Status]) -> None:
     if shared:
         print(f"All runs: {shared}")
     print_statuses(ended, names)
+    trainings = [status.folder.training() for status in ended if status.phase == "done"]
+    if devices := Counter(training.provenance.get("device", "cpu") for training in trainings if training):
+        print("Trained " + ", ".join(f"{count} on {device}" for device, count in sorted(devices.items())) + ".")
     print_verdicts(sweep_of(records_of(ended, swept_analyses(planned))))
 
 

@@ -90,6 +90,10 @@ class Component:
             inspect.signature(found)
         return found
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without `function`: a requeued job is unpickled before it knows where a user's modules are."""
+        return {name: value for name, value in vars(self).items() if name != "function"}
+
     def source_is_unchanged(self) -> bool:
         """Whether the code that this process runs is the code that the settings name."""
         _ = self.function

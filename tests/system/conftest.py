@@ -33,12 +33,14 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU_Memory
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=5
 NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000
+MaxArraySize=3
 PartitionName=debug Nodes=ALL Default=YES State=UP
+PartitionName=private Nodes=ALL Hidden=YES State=DOWN
 """
 
 
@@ -102,5 +104,5 @@ def slurm():
         stack.enter_context(started(["slurmd", "-D"]))
         wait_until(lambda: "idle" in subprocess.run(["sinfo", "-h"], capture_output=True, text=True).stdout, pause=0.5)
         yield
-        subprocess.run(["scancel", "--partition=debug"], check=True)
-        wait_until(lambda: not subprocess.check_output(["squeue", "-h"]), pause=0.5)
+        subprocess.run(["scancel", "--user=root"], check=True)
+        wait_until(lambda: not subprocess.check_output(["squeue", "--all", "-h"]), pause=0.5)

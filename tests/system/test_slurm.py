@@ -1,14 +1,18 @@
 import os
+import shutil
 import signal
 import subprocess
+from collections import Counter
 
 import pytest
 
+from inherited_learned.cli.main import main
 from inherited_learned.runs.storage.folder import run_folders
 from inherited_learned.runs.storage.notes import Ticket
 from inherited_learned.runs.storage.queue import slurm_queue
 from inherited_learned.runs.storage.status import statuses
 from tests.helpers import (
+    COMMAND,
     TINY,
     assert_same_run,
     cli,
@@ -95,6 +99,102 @@ def test_a_job_that_is_killed_outright_does_not_hang_the_launcher(out):
         slurm_says("scancel", f"--signal={signal.SIGKILL}", job_in_training(out))
         text = launcher.communicate(timeout=200)[0]
     assert (launcher.returncode, "It was killed at epoch" in text) == (1, True), text
+
+
+@pytest.fixture
+def parked(out, capsys):
+    """Submits from this process to a hidden partition that starts no job, and returns what was printed."""
+
+    def submit(*words):
+        options = ["launcher=slurm", "launcher.wait=false", "launcher.partition=private", f"output_dir={out}"]
+        assert main([*TINY, "-m", *options, *words]) == 0
+        return "".join(capsys.readouterr())
+
+    yield submit
+    slurm_says("scancel", "--partition=private")
+
+
+def test_jobs_are_seen_in_a_hidden_partition_and_through_the_users_filters(out, parked, tmp_path, monkeypatch):
+    assert "Submitted 1 to Slurm" in parked()
+    with monkeypatch.context() as shell:
+        # Nothing is hidden from root, so the real squeue is run as another user.
+        real = shutil.which("squeue")
+        (tmp_path / "squeue").write_text(
+            f'#!/bin/sh\nexec setpriv --reuid=65534 --regid=65534 --clear-groups {real} "$@"'
+        )
+        (tmp_path / "squeue").chmod(0o755)
+        shell.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+        for name, value in [("SQUEUE_SORT", "i"), ("SQUEUE_STATES", "RUNNING"), ("SQUEUE_PARTITION", "debug")]:
+            shell.setenv(name, value)
+            assert not slurm_says("squeue", "--noheader", "--user=root")
+            assert [status.phase for status in statuses(run_folders(out))] == ["queued"]
+        assert "Submitted 0 to Slurm; 1 already queued" in parked()
+        shell.setattr(os, "getuid", lambda: 65534)  # a colleague, who looks at root's folder
+        assert not slurm_queue()
+        assert [status.phase for status in statuses(run_folders(out))] == ["queued"]
+
+
+def test_a_sweep_is_cut_to_the_clusters_largest_array(out, parked):
+    assert "Submitted 7 to Slurm" in parked("seed=range(7)")
+    arrays = Counter(Ticket.of(folder).id.partition("_")[0] for folder in run_folders(out))
+    assert sorted(arrays.values()) == [1, 3, 3]
+    assert {status.phase for status in statuses(run_folders(out))} == {"queued"}
+
+
+@pytest.mark.parametrize(
+    "memory", ["hydra.launcher.mem_per_cpu=1500M", "+hydra.launcher.additional_parameters.mem-per-cpu=1500M"]
+)
+def test_what_is_asked_for_wins_over_our_defaults_and_the_shells(out, parked, monkeypatch, memory):
+    defaults = {"PARTITION": "debug", "JOB_NAME": "other", "TIMELIMIT": "5", "ACCOUNT": "shell"}
+    for name, value in defaults.items():
+        monkeypatch.setenv(f"SBATCH_{name}", value)
+    parked(memory, "launcher.cpus=2")
+    shown = slurm_says("scontrol", "show", "job", Ticket.of(run_folders(out)[0]).id).split()
+    wanted = {"MinMemoryCPU=1500M", "Partition=private", "JobName=inherited-learned", "TimeLimit=01:00:00"}
+    assert {*wanted, "Account=shell"} <= set(shown)
+
+
+def test_jobs_submitted_inside_an_allocation_inherit_nothing_of_it(out, tmp_path):
+    allocation = ["salloc", "--ntasks=2", "--mem-per-cpu=100", "--job-name=outer"]
+    words = [*TINY, "launcher=slurm", f"hydra.launcher.setup=['env > {tmp_path}/seen']", f"output_dir={out}"]
+    assert "SLURM_NTASKS=2" in slurm_says(*allocation, "env").split()
+    assert "1 done" in slurm_says(*allocation, *COMMAND, *words)
+    seen = set((tmp_path / "seen").read_text().split())
+    assert {"SLURM_MEM_PER_NODE=3072", f"SLURM_CONF={os.environ['SLURM_CONF']}"} < seen
+    assert not {"SLURM_NTASKS=2", "SLURM_MEM_PER_CPU=100", "SLURM_JOB_NAME=outer"} & seen
+
+
+SLOW_CORE = """
+import os
+import time
+
+import torch
+
+
+class SlowAtFirst(torch.nn.GRU):
+    seed = None  # which is new in each epoch
+
+    def forward(self, x, state=None):
+        is_first_life = "SLURM_JOB_ID" in os.environ and "SLURM_RESTART_COUNT" not in os.environ
+        if is_first_life and self.seed != torch.initial_seed():
+            self.seed = torch.initial_seed()
+            time.sleep(5)
+        return super().forward(x, state)
+"""
+
+
+def test_a_job_that_meets_its_time_limit_ends_with_the_uninterrupted_digits(out, tmp_path):
+    """Nobody sends a signal here. The core sleeps in the job's first life, so that it outlasts the limit anywhere."""
+    (tmp_path / "architecture").mkdir()
+    (tmp_path / "architecture" / "slow.yaml").write_text("name: slow\n_target_: slow_core.SlowAtFirst\nhidden_size: 8")
+    (tmp_path / "slow_core.py").write_text(SLOW_CORE)
+    words = [*TINY, "architecture=slow", "train.epochs=20", "checkpoint_seconds=1000"]
+    assert "1 done" in cli(out, *words, "launcher=slurm", "launcher.timeout_min=3", "--config-dir", str(tmp_path))
+    (folder,) = run_folders(out)
+    assert "Restarts=0" not in slurm_says("scontrol", "show", "job", Ticket.of(folder).id)
+    log = (out / folder.state().log).read_text()
+    assert ("resuming after epoch" in log, log.count("epoch 1/20"), log.count("epoch 20/20")) == (True, 1, 1)
+    assert_same_run(folder, run_here(tmp_path / "reference", *words, config_dir=tmp_path)[0])
 
 
 def test_a_refused_submission_is_a_short_error(out):

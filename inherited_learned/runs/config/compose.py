@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -83,6 +83,7 @@ def compose(overrides: Sequence[str], *, multirun: bool = False, config_dir: Pat
 @dataclass(frozen=True)
 class _Composer:
     loader: Loader
+    _known_defaults: dict[tuple[str, ...], Settings] = field(default_factory=dict)
 
     @cached_property
     def tasks(self) -> "TaskBuilder":
@@ -99,7 +100,7 @@ class _Composer:
                 settings = self._flat(self.loader.composed([*sweep, *choice]), missing_ok=True)
                 values = {key: value for key, value in settings.items() if isinstance(value, str)} | values
                 env = Component.of(settings, "env")
-                textual |= {f"env.{key}" for key, field in fields_of(env.model(0)).items() if holds_text(field)}
+                textual |= {f"env.{key}" for key, option in fields_of(env.model(0)).items() if holds_text(option)}
         found = []
         for text in texts:
             key, equals, value = text.partition("=")
@@ -142,8 +143,15 @@ class _Composer:
         # A variant of a built-in option has that option's name, and its changes are counted from that option.
         choices = config.hydra.runtime.choices
         options = [f"{k}={settings[k] if settings[k] in builtin_targets(k) else choices[k]}" for k in _COMPONENTS]
-        defaults = baseline(settings, self._flat(self.loader.composed([*common, *options]), missing_ok=True))
-        return Request(settings, defaults, _slurm(config, settings, params), [*common, *overrides], self.tasks)
+        defaults = baseline(settings, self._defaults((*common, *options)))
+        return Request(
+            settings, defaults, _slurm(config, settings, params, overrides), [*common, *overrides], self.tasks
+        )
+
+    def _defaults(self, options: tuple[str, ...]) -> Settings:
+        if options not in self._known_defaults:
+            self._known_defaults[options] = self._flat(self.loader.composed(options), missing_ok=True)
+        return self._known_defaults[options]
 
     def _configured(self, overrides: list[str]) -> tuple[DictConfig, Settings]:
         config = self.loader.composed(overrides)
@@ -215,7 +223,7 @@ def _sweeper(config: DictConfig) -> DictConfig:
     return sweeper
 
 
-def _slurm(config: DictConfig, settings: Settings, params: Any) -> dict[str, Any]:
+def _slurm(config: DictConfig, settings: Settings, params: Any, overrides: list[str]) -> dict[str, Any]:
     """The parameters of Hydra's Slurm launcher, if it is chosen. A launcher or sweeper that we lack is refused."""
     if _sweeper(config).params != params:
         raise InputError(_OTHER_GRID)
@@ -224,5 +232,13 @@ def _slurm(config: DictConfig, settings: Settings, params: Any) -> dict[str, Any
         raise InputError("launcher and hydra/launcher disagree. Set only launcher=slurm or launcher=local.")
     if not on_slurm and config.hydra.runtime.choices["hydra/launcher"] not in ("basic", "submitit_local"):
         raise InputError("That hydra/launcher is not supported. Use launcher=local or launcher=slurm.")
+    if not on_slurm:
+        return {}
     # The logs go under the output folder, wherever Hydra would have put them.
-    return plain(config.hydra.launcher, "_target_", "submitit_folder") if on_slurm else {}
+    parameters = plain(config.hydra.launcher, "_target_", "submitit_folder")
+    typed = {_key_of(text).removeprefix("hydra.") for text in overrides}
+    sizes = [key for key in ("mem_per_cpu", "mem_per_gpu") if parameters[key]]
+    sizes += ["mem_gb"] if parameters["mem_gb"] and "launcher.mem_gb" in typed else []
+    if len(sizes) > 1:
+        raise InputError(f"Slurm takes only one of {' and '.join(sizes)}. Drop the other.")
+    return parameters

@@ -12,9 +12,10 @@ import numpy as np
 import torch
 
 from inherited_learned.data.files import pack_arrays, write_bytes
-from inherited_learned.errors import InputError
+from inherited_learned.errors import InputError, describe
 from inherited_learned.runs import analyses
 from inherited_learned.runs.config.identity import Analysis, fingerprint, steps_in
+from inherited_learned.runs.launch.device import choose_device
 from inherited_learned.runs.launch.own_steps import run_step
 from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.launch.run import Run
@@ -71,7 +72,7 @@ def _train_and_analyse(run: Run, monitor: Monitor, threads: Threads, save_timing
     share = 0.5 if any(analysis.reaches("probes") for analysis in run.analyses) else 0.95
     each = (1 - share) / len(run.analyses)
     if run.folder.training() is None:
-        _train(run, stored, _device(run.device), monitor, share, save_timing)
+        _train_where_it_can(run, stored, partial(_train, run, stored, monitor, share, save_timing))
     for number, analysis in enumerate(run.analyses):
 
         def report(done: float, detail: str, start: float = share + number * each) -> None:
@@ -91,14 +92,22 @@ def _at_level_reached(folder: RunFolder, analysis: Analysis) -> Analysis:
     return analysis
 
 
-def _device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("device=cuda, but PyTorch finds no GPU here. Use device=auto or device=cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+def _train_where_it_can(run: Run, stored: StoredRun, train_on: Callable[[torch.device], None]) -> None:
+    """If `auto` took a GPU that turns out too small, too old or unfit for a user's core, the CPU takes over."""
+    model, bfloat16 = stored.family.untrained(stored.params["seed"]), bool(stored.params.get("train.bfloat16"))
+    device, reason = choose_device(run.device, model, needs_cpu_kernels=bfloat16)
+    log.info("training on %s (%s)", device, reason)
+    try:
+        train_on(device)
+    except (RuntimeError, TypeError, AssertionError) as error:  # as PyTorch reports these
+        if run.device != "auto" or device.type == "cpu":
+            raise
+        log.warning("training on cpu, since %s could not (%s)", device, describe(error))
+        train_on(torch.device("cpu"))
 
 
 def _train(
-    run: Run, stored: StoredRun, device: torch.device, monitor: Monitor, share: float, save_timing: Callable[[], None]
+    run: Run, stored: StoredRun, monitor: Monitor, share: float, save_timing: Callable[[], None], device: torch.device
 ) -> None:
     folder, family, total = run.folder, stored.family, stored.epochs
     model = family.untrained(stored.params["seed"])

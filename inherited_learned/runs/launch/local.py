@@ -16,6 +16,7 @@ import submitit
 
 from inherited_learned.errors import InputError
 from inherited_learned.runs.launch import resources
+from inherited_learned.runs.launch.device import require_device
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.worker import Worker, record_death
 from inherited_learned.runs.storage.notes import Ticket, process_owner
@@ -34,6 +35,8 @@ def check_local(runs: list[Run]) -> None:
     """Refuse runs that this machine cannot do."""
     if any(run.device == "cuda" for run in runs) and not resources.gpus():
         raise InputError("device=cuda, but this machine has no GPU. Use device=auto or device=cpu.")
+    if any(run.device == "mps" for run in runs):
+        require_device("mps")
 
 
 def run_local(

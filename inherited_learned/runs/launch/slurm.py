@@ -11,14 +11,13 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from inherited_learned.errors import InputError
-from inherited_learned.runs.launch import resources
+from inherited_learned.runs.launch import resources, site
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.worker import Worker, record_death
 from inherited_learned.runs.storage.folder import named_lock
 from inherited_learned.runs.storage.notes import Ticket
 from inherited_learned.runs.storage.queue import slurm_queue
 
-_LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize allows no more
 _POLL_SECONDS = (2, 30)  # squeue is asked often at first, and then seldom
 # submitit takes these as they are, and Slurm's own parameters with a prefix.
 _GENERAL = ("name", "timeout_min", "mem_gb", "nodes", "cpus_per_task", "gpus_per_node", "tasks_per_node")
@@ -32,8 +31,11 @@ def check_slurm(runs: list[Run], parameters: dict[str, Any]) -> None:
         raise InputError("A run is one task on one node. Leave hydra.launcher.nodes and tasks_per_node at 1.")
     if parameters["signal_delay_s"] >= 60 * parameters["timeout_min"]:
         raise InputError("A run would be told to stop as it starts. Raise launcher.timeout_min to 3 or more.")
-    wants_gpu = any(parameters[key] for key in ("gpus_per_node", "gpus_per_task", "gres", "additional_parameters"))
-    if any(run.device == "cuda" for run in runs) and not wants_gpu:
+    given = site.requested(parameters)
+    site.memory_gb(given)
+    if any(run.device == "mps" for run in runs):
+        raise InputError("device=mps is the GPU of a Mac, which Slurm does not offer. Use device=auto.")
+    if any(run.device == "cuda" for run in runs) and not site.asks_for_gpu(given):
         raise InputError("device=cuda, but the jobs ask for no GPU. Add launcher.gpus=1.")
     if any("\n" in str(value) for key, value in parameters.items() if key != "setup"):
         raise InputError("A Slurm parameter holds a line break. Remove it.")
@@ -52,17 +54,18 @@ def still_queued(runs: list[Run]) -> list[Run]:
 
 def submit(runs: list[Run], logs: Path, parameters: dict[str, Any]) -> list[str]:
     """Submit what is not queued already, and return the new jobs' ids."""
-    executor = submitit.AutoExecutor(logs, cluster="slurm", slurm_max_num_timeout=parameters["max_num_timeout"])
-    given = {key: value for key, value in parameters.items() if key != "max_num_timeout" and value is not None}
-    given["gpus_per_node"] = given.get("gpus_per_node") or None
+    given = site.requested(parameters)
+    executor = submitit.AutoExecutor(logs, cluster="slurm", slurm_max_num_timeout=given.pop("max_num_timeout"))
     executor.update_parameters(**{key if key in _GENERAL else f"slurm_{key}": given[key] for key in given})
-    worker = Worker(resources.threads_for(given.get("cpus_per_task", 1), given.get("mem_gb", resources.RUN_GB)))
-    output_dir, ids = runs[0].folder.output_dir, []
-    with named_lock(output_dir, "submit"):
+    threads = resources.threads_for(given.get("cpus_per_task", 1), site.memory_gb(given) or resources.RUN_GB)
+    # Not every cluster hides a node's GPUs from the jobs that have asked for none.
+    worker = Worker(threads, gpu=None if site.asks_for_gpu(given) else "")
+    output_dir, ids, largest = runs[0].folder.output_dir, [], site.largest_array()
+    with named_lock(output_dir, "submit"), site.submission_environment(given):
         queued = {run.folder for run in still_queued(runs)}
         new = [run for run in runs if run.folder not in queued and not run.is_done()]
-        for start in range(0, len(new), _LARGEST_ARRAY):
-            part = new[start : start + _LARGEST_ARRAY]
+        for start in range(0, len(new), largest):
+            part = new[start : start + largest]
             try:
                 jobs = executor.map_array(worker, part)
             except FailedJobError as error:

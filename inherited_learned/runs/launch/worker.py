@@ -53,7 +53,7 @@ class Worker:
         sys.path += run.import_folders
         if self.gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpu
-        log.info("%s, in %s (threads: %d, GPU: %s)", run.name, run.folder.path, self.threads.total, self.gpu)
+        log.info("%s, in %s (threads: %d, GPU: %s)", run.name, run.folder.path, self.threads.total, self.gpu or None)
         phase = self._work(run, monitor)
         if self.launcher is None:
             # A server that hangs must not hold the allocation.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from inherited_learned.analysis.habits import habits, resampled_payoffs
 from inherited_learned.analysis.latents import bottlenecks, coarse, latent_names, open_edges
@@ -11,6 +12,7 @@ from inherited_learned.analysis.matching import matching_sets
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.models.policies import build_model
 from inherited_learned.studies.choices.individuals import association
+from inherited_learned.studies.choices.signals import ratio_of_means
 from inherited_learned.training.penalties import one_standard_error
 
 
@@ -104,7 +106,21 @@ def test_an_association_leaves_out_gaps_and_needs_something_to_compare():
     assert association(along, np.array([9, 5, 3, np.nan, 2, 1, 0]))["rho"] == pytest.approx(-1)
     found = association(along, np.array(["a", "a", "a", "", "b", "b", "b"]))
     assert (found["n"], found["epsilon_squared"]) == (6, pytest.approx(13.5 / 17.5))  # the ranks' variance explained
+    assert found["p"] == pytest.approx(2 / 20)  # of the ways to pick three of six
+    assert association(along[:5], along[:5])["p"] == pytest.approx(2 / 120)
+    values, tied = np.random.default_rng(0).integers(4, size=(2, 30)).astype(float)
+    assert association(values, tied)["rho"] == pytest.approx(stats.spearmanr(values, tied).statistic)
+    by_scipy = stats.kruskal(*(values[tied == k] for k in range(4))).statistic / 29
+    assert association(values, tied.astype(str))["epsilon_squared"] == pytest.approx(by_scipy)
     assert association(along, np.array(list("abcdefg"))) == association(along, np.ones(7)) == {}
+
+
+def test_the_interval_of_an_r2_covers_the_truth_95_times_in_100():
+    rng = np.random.default_rng(0)
+    explained = rng.gamma(8, size=(1000, 30))  # people differ in how much their signal varies
+    wholes = explained + rng.gamma(20, 0.1, size=(1000, 30))
+    ratios, margins = np.transpose(list(map(ratio_of_means, explained, wholes)))
+    assert np.mean(np.abs(ratios - 0.8) < margins) == pytest.approx(0.95, abs=0.02)
 
 
 def test_only_a_continuous_input_is_coarsened():

@@ -25,7 +25,8 @@ def graph_figure(title: str, arrays: Mapping[str, np.ndarray]) -> Figure:
     labels = {("latent", str(k)): f"latent {k}" for k in range(1, len(follows) + 1)}
     for node, name in zip(labels, follows, strict=True):
         loop = " ↺" if (node, node) in edges else ""
-        labels[node] += f"{loop}\n{textwrap.fill(name, 30)}"
+        words, _, strength = str(name).rpartition(" (")
+        labels[node] += f"{loop}\n{textwrap.fill(words, 30)}\n({strength}"
     ends = [("output", "choice"), *(node for edge in edges for node in edge if node[0] != "latent")]
     labels |= {node: textwrap.fill(node[1], 26) for node in ends}
     columns = [[node for node in labels if node[0] == kind] for kind in _COLUMNS]

@@ -34,8 +34,9 @@ def individuals(task: ChoiceTask, model: DisRNN) -> Findings:
 
 
 def association(along: np.ndarray, trait: np.ndarray) -> dict[str, float]:
-    """By ranks: Spearman's `rho` for numbers, or Kruskal and Wallis's `epsilon_squared` for text, and its `p`.
+    """By ranks: Spearman's `rho` for numbers, or Kruskal and Wallis's `epsilon_squared` for text.
 
+    Its `p` is from permutations, since the usual approximations fail with few participants.
     Participants with a gap are left out. It is empty if the trait cannot tell groups of them apart.
     """
     is_text = trait.dtype.kind == "U"
@@ -44,8 +45,19 @@ def association(along: np.ndarray, trait: np.ndarray) -> dict[str, float]:
     kinds = np.unique(trait)
     if len(trait) < 3 or len(kinds) < 2 or not np.ptp(along) or (is_text and len(kinds) == len(trait)):
         return {}
+    ranks = stats.zscore(stats.rankdata(along))
     if is_text:
-        test = stats.kruskal(*(along[trait == kind] for kind in kinds))
-        return {"epsilon_squared": test.statistic / (len(trait) - 1), "p": test.pvalue, "n": len(trait)}
-    test = stats.spearmanr(along, trait)
-    return {"rho": test.statistic, "p": test.pvalue, "n": len(trait)}
+        members = trait[:, None] == kinds
+        weights = members / np.sqrt(members.sum(axis=0) * len(trait))
+    else:
+        weights = stats.zscore(stats.rankdata(trait))[:, None] / len(trait)
+
+    def explained(shuffled: np.ndarray, axis: int) -> np.ndarray:
+        """The share of the ranks' variance that the trait explains, which is ε² or ρ²."""
+        return np.square(np.moveaxis(shuffled, axis, -1) @ weights).sum(axis=-1)
+
+    test = stats.permutation_test(
+        (ranks,), explained, permutation_type="pairings", alternative="greater", batch=500, random_state=0
+    )
+    effect = {"epsilon_squared": test.statistic} if is_text else {"rho": ranks @ weights[:, 0]}
+    return effect | {"p": test.pvalue, "n": len(trait)}

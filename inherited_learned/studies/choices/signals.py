@@ -55,11 +55,17 @@ def signal_fit(
     gains |= {f"gain_on_{name}": found[name] - found["trained"] for name in ("task", "untrained")}
     metrics: dict[str, float] = {"signal/n": len(by_the_mean)}
     for name, gain in gains.items():
-        shares = gain / by_the_mean.mean()
-        margin = stats.t.ppf(0.975, len(shares) - 1) * stats.sem(shares) if len(shares) > 1 else np.nan
-        stem, mean = f"signal/{name}", shares.mean()
-        metrics |= {stem: mean, f"{stem}_low": mean - margin, f"{stem}_high": mean + margin}
+        stem, (share, margin) = f"signal/{name}", ratio_of_means(gain, by_the_mean)
+        metrics |= {stem: share, f"{stem}_low": share - margin, f"{stem}_high": share + margin}
     return Findings(metrics)
+
+
+def ratio_of_means(parts: np.ndarray, wholes: np.ndarray) -> tuple[float, float]:
+    """The ratio, and half of its 95% interval by the delta method. Each unit has one part and one whole."""
+    ratio, count = parts.mean() / wholes.mean(), len(parts)
+    if count < 2:
+        return ratio, np.nan
+    return ratio, stats.t.ppf(0.975, count - 1) * stats.sem(parts - ratio * wholes) / wholes.mean()
 
 
 def _task_variables(task: ChoiceTask) -> np.ndarray:

@@ -7,6 +7,5 @@ hydra:
       env: bandit
       env.agent: actor_critic
       architecture.penalty_path: "[1,2,4,8]"
-      architecture.path_epochs: 15
       analysis: quick
-      seed: 0,1
+      seed: 0

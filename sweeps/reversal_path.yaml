@@ -6,6 +6,6 @@ hydra:
     params:
       env: reversal
       architecture.penalty_path: "[1,4,16,64]"
-      architecture.path_epochs: 6
+      architecture.path_epochs: 4
       analysis: quick
-      seed: 0,1
+      seed: 0

@@ -12,13 +12,18 @@ from inherited_learned.analysis.probes import over_all_classes
 
 _INNER_FOLDS = 10
 _SMOOTHINGS = (1 / 16, 1 / 4, 1.0, 4.0, 16.0, 64.0)
+_PRIOR_STEPS = 10  # with the overall mean, which are added to those of the rare tokens
 _MOST_WEIGHT = 4.0
 _VALUES_TO_WEIGH = 4_000_000  # of the held-out evidence, from which a few weights are known well enough
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """For each token that occurred in training, the label's mean or its classes' frequencies, shrunk to the overall."""
+    """For each token that occurred in training, the label's mean or its classes' frequencies.
+
+    Each is shrunk to that of rare tokens, which is also what a new token gets: rare words are long, for instance.
+    A token is rare if only one inner fold has it.
+    """
 
     tokens: np.ndarray  # sorted
     evidence: np.ndarray  # (tokens + 1, columns): less the overall mean, or as log ratios; the last is for new tokens
@@ -37,14 +42,21 @@ class Table:
             sums = np.column_stack([np.bincount(keys, column, size) for column in columns.T])
             return sums, np.bincount(keys, minlength=size)[:, None]
 
-        def evidence(sums: np.ndarray, counts: np.ndarray, smoothing: float) -> np.ndarray:
-            means = (sums + smoothing * overall) / (counts + smoothing)
+        def evidence(sums: np.ndarray, counts: np.ndarray, prior: np.ndarray, smoothing: float) -> np.ndarray:
+            means = (sums + smoothing * prior) / (counts + smoothing)
             return (np.log(means / overall) if classes else means - overall).astype(np.float32)
 
         sums, counts = totals(codes, len(known) + 1)
         pairs, first, place = np.unique(codes * _INNER_FOLDS + fold, return_index=True, return_inverse=True)
         own_sums, own_counts = totals(place, len(pairs))
-        others = sums[codes[first]] - own_sums, counts[codes[first]] - own_counts
+        other_sums, other_counts = sums[codes[first]] - own_sums, counts[codes[first]] - own_counts
+        # The steps of tokens that are not rare are set aside, as one more fold.
+        rare_sums, rare_counts = totals(np.where(other_counts[place, 0] == 0, fold, _INNER_FOLDS), _INNER_FOLDS + 1)
+        rare_sum, rare_count = (
+            rare_sums[:-1].sum(axis=0) + _PRIOR_STEPS * overall,
+            rare_counts[:-1].sum() + _PRIOR_STEPS,
+        )
+        others = other_sums, other_counts, ((rare_sum - rare_sums[:-1]) / (rare_count - rare_counts[:-1]))[fold[first]]
 
         def loss(smoothing: float) -> float:
             found = evidence(*others, smoothing)
@@ -53,10 +65,10 @@ class Table:
             return float((own_counts * found**2 - 2 * found * (own_sums - own_counts * overall)).sum())
 
         best = min(_SMOOTHINGS, key=loss)
-        return cls(known, evidence(sums, counts, best), evidence(*others, best)[place])
+        return cls(known, evidence(sums, counts, rare_sum / rare_count, best), evidence(*others, best)[place])
 
     def look_up(self, tokens: np.ndarray) -> np.ndarray:
-        """(steps, columns), with zeros for a token that training lacked."""
+        """(steps, columns). A token that training lacked gets the evidence of rare tokens."""
         place = np.searchsorted(self.tokens, tokens).clip(max=len(self.tokens) - 1)
         return self.evidence[np.where(self.tokens[place] == tokens, place, -1)]
 

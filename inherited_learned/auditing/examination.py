@@ -30,6 +30,7 @@ from inherited_learned.errors import InputError, describe
 
 _TIME_FIRST = "If it takes (time, batch, features), pass forward=lambda model, x: model(x.transpose(0, 1))."
 _NO_TIME = "If it has no time axis, build the episodes with Episodes.from_samples."
+_TOKENS = "If it takes token ids, build the episodes with Episodes.from_tokens."
 _AS_FLOATS = (
     "The model does not take bytes, so it gets the same values, from 0 to 255, as floats. If it was trained on scaled "
     "images, its results are wrong: pass forward=lambda model, x: model(x / 255), or scale the observations."
@@ -126,10 +127,10 @@ def _failure(replayer: Replayer, error: Exception) -> str:
     else:
         given = f"(batch, time) = {inputs.shape[:2]}, with {form_of(episodes.observations)} at each step"
     extra = "" if replayer.initial is None else " and the initial states"
-    return (
-        f"The model failed on a batch of {given}{extra}: {describe(error)}. "
-        f"{_NO_TIME + ' ' if episodes.timed else ''}For another signature, pass forward=lambda model, x: ..."
-    )
+    ids = is_flat(episodes.observations) and inputs.shape[2] == 1 and not (inputs % 1).any()
+    fixes = [fix for fix, fits in ((_TOKENS, ids), (_NO_TIME, episodes.timed)) if fits]
+    fixes.append("For another signature, pass forward=lambda model, x: ...")
+    return f"The model failed on a batch of {given}{extra}: {describe(error)}. {' '.join(fixes)}"
 
 
 def _shapes(replayer: Replayer, model: nn.Module) -> dict[str, Shape]:

@@ -73,11 +73,22 @@ class Inputs:
         if self._tokens:
             notes.append(
                 "The current input is read from a table of the label for each token, fitted to the training episodes; "
-                "a token that they lack gets chance. Recent inputs add up one such table for each step of the window, "
-                "so they hold nothing that only a combination of tokens shows. The conditional gain has the labels' "
-                "tables of the current token among its features."
+                "a token that they lack is taken for a typical rare one. Recent inputs add up one such table for each "
+                "step of the window, so they hold nothing that only a combination of tokens shows. The conditional "
+                "gain has the labels' tables of the current token among its features."
+            )
+        if self._look_like_ids:
+            notes.append(
+                "The input is one whole number a step, which the input rungs read as a quantity. If it is a token's "
+                "id, they are too low: build the episodes with Episodes.from_tokens."
             )
         return notes
+
+    @property
+    def _look_like_ids(self) -> bool:
+        values = self.episodes.observations
+        whole = is_flat(values) and values.shape[1] == 1 and values.min() >= 0 and not (values % 1).any()
+        return whole and len(np.unique(values)) > _MOST_CATEGORIES
 
     @cached_property
     def _tokens(self) -> dict[str, np.ndarray]:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
+import psutil
 import torch
 from torch import nn
+from torch.nn.parameter import is_lazy
 
 from inherited_learned.auditing.capture import Replayer, joint_trial
 from inherited_learned.auditing.contents import bare_name, listed, registered_tensors, same_values, tensors_of
@@ -22,6 +24,7 @@ from inherited_learned.auditing.weights import Origin, TrainedWeights, Twin
 from inherited_learned.errors import InputError, suggest
 
 _ENOUGH_GIVEN = 3  # with this many sets of step-0 weights, their own spread is used
+_SPARE_COPIES = 2
 _FIX = "Pass untrained= with the step-0 weights or a function that builds a new network"
 _GENERIC = (
     "The twins are generic resets, which may not be how this network was initialised; a better initialisation can "
@@ -56,8 +59,10 @@ def twins_of(
     replayers = [replayers] if isinstance(replayers, Replayer) else replayers
     replayer = replayers[0]
     model, seed = models[0], replayer.seed
-    starts = _starts(start, models, trained)
     factory, entries = _sorted_out(untrained)
+    drawn = count if factory or len(entries) < _ENOUGH_GIVEN else 0
+    _require_memory(model, drawn + len(entries) + len(_as_list(start)))
+    starts = _starts(start, models, trained)
     given = [_given(entry, model, trained, seed, index) for index, entry in enumerate(entries)]
     if any(_same(first.network, second.network) for first, second in combinations(given, 2)):
         raise InputError("untrained= holds the same weights twice. Give each set once.")
@@ -121,6 +126,18 @@ def with_gain(twin: nn.Module, gain: float, recurrent: str) -> nn.Module:
     for tensor in chosen:
         tensor.detach().mul_(gain)
     return tuned
+
+
+def _require_memory(model: nn.Module, networks: int) -> None:
+    """All the untrained networks are held at once, and making one takes room for a few more."""
+    each = sum(weights.nbytes for weights in model.parameters() if weights.is_cpu and not is_lazy(weights))
+    if (needed := each * (networks + _SPARE_COPIES)) > (free := psutil.virtual_memory().available):
+        most = free // each - _SPARE_COPIES
+        fix = f"Use at most {most}, with twins=" if most >= 2 else "Save each network's states, and use audit_states"
+        raise InputError(
+            f"The model's weights take {each / 1e9:.2f} GB, so {networks} untrained networks need {needed / 1e9:.1f} "
+            f"GB, and {free / 1e9:.1f} GB of memory is free. {fix}."
+        )
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -63,6 +63,15 @@ def test_a_table_holds_shrunken_means():
     np.testing.assert_allclose(table.look_up(np.arange(61))[:, 0], [*centred / (counts + 1), 0], atol=1e-6)
 
 
+def test_a_new_token_is_taken_for_a_rare_one():
+    rare = np.random.default_rng(0).random(CODES.shape) < 0.3
+    ids = np.where(rare, 60 + np.arange(CODES.size).reshape(CODES.shape), CODES)
+    episodes = il.Episodes.from_tokens(ids, labels={"rare": rare, "size": np.where(rare, 5, SIZE[CODES])})
+    trained, *twins = noise(episodes)
+    report = il.audit_states(trained, twins, episodes, **VERDICT_ONLY)
+    assert min(scores(report, label)["input"] for label in episodes.labels) > 0.85
+
+
 class Language(nn.Module):
     def __init__(self, words=3000):
         super().__init__()
@@ -169,3 +178,17 @@ def test_what_is_too_large_is_refused_before_any_replay(limit, message, monkeypa
     with pytest.raises(il.InputError, match=message):
         examine(model, plan.Plan.of(il.Episodes.from_tokens(CODES, labels={"kind": KIND[CODES]}), {}), [None])
     assert max(batches) == 3
+
+
+def test_twins_that_would_not_fit_in_memory_are_refused():
+    episodes = il.Episodes.from_tokens(CODES, labels={"kind": KIND[CODES]})
+    with pytest.raises(il.InputError, match=r"1000000000 untrained networks need.*at most \d+, with twins="):
+        il.audit(Language(), episodes, twins=10**9)
+
+
+def test_ids_that_are_given_as_features_are_pointed_out():
+    episodes = il.Episodes.from_arrays(CODES, labels={"kind": KIND[CODES]})
+    with pytest.raises(il.InputError, match="from_tokens"):
+        il.audit(Language(60), episodes)
+    halves = replace(episodes, observations=episodes.observations / 2)
+    assert "from_tokens" in plan.Plan.of(episodes, {}).observed.notes[0] and not plan.Plan.of(halves, {}).observed.notes

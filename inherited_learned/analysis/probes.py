@@ -118,15 +118,18 @@ def _choose_penalty(
     if not inner.others:
         return 10.0**first, None
     # Not on a subsample: with noisy states the best penalty falls a hundredfold between 30,000 and 120,000 steps.
-    design, splits = inner.design, []
-    for held in islice(_judging_folds(inner), 1 if classes > _MANY_CLASSES else None):
+    # With few rows, new ones lie far out on the faint axes. Rows that helped to set those axes would not show that.
+    designs, splits, apart = [], [], inner.few_rows and ridge.power > 0
+    for fold, held in enumerate(islice(_judging_folds(inner), 1 if classes > _MANY_CLASSES else None)):
+        designs.append(design := inner.whitened_without(fold) if apart else inner.design)
         splits.append((design.subset(~held).weighted(labels[~held]), design.subset(held).weighted(labels[held])))
     losses: dict[int, float] = {}
     weights: dict[int, list[np.ndarray | None]] = {}
 
     def attempt(decade: int, starts: list[np.ndarray | None]) -> float:
-        penalty, total, weights[decade] = _by_axis(design, ridge.power, 10.0**decade), 0.0, []
-        for ((rows, targets, counts), (test, truth, repeats)), start in zip(splits, starts, strict=True):
+        total, weights[decade] = 0.0, []
+        for ((rows, targets, counts), (test, truth, repeats)), own, start in zip(splits, designs, starts, strict=True):
+            penalty = _by_axis(own, ridge.power, 10.0**decade)
             fit = fit_softmax(rows, targets, classes, penalty, counts=counts, start=start, tolerance=_SEARCH_TOLERANCE)
             chances = softmax(test @ fit.weights.T.astype(np.float32), axis=1)
             total -= np.log(chances[np.arange(len(truth)), truth] + 1 / (len(labels) * classes)) @ repeats
@@ -141,7 +144,8 @@ def _choose_penalty(
             best += step
         if best != first:
             break
-    return 10.0 ** (best + _refinement([losses.get(best + k, np.nan) for k in (-1, 0, 1)])), weights[best][0]
+    chosen = 10.0 ** (best + _refinement([losses.get(best + k, np.nan) for k in (-1, 0, 1)]))
+    return chosen, None if apart else weights[best][0]
 
 
 def _judging_folds(inner: InnerFolds) -> Iterator[np.ndarray]:

@@ -20,6 +20,7 @@ _STEPS_A_DECADE = 3
 _WORTH_HAVING = 2e-3  # of the label's variance: what less whitening must gain to be chosen
 _A_TIE = 1e-4  # of the label's variance: among penalties so close, the strongest is chosen
 _ROWS_TO_WHITEN = 2  # for each axis. With fewer, the faintest variances are too small by chance, and noise explodes.
+_FAINTEST_APART = 1e-12  # of the largest variance; a fainter axis of some folds may be only rounding
 _ROWS_AT_ONCE = 8192
 
 
@@ -92,15 +93,27 @@ class InnerFolds:
         whole = np.sum(grams, axis=0)
         return cls(design, index, fold, grams, [_Spectrum.of(whole - gram) for gram in grams if len(grams) > 1])
 
+    @property
+    def few_rows(self) -> bool:
+        """Whether the design's faintest variances are too small by chance."""
+        return len(self.fold) < _ROWS_TO_WHITEN * self.design.rank
+
+    def whitened_without(self, fold: int) -> Design:
+        """All the steps, on the axes of those outside one fold. Its features are the design's own rows."""
+        design, others = self.design, self.others[fold]
+        sizes, kept = np.sqrt(design.variances), others.variances > _FAINTEST_APART
+        mean, basis = others.mean / sizes, sizes[:, None] * others.axes[:, kept] / np.sqrt(others.variances[kept])
+        rows = affine(design.rows[:, :-1], mean, basis, intercept=True)
+        return Design(mean, basis, others.variances[kept], rows, design.codes)
+
     def crosses(self, values: np.ndarray) -> list[np.ndarray]:
         """Each fold's sum of products between its rows and `values`, which is `(steps, outputs)`."""
         return [_moments(self.design, np.flatnonzero(self.fold == k), values) for k in range(len(self.grams))]
 
     def choose(self, crosses: list[np.ndarray], total: float) -> Shrinkage:
         """What has the least error on the held-out folds. `total` is the centred values' sum of squares."""
-        whitens = len(self.fold) >= _ROWS_TO_WHITEN * self.design.rank
-        faintest = self.design.variances.min(initial=1)
-        choices = [Shrinkage(p, penalty) for p in POWERS[0 if whitens else 1 :] for penalty in _penalties(p, faintest)]
+        faintest, powers = self.design.variances.min(initial=1), POWERS[1:] if self.few_rows else POWERS
+        choices = [Shrinkage(p, penalty) for p in powers for penalty in _penalties(p, faintest)]
         errors, whole = np.zeros(len(choices)), np.sum(crosses, axis=0)
         for others, gram, cross in zip(self.others, self.grams, crosses, strict=False):
             path = others.solve(whole - cross, choices)

@@ -4,13 +4,13 @@ from scipy.special import softmax
 from scipy.stats import ortho_group
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from inherited_learned.analysis.baselines import clock_features, histories, lookup_probabilities, marginal, tuned_lookup
 from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.nonlinear import fit_nonlinear_probe
 from inherited_learned.analysis.probes import fit_probe, probe_path
-from inherited_learned.analysis.regression import InnerFolds
+from inherited_learned.analysis.regression import InnerFolds, Shrinkage
 from inherited_learned.analysis.softmax import fit_softmax
 from inherited_learned.analysis.subspaces import fit_eraser, principal_components
 from inherited_learned.studies.maze.labels import Label, score
@@ -156,3 +156,29 @@ def test_the_clock_reads_any_slow_function_of_time():
     clock = np.arange(4000) % 100
     x, y = clock_features(clock, clock), (clock // 20) % 2
     assert (default_probe(x, y, np.arange(4000) // 100).probabilities(x, 2).argmax(axis=1) == y).mean() > 0.97
+
+
+@pytest.mark.parametrize("features", [20, 60])
+def test_an_inner_fold_is_whitened_as_new_rows_would_be(features):
+    x, _, episodes = problem(0, 2, steps=50, features=features)
+    inner = InnerFolds.of(Design.of(x, whiten=True), episodes)
+    ours, others = inner.whitened_without(0), x[inner.fold != 0].astype(np.float64)
+    wanted = PCA(min(features, len(others) - 1), whiten=True).fit(others).transform(x) * np.sqrt(40 / 39)
+    rows = inner.design.rows[:, :-1] @ ours.basis - ours.mean @ ours.basis
+    np.testing.assert_allclose(ours.rows[:, :-1], rows, atol=1e-3)
+    np.testing.assert_allclose(np.abs(rows[:, ::-1]), np.abs(wanted), atol=0.01, rtol=0.01)
+
+
+def test_with_as_many_units_as_rows_a_half_whitened_probe_gets_a_penalty_that_suits_new_rows(monkeypatch):
+    monkeypatch.setattr("inherited_learned.analysis.regression.POWERS", (0.5, 0.25))
+    shortfalls = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = rng.standard_normal((2300, 240)).astype(np.float32)
+        y = (3 * x[:, 0] + rng.logistic(size=len(x)) > 0).astype(int)
+        x[:, 0] *= 3
+        inner = InnerFolds.of(Design.of(x[:300], whiten=True), np.arange(300))
+        probes = [fit_probe(inner, y[:300], shrinkage=Shrinkage(0.25, 2.0**power)) for power in range(-2, 8)]
+        ours, *fixed = (log_loss(y[300:], p.probabilities(x[300:], 2)) for p in (fit_probe(inner, y[:300]), *probes))
+        shortfalls.append(ours - min(fixed))
+    assert np.mean(shortfalls) < 0.01, shortfalls

@@ -1,5 +1,8 @@
 """Models of Hugging Face and Stable-Baselines3, with no glue: each is read as its own library reads it."""
 
+import re
+import runpy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -10,13 +13,14 @@ import transformers as hf
 from minigrid.wrappers import ImgObsWrapper, RGBImgPartialObsWrapper
 
 import inherited_learned as il
-from benchmarks.planted import built
+from benchmarks.planted import CREDIT, built
 from inherited_learned.auditing.capture import joint_trial, replay_layers
 from inherited_learned.auditing.copying import copy_of
 from inherited_learned.auditing.examination import examine
 from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.twins import twins_of
 from inherited_learned.auditing.weights import TrainedWeights
+from tests.helpers import ROOT
 
 pytestmark = pytest.mark.system
 IDS = [np.random.default_rng(each).integers(3, 100, size=4 + each % 5) for each in range(10)]
@@ -140,3 +144,40 @@ def test_a_policys_outputs_give_the_actions_that_it_took(algorithm, name, layer,
         outputs.argmax(1) if episodes.actions.ndim == 1 else outputs, episodes.actions, atol=1e-5
     )
     assert replayer.can_lesion and not twins.provisional
+
+
+def example(name):
+    path = ROOT / "examples" / name
+    assert len(path.read_text(encoding="utf-8").splitlines()) <= 30
+    return runpy.run_path(str(path))["main"]
+
+
+def test_the_example_of_recurrent_ppo(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    report = example("recurrent_ppo.py")(steps=128)
+    heading = report.findings["heading"]
+    assert heading.rungs["input"].score.value > 0.5  # the walls and the goal show it
+    assert set(heading.parts) == {"encoder", "recurrence"} and "Stable-Baselines3" in report.setup.twin_origin
+    assert (
+        report.setup.closed_loop and report.setup.propagates and report.lesions and (tmp_path / "audit.html").exists()
+    )
+
+
+def test_the_example_of_distilgpt2(tmp_path, monkeypatch, needs):
+    try:
+        hf.AutoConfig.from_pretrained("distilbert/distilgpt2")
+    except OSError:
+        needs(False, "distilgpt2 cannot be downloaded")
+    monkeypatch.chdir(tmp_path)
+    results = example("distilgpt2.py")(tokens=1200, blocks=2).to_frame().set_index("layer")
+    embeddings, block = results.loc["transformer.drop"], results.loc["transformer.h.1"]
+    assert embeddings.trained < 0.3 < block.trained and block.untrained < 0.2  # only attention can look back
+    assert block.verdict in CREDIT and not block.provisional and (tmp_path / "audit.html").exists()
+
+
+def test_the_snippets_of_the_manual():
+    text, names = (ROOT / "docs" / "audit-inputs.md").read_text(encoding="utf-8"), {}
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
+    assert names["report"].findings["odd"].rungs["input"].score.value > 0.97
+    played = names["played"]
+    np.testing.assert_array_equal(played.labels["falling left"], played.observations[:, 3] < 0)

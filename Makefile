@@ -90,6 +90,7 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.summary
 	$(BIN)/python -m benchmarks.audit
+	$(BIN)/python -m benchmarks.language_model
 	$(BIN)/python -m benchmarks.known_answers
 	$(BIN)/python -m benchmarks.calibration
 	$(BIN)/python -m benchmarks.model_recovery

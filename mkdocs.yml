@@ -61,6 +61,7 @@ nav:
   - Audit a network:
       - audit.md
       - audit-models.md
+      - audit-inputs.md
       - audit-many.md
       - audit-data.md
       - audit-methods.md

@@ -58,6 +58,12 @@ plugins:
 
 nav:
   - Home: index.md
+  - concepts.md
+  - Tutorials:
+      - tutorials/rnn.md
+      - tutorials/sweep.md
+      - tutorials/agent.md
+      - tutorials/choices.md
   - Audit a network:
       - audit.md
       - audit-models.md
@@ -67,6 +73,7 @@ nav:
       - audit-methods.md
   - Run sweeps:
       - running.md
+      - summary.md
       - tracking.md
       - slurm.md
       - extending.md

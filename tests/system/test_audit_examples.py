@@ -1,13 +1,10 @@
-"""The examples, the manual's snippets and the planted cases, as they are written."""
+"""The examples and the planted cases, as they are written."""
 
-import re
 import runpy
-import shlex
 
 import pytest
 
 from benchmarks.planted import CASES, CREDIT, NO_CREDIT
-from inherited_learned.cli.main import main
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.system
@@ -32,16 +29,6 @@ def test_an_lstm_fitted_to_real_choices(real_data, tmp_path):
     assert (report.setup.unit, report.setup.units, report.setup.episodes) == ("group", 26, 312)
     given = report.findings["last reward"]  # it is an input, so there is nothing to learn
     assert given.verdict in NO_CREDIT and given.effects.inherited.low > 0.9 and report.lesions[0].intact > -0.6
-
-
-def test_the_manuals_snippets_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text, names = (ROOT / "docs" / "audit.md").read_text(encoding="utf-8"), {}
-    for snippet in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(snippet, names)
-    assert names["report"].verdicts == {"total": "both", "now": "reduced"} and (tmp_path / "audit.html").exists()
-    (command,) = re.findall(r"^inherited-learned (audit states.npz.*)$", text, re.MULTILINE)
-    assert main(shlex.split(command)) == 0 and "total,both" in (tmp_path / "states.csv").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,4 +1,4 @@
-"""The manual's commands and snippets, in order and with short runs. docs/audit.md has a test of its own."""
+"""The manual's commands and snippets, in order and with short runs. test_tutorials.py has docs/audit.md too."""
 
 import re
 import shlex
@@ -23,8 +23,17 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
+def save_files(page, folder):
+    """Each block, under the name on its first line."""
+    for block in blocks(page, "python") + blocks(page, "yaml"):
+        path = folder / block.removeprefix("# ").partition("\n")[0]
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(block, encoding="utf-8")
+
+
 def commands(page):
-    found = re.findall(r"^(?:inherited-learned|python -m inherited_learned) (.*)$", "".join(blocks(page, "sh")), re.M)
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "")
+    found = re.findall(r"^(?:inherited-learned|python -m inherited_learned) (.*)$", lines, re.M)
     return [shlex.split(line, comments=True) for line in found]
 
 
@@ -125,10 +134,8 @@ def test_the_sweep_from_python_runs(tmp_path, monkeypatch):
 
 def test_the_plug_ins_run(tmp_path, monkeypatch):
     page = ROOT / "docs" / "extending.md"
-    for block in blocks(page, "python") + blocks(page, "yaml"):
-        path = tmp_path / block.removeprefix("# ").partition("\n")[0]
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(block, encoding="utf-8")
+    for each in (ROOT / "docs" / "tutorials" / "sweep.md", page):
+        save_files(each, tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     runs = []

@@ -54,7 +54,7 @@ def test_defaults():
         ("env=tree target=irl", "state_policy or actions"),
         ("irl.lr=1", "needs env=tmaze"),
         ("train.epochs=0", "from 1 to"),
-        ("env=graph", "path of a CSV of edges"),
+        ("env=graph", "path of a table of edges"),
         ("env.episodes=5 architecture=gtrxl architecture.hidden_size=6", "Use a multiple"),
         ("architecture.heads=2", "needs architecture=gtrxl"),
         ("launcher.partition=a", "needs launcher=slurm"),

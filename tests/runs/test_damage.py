@@ -126,6 +126,7 @@ def planned_in(out):
     return [replace(entry, run=replace(entry.run, folder=folder)) for entry, folder in pairs]
 
 
+@pytest.mark.system
 def test_mending_a_figure_keeps_the_level_that_was_reached(tmp_path):
     (folder,) = run_here(tmp_path, *TINY, "analysis=quick")
     before, (figure, *_) = folder.results(), tmp_path.rglob("training.png")

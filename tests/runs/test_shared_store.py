@@ -63,6 +63,7 @@ def test_two_folders_with_one_config_keep_a_run_each(tmp_path):
     assert not (first / "mlartifacts").exists()
 
 
+@pytest.mark.system
 def test_a_folder_that_lends_its_database_keeps_its_visitors_runs(out, tmp_path, monkeypatch):
     with monkeypatch.context() as visitor:
         visitor.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{out / 'mlflow.db'}")

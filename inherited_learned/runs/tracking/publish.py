@@ -38,6 +38,7 @@ _MLFLOW_STATUS = {
     "failed": "FAILED",
     "interrupted": "KILLED",
 }
+_FIRST_FIELDS = ("level", "settings", "changes", "version")  # of an analysis, in the first release
 _FEW = 10  # up to this many runs are looked up singly, and more by one listing
 
 
@@ -127,8 +128,7 @@ def _measured(status: Status) -> str:
     if status.results is None:
         return ""
     results = asdict(status.results)
-    unused = [key for key in ("steps", "statistics") if not results["analysis"][key]]
-    results["analysis"] = {key: value for key, value in results["analysis"].items() if key not in unused}
+    results["analysis"] = {key: value for key, value in results["analysis"].items() if value or key in _FIRST_FIELDS}
     return fingerprint(results)
 
 

@@ -14,6 +14,7 @@ from inherited_learned.components.source import own_files, own_folders
 from inherited_learned.data.files import DamagedArrays, read_arrays, write_bytes
 from inherited_learned.envs.episode_task import digest_of
 from inherited_learned.errors import InputError
+from inherited_learned.runs.config.baselines import baseline_notes
 from inherited_learned.runs.config.check import column_keys
 from inherited_learned.runs.config.compose import Request
 from inherited_learned.runs.config.identity import (
@@ -121,6 +122,7 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
         )
         if key != built and (key not in tasks or network not in tried):
             built, task = key, request.tasks.build(settings)  # one at a time is kept whole, since they can be large
+            notes += baseline_notes(task, settings)
         if key not in tasks:
             is_own = any(f"{group}.{TARGET}" in params for group in ("env", "encoding"))
             tasks[key] = _Packed(task.pack(), task.source, task.digest, digest_of(task.episodes) if is_own else "")

@@ -85,7 +85,9 @@ def find_fixed_points(step: Map, visited: Tensor, *, starts: int, tolerance: flo
     kind = torch.arange(starts) % 4
     settled = first[kind == 0]
     for _ in range(_SETTLING_STEPS):
-        settled = step(settled)
+        before, settled = settled, step(settled)
+        if (settled - before).norm(dim=1).max() < _SAME * scale:
+            break
     radius = max(float((visited - centre).norm(dim=1).max()), scale)
     settled = settled[(settled - centre).norm(dim=1) < _RUNAWAY * radius]
     radius = max([radius, *(settled - centre).norm(dim=1).tolist()])

@@ -167,6 +167,17 @@ def test_the_two_statistics(bits):
         builtin.stable_points()(line, noise())
 
 
+@pytest.mark.system
+def test_an_audit_says_that_the_flip_flops_attractors_are_learned(bits):
+    statistics = {"points": builtin.stable_points(), "time": builtin.slowest_time_constant(starts=16)}
+    report = il.audit(
+        bits, flip_flop.episodes(), untrained=flip_flop.FlipFlop, twins=3, labels=[], statistics=statistics
+    )
+    points = report.statistics["points"]
+    assert (points.verdict, points.trained, points.twins) == ("higher", 8, (1, 1, 1))
+    assert report.statistics["time"].trained > 2 * max(report.statistics["time"].twins)
+
+
 class Embedded(nn.Module):
     """Its cell gets something other than zero when the model does."""
 

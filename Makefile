@@ -6,7 +6,7 @@ OLDEST ?= .venv-oldest
 MAIN_TEXT := tree,radial,memoryless,grid_cells,path_integration
 SECOND_PAPER := recovery,reversal,pipeline,dezfouli,baselines,penalties
 APPENDICES := hidden_size,formation,dynamics,architectures,tmaze,holdout,unrestricted
-BEYOND := splits,actions,graded,grid_tiles
+BEYOND := splits,actions,graded,grid_tiles,grid_control
 
 # Otherwise `make run seed=0` would ignore the option and start the full job.
 KEYS := seed target device output_dir force dry_run sweeps env% encoding% architecture% analysis% train.% irl.% pretrain.% runs launcher% hydra%
@@ -94,3 +94,5 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.known_answers
 	$(BIN)/python -m benchmarks.calibration
 	$(BIN)/python -m benchmarks.model_recovery
+	$(BIN)/python -m benchmarks.false_verdicts
+	$(BIN)/python -m benchmarks.fixed_points

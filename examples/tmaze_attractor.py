@@ -2,7 +2,8 @@
 
     python examples/tmaze_attractor.py [KEY=VALUE ...]
 
-It trains three seeds, or finds them in output_dir, prints the tables of docs/dynamics.md and writes tmaze_attractor.png.
+It trains three seeds, or finds them in output_dir, prints the tables of docs/dynamics.md, and writes the first
+seed's figure to tmaze_attractor.png.
 """
 
 import sys

@@ -145,7 +145,7 @@ def assert_same_run(first, second):
 
     one, other = load_run(first.path, trust_code=True), load_run(second.path, trust_code=True)
     assert one.metrics == other.metrics
-    assert [e["train/loss_bits"] for e in first.curves()] == [e["train/loss_bits"] for e in second.curves()]
+    assert [e | {"time": 0} for e in first.curves()] == [e | {"time": 0} for e in second.curves()]
     torch.testing.assert_close(one.model().state_dict(), other.model().state_dict(), rtol=0, atol=0)
 
 

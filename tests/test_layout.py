@@ -84,6 +84,7 @@ def test_the_reference_lists_every_key():
         ["env=tmaze", "architecture=gtrxl"],
         ["env=graph", "env.edges=example", "env.data=example"],
         ["env=arena", "encoding=tiles"],
+        ["env=box"],
         ["env=bandit"],
         ["env=choices", "architecture=ctrnn"],
         ["env=neurogym"],

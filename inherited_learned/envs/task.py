@@ -10,6 +10,7 @@ import numpy as np
 from inherited_learned.data.episodes import UNSCORED, Episodes, distinct_rows, offsets_of
 from inherited_learned.data.files import pack_arrays, read_arrays
 from inherited_learned.envs.arena import ArenaTask
+from inherited_learned.envs.box import BoxTask
 from inherited_learned.envs.choice_task import ChoiceTask
 from inherited_learned.envs.episode_task import EpisodeTask, Source, SplitEpisodes, arrays_of, labels_in
 from inherited_learned.envs.maze import Maze, Walk
@@ -76,7 +77,7 @@ def episodes_of(walks: list[Walk], maze: Maze, encoding: np.ndarray) -> Episodes
     )
 
 
-AnyTask = Task | ArenaTask | ChoiceTask | EpisodeTask
+AnyTask = Task | ArenaTask | BoxTask | ChoiceTask | EpisodeTask
 
 
 def read_task(path: Path) -> AnyTask:
@@ -84,6 +85,8 @@ def read_task(path: Path) -> AnyTask:
     arrays, header = read_arrays(path)
     if "arena" in header:
         return ArenaTask(**header["arena"])
+    if "box" in header:
+        return BoxTask(**header["box"])
     if "choices" in header:
         return ChoiceTask.unpack(arrays, header)
     if "episodes" in header:

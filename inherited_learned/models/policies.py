@@ -14,6 +14,7 @@ from inherited_learned.models import fused
 from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.batch import Batch
 from inherited_learned.models.cores import CONVENTION, CoreLayout
+from inherited_learned.models.distance_rnn import DistanceRNN
 from inherited_learned.models.gtrxl import GTrXL
 from inherited_learned.models.model import Model
 from inherited_learned.models.model import StateEdit as StateEdit
@@ -225,7 +226,7 @@ build_policy = build_model
 
 def _is_core(architecture: Component) -> bool:
     target = architecture.function
-    return not (isinstance(target, type) and issubclass(target, Model | BaninoNetwork))
+    return not (isinstance(target, type) and issubclass(target, Model | BaninoNetwork | DistanceRNN))
 
 
 def _core_apart(architecture: Component) -> tuple[dict[str, Any], Component]:

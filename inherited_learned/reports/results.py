@@ -11,8 +11,8 @@ PAPER_EPOCHS, BANINO_EPOCHS = 200, 3000
 _COMMAND = "python -m inherited_learned sweeps="
 # Runs that differ in these answer another question, and never stand in for one another.
 _DEFINING = ("target", "env.cohort", "env.holdout", "encoding.tiles", "env.agent", "pretrain.agents")
-_ALWAYS_SIMULATED = ("radial", "tmaze", "arena")
-_NO_PUBLISHED_LENGTH = ("bandit", "reversal", "choices")
+_ALWAYS_SIMULATED = ("radial", "tmaze", "arena", "box")
+_NO_PUBLISHED_LENGTH = ("bandit", "reversal", "choices", "box")
 SOURCES = {"real": "", "custom": "custom data", "simulated": "simulated"}
 
 
@@ -146,7 +146,7 @@ class Results:
         for result in sorted(self.all, key=lambda result: (result.created, len(result.metrics))):
             grouped.setdefault(result.key(), {})[result.seed] = result
         self.groups = sorted(grouped.values(), key=_distance_from_paper)
-        self._newest = max((result.versions for result in self.all), default=(0, 0))
+        self._newest = {run.params["env"]: run.versions for run in sorted(self.all, key=lambda run: run.versions)}
         self._by_setup: dict[Setup, list[dict[int, Result]]] = {}
 
     def of(self, setup: Setup) -> list[dict[int, Result]]:
@@ -202,7 +202,7 @@ class Results:
         extra = []
         if any(f"{metric}/".startswith(f"{flag}/") for metric in metrics for flag in flags):
             extra.append("probe not converged")
-        if runs[0].versions < self._newest:
+        if runs[0].versions < self._newest[runs[0].params["env"]]:
             extra.append("older code")
         return runs[0].marks + extra
 

@@ -23,6 +23,7 @@ from inherited_learned.runs.config.identity import ANALYSIS_VERSION, Analysis, b
 from inherited_learned.runs.config.settings import Settings
 from inherited_learned.runs.config.statistics import build_statistic
 from inherited_learned.runs.families.arena import ArenaFamily
+from inherited_learned.runs.families.box import BoxFamily
 from inherited_learned.runs.families.choices import ChoiceFamily
 from inherited_learned.runs.families.episodes import EpisodeFamily
 from inherited_learned.runs.families.family import Family
@@ -31,6 +32,7 @@ from inherited_learned.runs.storage.folder import AUDIT_PAGE, LATENTS
 from inherited_learned.runs.storage.readings import StoredLosses
 from inherited_learned.runs.storage.stages import Stage, cached, metric_words
 from inherited_learned.studies.arena.audit import audit_integrator
+from inherited_learned.studies.arena.control import audit_control, control_steps
 from inherited_learned.studies.arena.study import GridSettings, GridStudy, grid_steps
 from inherited_learned.studies.choices.audit import choice_audit
 from inherited_learned.studies.choices.baselines import score_baseline, with_the_best
@@ -58,7 +60,7 @@ def _network_steps(run: Family, analysis: Analysis) -> dict[str, Stage]:
     if not analysis.reaches("quick"):
         return {}
     full, store = analysis.reaches("full") and run.epochs > 0, StoredLosses(_probes_folder(run, analysis))
-    if isinstance(run, ArenaFamily):
+    if isinstance(run, ArenaFamily | BoxFamily):
         audited = partial(_audit_step, partial(audit, run, analysis))
         return _arena_steps(run, analysis) | ({_audit_name(analysis): audited} if full else {})
     if isinstance(run, MazeFamily):
@@ -91,6 +93,9 @@ def audit(run: Family, analysis: Analysis | None) -> Report:
             raise InputError(f"{run.name} was not trained, so there is nothing to audit. Set train.epochs.")
         models, seed = (run.model(), run.model(trained=False), run.untrained), settings.get("seed", 0)
         return audit_integrator(*models, run.task, title=run.name, seed=seed, statistics=statistics)
+    if isinstance(run, BoxFamily):
+        networks, seed = (run.model(), run.model(trained=False), run.untrained), settings.get("seed", 0)
+        return audit_control(*networks, run.task, title=run.name, seed=seed, statistics=statistics)
     store: Store = {}
     if analysis and analysis.version == ANALYSIS_VERSION:
         store = StoredLosses(_probes_folder(run, analysis), writable=False)
@@ -207,7 +212,10 @@ def _baseline_steps(run: ChoiceFamily, analysis: Analysis) -> dict[str, Stage]:
     return {f"baselines-{fingerprint(analysis.baselines)}": compared} if analysis.baselines else {}
 
 
-def _arena_steps(run: ArenaFamily, analysis: Analysis) -> dict[str, Stage]:
+def _arena_steps(run: ArenaFamily | BoxFamily, analysis: Analysis) -> dict[str, Stage]:
     models = {stage: run.model(trained=stage == "trained") for stage in (STAGES if run.epochs else STAGES[:1])}
+    if isinstance(run, BoxFamily):
+        found = control_steps(models, run.task, GridSettings(**analysis.settings), run.params["seed"])
+        return found if analysis.reaches("probes") else {}
     study = GridStudy(run.task, models, GridSettings(**analysis.settings), run.params["seed"])
     return {name: partial(step, study) for name, step in grid_steps(analysis.level, study).items()}

@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from inherited_learned.reports.cells import TREE
 from inherited_learned.reports.papers.mazes.appendix_figures import APPENDIX_FIGURES
 from inherited_learned.reports.papers.mazes.appendix_tables import APPENDIX_TABLES, table_11, table_12, transfer
 from inherited_learned.reports.papers.mazes.beyond_tables import BEYOND_TABLES, graded
+from inherited_learned.reports.papers.mazes.claims import MAZE_CLAIMS
 from inherited_learned.reports.papers.mazes.grid_tables import GRID_TABLES, grid_cells
 from inherited_learned.reports.papers.pages import write_paper
+from inherited_learned.reports.papers.scorecard import scorecard
 from inherited_learned.reports.results import Results
 from inherited_learned.runs.tracking.collect import collect
 from inherited_learned.runs.tracking.publish import publish
@@ -38,6 +43,27 @@ def test_a_short_training_never_stands_in_for_the_published_one():
     assert grid_cells(Results([short])).rows[-1][1][0].text == "not run"
 
 
+def test_the_scorecard_sets_untrained_networks_against_our_own_trained_ones():
+    def run(seed, encoding, epochs, share):
+        stage, arena = "trained" if epochs else "untrained", {"env": "arena", "encoding": encoding}
+        return result(seed, 0, arena | {"train.epochs": epochs}, "banino", {f"gridness/mean/{stage}/share": share})
+
+    def rows(runs):
+        table = scorecard("", "", [claim for claim in MAZE_CLAIMS if claim.where == "4.2"], Results(runs))
+        return [(cells[1].mean, cells[3].text) for _, cells in table.rows]
+
+    untrained = [run(seed, name, 0, share) for seed in range(5) for name, share in (("velocity", 0), ("tiles", 0.25))]
+    assert rows([*untrained, run(0, "velocity", 60, 0.5)]) == [(None, "not testable")] * 3
+    found = rows([*untrained, *(run(seed, "velocity", 3000, 0.5) for seed in range(3))])
+    assert found == [(-0.5, "reproduced in direction"), (0.5, "reproduced in direction"), (-0.25, "not reproduced")]
+
+
+def test_older_code_is_marked_only_beside_newer_runs_of_its_environment():
+    old = replace(result(0, -1), versions=(1, 2))
+    newer = [replace(result(0, -1, changes, "mlp"), versions=(1, 3)) for changes in ({"env": "box"}, {})]
+    assert [Results([old, run]).sample((TREE, "val/ll_bits")).marks for run in newer] == [[], ["older code"]]
+
+
 def test_make_paper_has_every_sweep_that_the_tables_offer(tmp_path):
     (sweeps,) = write_paper([], tmp_path)
     listed = "".join(line.partition(":=")[2] + "," for line in (ROOT / "Makefile").read_text().splitlines())
@@ -54,6 +80,8 @@ def test_the_named_sweeps_fill_the_appendices(out):
     run_here(out, "sweeps=tmaze", *small, *LIGHT, "irl.epochs=2")
     arena = ["seed=0", "env.episodes=30", "architecture.units=8", "architecture.hidden_size=8", "analysis.null_draws=1"]
     run_here(out, "sweeps=grid_cells,grid_tiles", *arena)
+    box = ["seed=0", "env.episodes=100", "architecture.hidden_size=8", "train.epochs=1", "train.epoch_walks=64"]
+    run_here(out, "sweeps=grid_control", *box, "analysis.null_draws=1")
     run_here(out, "sweeps=path_integration", *arena, "train.epochs=1", "train.epoch_paths=10")
     publish(out)
     results = Results(collect(out))

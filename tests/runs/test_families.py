@@ -30,6 +30,7 @@ def test_in_the_t_maze_the_gru_is_right_and_the_mlp_at_chance(tmp_path):
     [
         [*T_MAZE, "architecture=gtrxl", "architecture.hidden_size=8", "train.carry_state=true", "train.chunk_length=2"],
         [*ARENA, "train.epoch_paths=20"],
+        ["env=box", "env.episodes=8", "architecture.hidden_size=32", "train.epoch_walks=16", "train.batch_size=8"],
     ],
 )
 def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, overrides):

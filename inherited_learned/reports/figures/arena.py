@@ -1,4 +1,4 @@
-"""Pictures of a run in the arena: its best units, and its path integration."""
+"""Pictures of a run in the arena or the box: its best units, and its training."""
 
 from collections.abc import Mapping, Sequence
 
@@ -20,7 +20,21 @@ def arena_figures(
     name: str, curves: Sequence[Mapping[str, float]], metrics: Mapping[str, float], arrays: Mapping[str, np.ndarray]
 ) -> dict[str, bytes]:
     """The PNG files that a run in the arena keeps, by name."""
-    figures = {"training": _training(name, curves, metrics)} if curves else {}
+    return _with_units(name, {"training": _training(name, curves, metrics)} if curves else {}, arrays)
+
+
+def box_figures(name: str, curves: Sequence[Mapping[str, float]], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
+    """The PNG files that a run in the box keeps, by name."""
+    axes = (figure := new_figure(name)).subplots()
+    for key, label in (("train/loss", "training"), ("val/loss", "validation")):
+        points = [(epoch, entry[key]) for epoch, entry in enumerate(curves, start=1) if key in entry]
+        axes.plot(*zip(*points, strict=True), ".-", label=label)
+    axes.set(xlabel="epoch", ylabel="loss")
+    axes.legend(frameon=False)
+    return _with_units(name, {"training": figure}, arrays)
+
+
+def _with_units(name: str, figures: dict[str, Figure], arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
     if shown := [(label, key, arrays) for key, label in SOURCES.items() if f"{key}/maps" in arrays]:
         figures["best_units"] = best_units(name, "", shown)
     return {key: image_of(figure, "png") for key, figure in figures.items()}

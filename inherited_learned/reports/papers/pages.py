@@ -22,7 +22,7 @@ from inherited_learned.reports.papers.mazes.claims import MAZE_CLAIMS
 from inherited_learned.reports.papers.mazes.controls import CONTROL_TABLES, headline
 from inherited_learned.reports.papers.mazes.extra_tables import EXTRA_TABLES
 from inherited_learned.reports.papers.mazes.figures import FIGURES, draw_figure
-from inherited_learned.reports.papers.mazes.grid_tables import GRID_TABLES
+from inherited_learned.reports.papers.mazes.grid_tables import GRID_FIGURES, GRID_TABLES
 from inherited_learned.reports.papers.mazes.tables import PAPER_TABLES
 from inherited_learned.reports.papers.scorecard import RULE, scorecard
 from inherited_learned.reports.papers.stored import watched, write_runs
@@ -54,7 +54,7 @@ _PAGES = {
             _READING,
         ],
         (*PAPER_TABLES, *APPENDIX_TABLES, *GRID_TABLES, *BEYOND_TABLES, *EXTRA_TABLES),
-        {name: partial(draw_figure, spec) for name, spec in FIGURES.items()} | APPENDIX_FIGURES,
+        {name: partial(draw_figure, spec) for name, spec in FIGURES.items()} | APPENDIX_FIGURES | GRID_FIGURES,
     ),
     "scorecard": _Page(
         "Scorecard",

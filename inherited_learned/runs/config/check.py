@@ -11,12 +11,14 @@ from inherited_learned.components.options import Options, canonical, fields_of
 from inherited_learned.envs.choice_table import PRESET_MODELS, TableOptions
 from inherited_learned.errors import InputError
 from inherited_learned.models.banino import BaninoNetwork
+from inherited_learned.models.distance_rnn import DistanceRNN
 from inherited_learned.models.policies import checked_architecture
 from inherited_learned.runs.config import sections
 from inherited_learned.runs.config.hints import Mismatch
 from inherited_learned.runs.config.identity import baselines_in, statistics_in, steps_in
 from inherited_learned.runs.config.kinds import (
     ARENA,
+    BOX,
     CHOICES,
     EPISODES,
     KINDS,
@@ -52,7 +54,7 @@ def checked(settings: Settings, env: Component, kind: Kind) -> Settings:
         raise InputError("train.epochs=0 trains no network, so it does not go with pretrain.agents. Drop one.")
     found["launcher"] = settings["launcher"]
     # What has no effect must not make a second run of the same thing.
-    if kind is ARENA:
+    if kind in (ARENA, BOX):
         found.pop("target", None)
     if not found.get("pretrain.agents"):
         found |= {key: None for key in found if key.startswith("pretrain.")}
@@ -115,8 +117,9 @@ def _fitting(component: Component, env: Component, kind: Kind) -> Component:
         return component
     ours = [Component.builtin(component.key, name) for name in builtin_targets(component.key)]
     fix = f"Use {component.key}={' or '.join(each.name for each in ours if fits(each, kind))}."
-    if [other for other in KINDS if fits(component, other)] == [ARENA]:
-        fix = "It needs env=arena."
+    for name, only in (("arena", ARENA), ("box", BOX)):
+        if [other for other in KINDS if fits(component, other)] == [only]:
+            fix = f"It needs env={name}."
     raise Mismatch(component.key, f"{component.key}={component.name} does not go with env={env.name}. {fix}")
 
 
@@ -133,4 +136,5 @@ def _encodes(encoding: Component, kind: Kind) -> bool:
 
 def _trains_on(architecture: Component, kind: Kind) -> bool:
     target = architecture.function
-    return (isinstance(target, type) and issubclass(target, BaninoNetwork)) == (kind is ARENA)
+    own = {ARENA: BaninoNetwork, BOX: DistanceRNN}  # these kinds train one network, which no other kind does
+    return all((isinstance(target, type) and issubclass(target, own[each])) == (kind is each) for each in own)

@@ -1,4 +1,4 @@
-"""The four kinds of thing that an environment may return, and how each becomes a task."""
+"""The kinds of thing that an environment may return, and how each becomes a task."""
 
 import copy
 import logging
@@ -16,6 +16,7 @@ from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.observations import is_flat
 from inherited_learned.data.splits import hold_out_fraction, hold_out_group
 from inherited_learned.envs.arena import ArenaTask
+from inherited_learned.envs.box import BoxTask
 from inherited_learned.envs.choice_task import ChoiceData
 from inherited_learned.envs.episode_task import EpisodeTask, trainable
 from inherited_learned.envs.maze import Maze, MazeData
@@ -137,6 +138,13 @@ ARENA = Kind(
     _sections(sections.ArenaRun, Options, sections.ArenaTraining, sections.ArenaAnalysis),
     _arena_task,
 )
+BOX = Kind(
+    BoxTask,
+    None,
+    "none",
+    _sections(sections.ArenaRun, Options, sections.BoxTraining, sections.ArenaAnalysis),
+    lambda task, settings: task,
+)
 CHOICES = Kind(
     ChoiceData,
     None,
@@ -144,7 +152,7 @@ CHOICES = Kind(
     _sections(sections.Run, ChoiceSplit, sections.ChoiceTraining, sections.Analysing),
     choice_task,
 )
-KINDS = (EPISODES, MAZE, ARENA, CHOICES)
+KINDS = (EPISODES, MAZE, ARENA, BOX, CHOICES)
 # These keys under `env` are for the task, and reach an environment only if it names them.
 TASK_KEYS = {key for kind in KINDS for key in fields_of(kind.sections["env"])}
 

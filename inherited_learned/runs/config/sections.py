@@ -138,9 +138,9 @@ class RewardInference(Options):
 
 
 class ArenaRun(Run):
-    """Its targets are always the place and head-direction cells."""
+    """In the arena and the box, what the network is trained on is fixed."""
 
-    target: Annotated[None, Rule("null in the arena")] = None  # type: ignore[assignment]
+    target: Annotated[None, Rule("null in the arena and the box")] = None  # type: ignore[assignment]
 
 
 class ArenaTraining(Training):
@@ -151,6 +151,16 @@ class ArenaTraining(Training):
     clip_value: Positive
     fused: Annotated[Flag | None, AfterValidator(lambda on: on or None)] = None
     bfloat16: Annotated[Flag | None, AfterValidator(lambda on: on or None)] = None
+
+
+class BoxTraining(Training):
+    """On fresh walks. The loss is over all pairs of a batch's states."""
+
+    batch_size: Annotated[int, whole(1, 1024)]
+    epoch_walks: Annotated[int, whole(1, 100_000)]
+    distance_weight: Fraction
+    distance_scale: Positive
+    fused: Flag
 
 
 class ArenaAnalysis(Analysing):

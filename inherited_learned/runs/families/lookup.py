@@ -1,10 +1,12 @@
 """Which family a run belongs to."""
 
 from inherited_learned.envs.arena import ArenaTask
+from inherited_learned.envs.box import BoxTask
 from inherited_learned.envs.choice_task import ChoiceTask
 from inherited_learned.envs.episode_task import EpisodeTask
 from inherited_learned.envs.task import Task
 from inherited_learned.runs.families.arena import ArenaFamily
+from inherited_learned.runs.families.box import BoxFamily
 from inherited_learned.runs.families.choices import ChoiceFamily
 from inherited_learned.runs.families.episodes import EpisodeFamily
 from inherited_learned.runs.families.family import Family
@@ -14,5 +16,6 @@ FAMILIES: dict[type, type[Family]] = {
     Task: MazeFamily,
     ChoiceTask: ChoiceFamily,
     ArenaTask: ArenaFamily,
+    BoxTask: BoxFamily,
     EpisodeTask: EpisodeFamily,
 }

@@ -14,13 +14,13 @@ from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.training.path_integration import VALIDATION_PATHS, validate
 
 BEST_UNITS = 6
-_NULL_TILES = 8  # where the input has no tiles of its own
+NULL_TILES = 8  # where the input has no tiles of its own
 _PATHS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
 class GridSettings:
-    """The keys under `analysis` for `env=arena`."""
+    """The keys under `analysis` for `env=arena` and `env=box`."""
 
     seed: int
     bins: int
@@ -84,22 +84,34 @@ def network_units(study: GridStudy, stage: str, *, zero_state: bool = False) -> 
 
 def tiles_alone(study: GridStudy) -> Findings:
     """As many units as the network has, each an independent random value on every tile."""
-    across, units = study.task.tiles or _NULL_TILES, study.models["untrained"].linear.out_features
+    across, units = study.task.tiles or NULL_TILES, study.models["untrained"].linear.out_features
     values = study.rng("tiles").standard_normal((units, across**2))
     return _score(study, "no_network", np.eye(across**2, dtype=np.float32)[square_of(study.position, across)], values)
 
 
 def _score(study: GridStudy, name: str, activity: np.ndarray, mixing: np.ndarray) -> Findings:
+    tiles = study.task.tiles or NULL_TILES
+    return score_units(name, study.position, activity, mixing, tiles, study.settings, study.rng("null"))
+
+
+def score_units(
+    name: str,
+    position: np.ndarray,
+    activity: np.ndarray,
+    mixing: np.ndarray,
+    tiles: int,
+    settings: GridSettings,
+    rng: np.random.Generator,
+) -> Findings:
     """The units are `activity @ mixing.T`. Averaging is linear too, so the maps are mixed and not the samples."""
-    settings, rng = study.settings, study.rng("null")
 
-    def maps_at(position: np.ndarray) -> np.ndarray:
-        return np.tensordot(mixing, rate_maps(position, activity, settings.bins), axes=1)
+    def maps_at(places: np.ndarray) -> np.ndarray:
+        return np.tensordot(mixing, rate_maps(places, activity, settings.bins), axes=1)
 
-    correlograms = autocorrelograms(maps := maps_at(study.position))
+    correlograms = autocorrelograms(maps := maps_at(position))
     scores = gridness(correlograms)
-    shuffles = (permute_tiles(study.position, study.task.tiles or _NULL_TILES, rng) for _ in range(settings.null_draws))
-    nulls = np.concatenate([gridness(autocorrelograms(maps_at(position))) for position in shuffles], axis=1)
+    shuffles = (permute_tiles(position, tiles, rng) for _ in range(settings.null_draws))
+    nulls = np.concatenate([gridness(autocorrelograms(maps_at(places))) for places in shuffles], axis=1)
     best = np.argsort(-scores.mean)[:BEST_UNITS]
     found = Findings({}, {f"{name}/maps": maps[best], f"{name}/autocorrelograms": correlograms[best]})
     for (form, values), null in zip(scores._asdict().items(), nulls, strict=True):

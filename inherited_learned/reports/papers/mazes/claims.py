@@ -27,13 +27,12 @@ from inherited_learned.reports.papers.mazes.appendix_tables import (
     held_out_mouse,
     not_thirsty,
 )
-from inherited_learned.reports.papers.mazes.grid_tables import TILED, VELOCITY
+from inherited_learned.reports.papers.mazes.grid_tables import TILED, VELOCITY, beside_fully_trained
 from inherited_learned.reports.papers.scorecard import Claim
 from inherited_learned.reports.results import Setup, Term
 
 _LL, _NODE, _RHO = "val/ll_bits", "paper_probe/node/trained", "pc1_rho/trained"
 _INPUT, _RHO_BEFORE = "paper_probe/node/input", "pc1_rho/untrained"
-_GRID_LIKE = "gridness/mean/untrained/share"
 _SIMULATED = {"radial": "our agent; training on its actions", "tmaze": "our agent", "arena": "our paths"}
 
 
@@ -165,13 +164,16 @@ _RADIAL = (
            "none")), of=RADIAL,
            combine=lambda a, b, c: a - np.maximum(b, c), style=PERCENT),
 )
+_FULL_TRAINING = "our paths; the full training, which needs sweeps=path_integration train.epochs=3000"
 _ARENA = (
-    _claim("4.2", "On velocity, an untrained network has fewer grid-like units than a trained one", "Their share",
-           _GRID_LIKE, of=VELOCITY, paper=0, bound=0.23, above=False, style=PERCENT),
-    Claim("4.2", "Training makes them", "Their share", paper=0.23, style=PERCENT,
-          caveat="needs 50 times the training that `make paper` gives it"),
-    _claim("4.2", "On tiles, an untrained network has more than that", "Their share", _GRID_LIKE, of=TILED,
-           paper=0.289, bound=0.23, style=PERCENT),
+    Claim("4.2", "On velocity, an untrained network has fewer grid-like units than a trained one",
+          "Their share, untrained − trained", partial(beside_fully_trained, setup=VELOCITY), np.subtract,
+          paper=-0.23, above=False, style=PERCENT, caveat=_FULL_TRAINING),
+    Claim("4.2", "Training makes them", "Their share", partial(beside_fully_trained, setup=VELOCITY),
+          lambda _, trained: trained, paper=0.23, style=PERCENT, caveat=_FULL_TRAINING),
+    Claim("4.2", "On tiles, an untrained network has more than that", "Their share, on tiles − trained",
+          partial(beside_fully_trained, setup=TILED), np.subtract, paper=0.289 - 0.23, style=PERCENT,
+          caveat=f"our random encoding; {_FULL_TRAINING}"),
 )
 _APPENDICES = (
     _share("B", "Likelihood saturates by 32 units", "Share of the rise from 4 to 256",

@@ -1,12 +1,21 @@
-"""Section 4.2: gridness before training, its controls, and path integration."""
+"""Section 4.2: gridness before training, its controls, path integration, and a positive control."""
 
-from inherited_learned.reports.cells import DECIMAL, PERCENT, Cell, Table, derived, measured
-from inherited_learned.reports.results import BANINO_EPOCHS, Results, Setup
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from inherited_learned.reports.cells import DECIMAL, PERCENT, Cell, Table, cell_of, derived, described, measured
+from inherited_learned.reports.figures.arena import SOURCES, best_units
+from inherited_learned.reports.papers.captions import caption_of, notice
+from inherited_learned.reports.results import BANINO_EPOCHS, Missing, Results, Sample, Setup
 
 _ARENA = Setup("arena", "velocity", "banino")
 VELOCITY = _ARENA.made_by("grid_cells", {"train.epochs": 0})
 TILED = _ARENA.made_by("grid_cells", {"train.epochs": 0}, encoding="tiles")
 INTEGRATING = _ARENA.made_by("path_integration")
+FULLY_TRAINED = _ARENA.made_by("path_integration", {"train.epochs": BANINO_EPOCHS})
+CONTROL = Setup("box", "none", "distance_rnn", sweep="grid_control")
 _COLUMNS = {
     "Grid-like": ("mean", "share", PERCENT),
     "With tiles permuted": ("mean", "null_share", PERCENT),
@@ -32,7 +41,6 @@ def _scores(results: Results, setup: Setup, source: str, share: str = "", highes
 
 def grid_cells(results: Results) -> Table:
     """How many units are grid-like, for each input, with and without a network."""
-    trained = _ARENA.made_by("path_integration", {"train.epochs": BANINO_EPOCHS})
     cited = "23% ± 2.8%"
     rows = [
         ("Velocity, untrained", _scores(results, VELOCITY, "untrained", "0.0% ± 0.0%", "0.13")),
@@ -42,8 +50,8 @@ def grid_cells(results: Results) -> Table:
         ("8 × 8 tiles, no network", _scores(results, TILED, "no_network")),
         (
             "Velocity, fully trained",
-            _scores(results, trained, "trained", cited)
-            if results.of(trained)
+            _scores(results, FULLY_TRAINED, "trained", cited)
+            if results.of(FULLY_TRAINED)
             else [Cell("not run", cited), *[Cell()] * (len(_COLUMNS) - 1)],
         ),
     ]
@@ -59,6 +67,62 @@ def grid_tiles(results: Results) -> Table:
         for source, label in (("untrained", "untrained"), ("no_network", "no network")):
             rows.append((f"{tiles} × {tiles}, {label}", _scores(results, setup, source)))
     return Table("grid_tiles", "Grid-like units by the number of tiles", ("Tiles", *_COLUMNS), rows, (_NOTE,))
+
+
+def grid_control(results: Results) -> Table:
+    """A network that is known to grow grid cells, under the arena's scores and under the audit."""
+    rows = [(stage.capitalize(), _scores(results, CONTROL, stage)) for stage in ("untrained", "trained")]
+    return Table(
+        "grid_control", "A positive control: grid-like units in the box", ("Network", *_COLUMNS), rows, (_NOTE,)
+    )
+
+
+def grid_control_audit(results: Results) -> Table:
+    """The verdicts on the control's share of grid-like units."""
+
+    def metric(name: str) -> str:
+        return f"statistic/gridness/{name}"
+
+    rows = []
+    for label, level, gain in (
+        ("Its own start", "start", "difference"),
+        ("Twins", "twins", "difference_against_twins"),
+    ):
+        found = results.sample((CONTROL, metric(f"{gain}_low")), (CONTROL, metric("smallest_effect")))
+        cells = [measured(results, CONTROL, metric(name), PERCENT) for name in (level, "trained", gain, f"{gain}_low")]
+        if isinstance(found, Missing):
+            rows.append((label, [*cells, cell_of(found, PERCENT)]))
+        else:
+            rows.append((label, [*cells, described(found, f"{np.greater(*found.values).sum()} of {len(found.runs)}")]))
+    columns = ("Against", "Untrained", "Trained", "Difference", "Its interval's lower end", "Seeds judged higher")
+    notes = ("A seed is judged higher if the 95% interval of its difference lies above 5 points.",)
+    return Table("grid_control_audit", "A positive control: the audit of that share", columns, rows, notes)
+
+
+def grid_control_units(results: Results, where: str) -> tuple[Figure, str]:
+    """The rate maps of the control's most grid-like units, before and after training."""
+    title, found = (
+        "A positive control: the most grid-like units",
+        results.sample((CONTROL, "gridness/mean/trained/share")),
+    )
+    if isinstance(found, Missing) or "trained/maps" not in (arrays := found.runs[0].load_arrays()):
+        return notice(title, found, where)
+    rows = [(SOURCES[stage], stage, arrays) for stage in ("untrained", "trained")]
+    return best_units(title, caption_of(found, "", one_seed=True), rows), ""
+
+
+def beside_fully_trained(results: Results, setup: Setup) -> Sample | Missing:
+    """Seed by seed: the share of grid-like units in this untrained set-up, and in our own fully trained network."""
+    trained = results.sample((FULLY_TRAINED, "gridness/mean/trained/share"))
+    untrained = results.sample((setup, "gridness/mean/untrained/share"))
+    if isinstance(untrained, Missing):
+        return untrained
+    if isinstance(trained, Missing):
+        return Missing("")  # no sweep of `make paper` trains that long
+    first, second = ([run.seed for run in each.runs] for each in (untrained, trained))
+    _, before, after = np.intersect1d(first, second, return_indices=True)
+    values = np.vstack([untrained.values[0, before], trained.values[0, after]])
+    return replace(trained, runs=[trained.runs[at] for at in after], values=values) if len(after) else Missing("")
 
 
 def path_integration(results: Results) -> Table:
@@ -83,4 +147,5 @@ def path_integration(results: Results) -> Table:
     return Table("path_integration", "Path integration", columns, rows, notes)
 
 
-GRID_TABLES = (grid_cells, grid_tiles, path_integration)
+GRID_TABLES = (grid_cells, grid_tiles, path_integration, grid_control, grid_control_audit)
+GRID_FIGURES = {"figure_grid_control": grid_control_units}

@@ -1,0 +1,3 @@
+name: distance_rnn
+_target_: inherited_learned.models.distance_rnn.DistanceRNN
+hidden_size: 256

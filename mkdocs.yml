@@ -69,6 +69,8 @@ nav:
       - audit-models.md
       - audit-inputs.md
       - audit-many.md
+      - statistics.md
+      - dynamics.md
       - audit-data.md
       - audit-methods.md
   - Run sweeps:

@@ -110,8 +110,10 @@ def _require_pretrainable(task: ChoiceTask, model: Agent | None, agents: int) ->
             "pretrain.agents needs a model such as env.model=filter or env.model=sr, and a task that rewards "
             "exactly one response on each trial. In any other, what a simulated agent would have earned is unknown."
         )
-    if len(np.unique(trials_of(task.episodes).reward)) > 2:
-        raise InputError("pretrain.agents needs rewards of one size: what a simulated agent would earn is unknown.")
+    if not np.isin(trials_of(task.episodes).reward.clip(0, 1), (0, 1)).all():
+        raise InputError(
+            "pretrain.agents cannot tell what a simulated agent would earn. Recode the rewards as 0 and 1."
+        )
     if task.coding.after:
         raise InputError(
             "pretrain.agents does not go with env.after: what would have followed a simulated agent's choice is "

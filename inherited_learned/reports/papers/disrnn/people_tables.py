@@ -197,7 +197,12 @@ def own_choices(results: Results) -> Table:
     """One row for each cross-validation on a table of the user's own, and for each of its baselines."""
     own = [folds for folds in cross_validations(results.groups) if folds.runs[0].source != "real"]
     among = [each for each in all_baselines(results) if each.folds.runs[0].source != "real"]
-    rows, notes = [], [_NOTE, *([_FITS_NOTE] if among else [])]
+    note = _NOTE
+    if all(folds.by_episode for folds in own):
+        note = (
+            note.replace("participant", "episode").replace("them out", "it out").replace("their choices", "its choices")
+        )
+    rows, notes = [], [note, *([_FITS_NOTE] if among else [])]
     for folds in (folds for folds in own if folds.trained):
         first, baselines = folds.runs[0], baselines_for(folds, among)
         label = f"{_data_label(folds)}, {first.params['architecture']}, seed {first.seed}"
@@ -209,7 +214,7 @@ def own_choices(results: Results) -> Table:
         data = _data_label(baselines.folds)
         for label, cells in _baseline_rows(baselines):
             rows.append((f"{data}, {label}", [*cells, Cell("best baseline" if cells[2].text else "")]))
-        notes += [f"{data}: {note}" for note in _baseline_notes(baselines)]
+        notes += [f"{data}: {text}" for text in _baseline_notes(baselines)]
     by_episode = any(folds.by_episode for folds in own)
     columns = _columns("Runs", "Gain", "People or episodes that gain" if by_episode else "People who gain")
     notes += [_EPISODES_NOTE] if by_episode else []

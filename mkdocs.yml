@@ -82,6 +82,7 @@ nav:
       - mazes.md
   - Model choices:
       - disrnn.md
+      - baselines.md
       - disrnn-reading.md
       - disrnn-methods.md
   - Data:

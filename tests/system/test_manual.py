@@ -50,7 +50,7 @@ def shortened(words):
     return [word for word in words if not word.startswith(("-", "launcher", *keys))] + short
 
 
-@pytest.mark.parametrize("name", ["README", "running", "summary", "slurm", "tracking", "mazes", "disrnn"])
+@pytest.mark.parametrize("name", ["README", "running", "summary", "slurm", "tracking", "mazes", "disrnn", "baselines"])
 def test_the_commands_run(name, tmp_path, monkeypatch, request):
     (page,) = (page for page in PAGES if page.stem == name)
     if name == "disrnn":
@@ -88,6 +88,7 @@ def test_no_page_has_untested_commands_or_dead_links():
         "mazes",
         "disrnn",
         "disrnn-reading",
+        "baselines",
         "audit",
         "extending",
     }

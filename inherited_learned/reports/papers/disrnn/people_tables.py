@@ -107,7 +107,7 @@ def _cells(scores: Scores, against: Scores, *, is_network: bool = False) -> list
 
 def _columns(first: str, gain: str, who: str = "People who gain") -> tuple[str, ...]:
     rest = gain, "95% interval of the gain", who
-    return first, "Likelihood", "95% interval", *rest, "Open latents (n folds)"
+    return first, "Likelihood", "95% interval", *rest, "Open latents, over folds"
 
 
 def _filled_by(command: str, cells: list[Cell], *sources: Folds | None) -> list[Cell]:

@@ -173,7 +173,9 @@ def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Ca
         ]
         pending = set(futures)
         while pending:
-            report(1 - len(pending) / len(steps), f"analysis {len(steps) - len(pending)}/{len(steps)}")
+            running = ", ".join(name for name, future in zip(steps, futures, strict=True) if future.running())
+            done = len(steps) - len(pending)
+            report(done / len(steps), f"analysis {done}/{len(steps)} {running}".rstrip())
             finished, pending = wait(pending, timeout=0.2, return_when=FIRST_COMPLETED)
             for future in finished:
                 future.result()

@@ -68,14 +68,16 @@ class Display:
         return [self._runs[index] for index in changed]
 
     def _overall(self) -> str:
-        """The estimate counts only work seen here: what a resumed run brings with it took no time."""
+        """The estimate counts only work seen here: what a resumed run brings with it took no time.
+
+        Its clock starts at the first sign of progress, since what comes before is mostly compilation.
+        """
         ended = [index for index, state in self._states.items() if state.phase in ("done", "failed")]
         reached = {index: 1.0 if index in ended else state.progress for index, state in self._states.items()}
         for index, state in self._states.items():
-            if state.phase == "running":
+            if state.phase == "running" and state.progress > 0:
                 self._began = self._began or time.monotonic()
-                if state.progress > 0:
-                    self._head_start.setdefault(index, state.progress)
+                self._head_start.setdefault(index, state.progress)
         gained = sum(self._states[index].progress - start for index, start in self._head_start.items())
         text, left = f"{len(ended)}/{len(self._runs)} ended", len(self._runs) - sum(reached.values())
         if self._began and gained > 0.02 and left > 0:

@@ -18,38 +18,43 @@ $(if $(STRAY),$(error Put options inside ARGS, as in ARGS="$(firstword $(STRAY))
 help:  ## list these targets; ARGS="key=value ..." passes options on
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
-install: .venv/.installed  ## create .venv, with the tested versions
+install: .venv/.installed  ## create .venv, with the tested versions of all that the tests need
 
-.venv/.installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	@echo 'Installing the dependencies, which takes a few minutes.'
+.venv/.installed: .venv/.runnable
+	@echo 'Installing the extras and the tools for development.'
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
-demo: install  ## train and audit a small network, in under a minute
+.venv/.runnable: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	@echo 'Installing the dependencies, which takes a few minutes.'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+demo: .venv/.runnable  ## train and audit a small network, in under a minute
 	$(RUN) demo $(ARGS)
 
-run: install  ## the main job: five seeds in the radial maze
+run: .venv/.runnable  ## the main job: five seeds in the radial maze
 	$(RUN) env=radial encoding=random -m seed=0,1,2,3,4 $(ARGS)
 
-paper: install  ## every sweep that the tables need, and then the tables
+paper: .venv/.runnable  ## every sweep that the tables need, and then the tables
 	$(RUN) sweeps=$(MAIN_TEXT),$(SECOND_PAPER),$(APPENDICES),$(BEYOND) $(ARGS)
 	$(if $(filter --dry-run dry_run=true launcher.wait=false,$(ARGS)),,$(RUN) tables $(WHERE))
 
 # `make paper` hands only output_dir on to the tables. The shell splits ARGS, so a quoted path may hold spaces.
 WHERE = "$$(set -- output_dir=outputs $(ARGS); for word; do case $$word in (output_dir=*) last=$$word;; esac; done; echo "$$last")"
 
-paper-tables: install  ## write the tables and figures to outputs/paper
+paper-tables: .venv/.runnable  ## write the tables and figures to outputs/paper
 	$(RUN) tables $(ARGS)
 
-publish: install  ## join the runs in outputs to docs/results, and rebuild that
+publish: .venv/.runnable  ## join the runs in outputs to docs/results, and rebuild that
 	$(RUN) tables runs=published+local
 	cp outputs/paper/runs.csv outputs/paper/arrays.npz docs/results/
 	$(RUN) tables runs=published
 	cp outputs/paper/*.md outputs/paper/*.png docs/results/
 
-ui: install  ## open MLflow on this machine
+ui: .venv/.runnable  ## open MLflow on this machine
 	$(RUN) ui $(ARGS)
 
 test: install  ## the tests

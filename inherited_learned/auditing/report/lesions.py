@@ -84,7 +84,10 @@ def _answer(lesion: LesionEffect, finding: Finding, setup: Setup) -> tuple[str, 
             )
         return "No", f"{fall}, which is little beside the {lost} that losing all the states gives"
     if lesion.change.high >= -margin:
-        return "Unclear", f"{fall}, which may be chance with so few {setup.lesion_unit}s"
+        return (
+            "Unclear",
+            f"{fall}, but its interval allows a harm too small to matter; more {setup.lesion_unit}s would tell",
+        )
     if lesion.excess.high < -margin:
         return "Yes", f"{uses}, since {fall_of_it}, which is worse than a random lesion of that size"
     if _beyond_the_rest(lesion, setup):

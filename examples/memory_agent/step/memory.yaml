@@ -1,0 +1,3 @@
+name: memory
+_target_: memory_audit.memory
+games: 40

@@ -1,4 +1,4 @@
-"""After the sweep: `python memory_results.py OUTPUT_DIR` prints the table of docs/audit-many.md, and draws its figure."""
+"""After the sweep, `python memory_results.py OUTPUT_DIR` gives the table and the figure of docs/audit-many.md."""
 
 import sys
 

@@ -65,6 +65,15 @@ def test_a_pooled_fit_recovers_parameters_that_are_not_the_defaults(name, true):
     assert {name: found[name] for name in true} == pytest.approx(true, rel=0.2)
 
 
+@pytest.mark.system
+def test_gql_is_recovered_from_300_000_trials():
+    agent = Component.builtin("cognitive", "gql")()
+    values = 0.75, 0.1, 0.37, 0.04, 1.6, 3.8, -0.5, 2, 0.1, 0.9, 0.6, -1
+    found = fit_agent(agent, on_bandit(agent, 1500, **dict(zip(agent.parameters, values, strict=True))), 2).parameters
+    assert [*found.values()][:4] == pytest.approx(values[:4], abs=0.1)
+    assert [*found.values()][4:] == pytest.approx(values[4:], abs=0.5)
+
+
 def cohort(stickiness):
     """Participants who differ in nothing else, with their pooled fit and their population."""
     each = [on_bandit(FORGETTING, 1, 300, seed, perseveration=own) for seed, own in enumerate(stickiness)]

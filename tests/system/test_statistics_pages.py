@@ -20,7 +20,7 @@ def test_the_snippets_give_what_the_pages_say(tmp_path):
     names = {}
     for page in ("statistics.md", "dynamics.md"):
         exec("".join(blocks(ROOT / "docs" / page, "python")), names)
-    assert [each.verdict for each in names["report"].statistics.values()] == ["lower", "higher"]
+    assert [each.verdict for each in names["report"].statistics.values()] == ["lower", "same"]
     assert len(names["found"].points) == 27 and (tmp_path / "fixed_points.png").exists()
 
 

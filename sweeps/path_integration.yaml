@@ -1,5 +1,5 @@
 # @package _global_
-# The first 2% of the training of Banino et al. (2018). For all of it, add train.epochs=3000.
+# The first 2% of the training of Banino et al. (2018). sweeps=grid_training has all of it.
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -74,7 +74,8 @@ def test_a_slip_gets_a_short_message(overrides, message):
 
 @pytest.mark.parametrize("name", option_files("sweeps"))
 def test_every_named_sweep_composes(name):
-    assert len(compose([f"sweeps={name}"])) > 1
+    lone = name in ("actor_critic_long", "actor_critic_path", "reversal_path")  # one long run each
+    assert (len(compose([f"sweeps={name}"])) == 1) is lone
 
 
 def test_the_command_line_overrides_a_sweeps_grid():

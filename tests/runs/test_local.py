@@ -40,6 +40,7 @@ def workers(launcher):
     return [child for child in launcher.children(recursive=True) if "submitit.core._submit" in child.cmdline()]
 
 
+@pytest.mark.system
 def test_ctrl_c_checkpoints_and_leaves_no_process(out, uninterrupted):
     with launched(out, *LONG) as launcher:
         wait_until(lambda: training(out))
@@ -61,6 +62,7 @@ def test_ctrl_c_checkpoints_and_leaves_no_process(out, uninterrupted):
     assert len(client.get_metric_history(run.info.run_id, "train/loss_bits")) == 400
 
 
+@pytest.mark.system
 def test_workers_do_not_outlive_a_killed_launcher(out):
     with launched(out, *LONG) as launcher:
         wait_until(lambda: training(out))

@@ -164,7 +164,7 @@ _RADIAL = (
            "none")), of=RADIAL,
            combine=lambda a, b, c: a - np.maximum(b, c), style=PERCENT),
 )
-_FULL_TRAINING = "our paths; the full training, which needs sweeps=path_integration train.epochs=3000"
+_FULL_TRAINING = "our paths; the full training, which needs sweeps=grid_training"
 _ARENA = (
     Claim("4.2", "On velocity, an untrained network has fewer grid-like units than a trained one",
           "Their share, untrained − trained", partial(beside_fully_trained, setup=VELOCITY), np.subtract,

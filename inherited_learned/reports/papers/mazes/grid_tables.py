@@ -14,7 +14,7 @@ _ARENA = Setup("arena", "velocity", "banino")
 VELOCITY = _ARENA.made_by("grid_cells", {"train.epochs": 0})
 TILED = _ARENA.made_by("grid_cells", {"train.epochs": 0}, encoding="tiles")
 INTEGRATING = _ARENA.made_by("path_integration")
-FULLY_TRAINED = _ARENA.made_by("path_integration", {"train.epochs": BANINO_EPOCHS})
+FULLY_TRAINED = _ARENA.made_by("grid_training", {"train.epochs": BANINO_EPOCHS})
 CONTROL = Setup("box", "none", "distance_rnn", sweep="grid_control")
 _COLUMNS = {
     "Grid-like": ("mean", "share", PERCENT),
@@ -55,7 +55,7 @@ def grid_cells(results: Results) -> Table:
             else [Cell("not run", cited), *[Cell()] * (len(_COLUMNS) - 1)],
         ),
     ]
-    notes = (_NOTE, f"The last row is filled by sweeps=path_integration train.epochs={BANINO_EPOCHS}.")
+    notes = (_NOTE, "The last row is filled by sweeps=grid_training.")
     return Table("grid_cells", "Section 4.2: Grid-like units", ("Input and network", *_COLUMNS), rows, notes)
 
 

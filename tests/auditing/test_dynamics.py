@@ -234,3 +234,14 @@ def test_a_runs_own_network(name):
 def test_what_has_no_such_step_is_refused(make, options, message):
     with pytest.raises(il.InputError, match=message):
         il.fixed_points(make(), noise(), **options)
+
+
+def test_a_zero_input_that_never_occurs_is_pointed_out(recwarn):
+    torch.manual_seed(0)
+    model, codes = torch.nn.RNN(2, 2, batch_first=True), np.eye(2)[np.arange(24).reshape(6, 4) % 2]
+    with pytest.warns(UserWarning, match="never give the network"):
+        assert str(il.fixed_points(model, il.Episodes.from_arrays(codes), starts=4)).endswith("The input is [0., 0.].")
+    recwarn.clear()
+    il.fixed_points(model, il.Episodes.from_arrays(codes), input=[0, 1], starts=4)
+    il.fixed_points(model, il.Episodes.from_arrays(codes * [1, 0]), starts=4)
+    assert not recwarn.list

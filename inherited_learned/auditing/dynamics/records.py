@@ -29,6 +29,7 @@ class FixedPoints:
         visited: `(steps, units)`, the states in `episodes`.
         episodes: the sample that the search started from.
         starts: from how many states it searched.
+        input: the constant input at which the points are fixed.
     """
 
     points: np.ndarray
@@ -37,6 +38,7 @@ class FixedPoints:
     visited: np.ndarray
     episodes: Episodes
     starts: int
+    input: np.ndarray
 
     @property
     def unstable(self) -> np.ndarray:
@@ -83,4 +85,7 @@ class FixedPoints:
             shape = "A line" if line.dimension == 1 else f"A {line.dimension}-dimensional continuum"
             away = counted(line.unstable, "unstable direction") if line.unstable else "no unstable direction"
             words.append(f"{shape} of fixed points, with {away}.")
-        return " ".join(words) or f"No fixed point was found from {self.starts} starts."
+        shown = np.array2string(np.asarray(self.input), precision=3, threshold=8, separator=", ")
+        return " ".join(
+            [*(words or [f"No fixed point was found from {self.starts} starts."]), f"The input is {shown}."]
+        )

@@ -1,5 +1,6 @@
 """`fixed_points`: where does my network's memory come to rest?"""
 
+import warnings
 from numbers import Real
 from typing import Any
 
@@ -19,7 +20,7 @@ from inherited_learned.auditing.libraries import call_plainly
 from inherited_learned.auditing.options import require_whole
 from inherited_learned.auditing.precision import first_weight
 from inherited_learned.data.arrays import as_array
-from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.episodes import Episodes, distinct_rows
 from inherited_learned.data.observations import form_of, parts_of
 from inherited_learned.errors import InputError
 from inherited_learned.models.model import Model
@@ -27,6 +28,11 @@ from inherited_learned.training.loop import one_thread
 
 MOST_UNITS, MOST_STARTS = 1024, 4096
 _MOST_EPISODES, _FEWEST_EPISODES, _MOST_STEPS = 256, 4, 32_768
+_MOST_LEVELS = 64  # an input with no more different rows than this is taken to have no others
+_UNSEEN_ZERO = (
+    "The fixed points are those at an input of zero, which these episodes never give the network, so they may say "
+    "nothing of its memory. Pass input= with what it sees during a delay."
+)
 
 
 def fixed_points(
@@ -72,6 +78,8 @@ def fixed_points(
     if not (isinstance(tolerance, Real) and 0 < tolerance <= 0.01):
         raise InputError(f"tolerance is a share of the states' spread, above 0 and up to 0.01, not {tolerance!r}.")
     constant, initial = constant_input(input, episodes), initial_states(initial_state, episodes)
+    if input is None and _lacks_zero(episodes.observations):
+        warnings.warn(_UNSEEN_ZERO, stacklevel=2)
     count = np.clip(_MOST_STEPS // episodes.lengths.max(), _FEWEST_EPISODES, _MOST_EPISODES)
     which = np.sort(np.random.default_rng(seed).permutation(len(episodes))[:count])
     sample = episodes.select(which)
@@ -91,7 +99,17 @@ def fixed_points(
         if states.shape[1] > MOST_UNITS:
             raise InputError(f"The state has {states.shape[1]:,} values, and the search takes at most {MOST_UNITS:,}.")
         found = find_fixed_points(step, states, starts=starts, tolerance=float(tolerance), seed=seed)
-    return FixedPoints(*found, visited=states.double().numpy(), episodes=sample, starts=starts)
+    return FixedPoints(*found, visited=states.double().numpy(), episodes=sample, starts=starts, input=constant[0])
+
+
+def _lacks_zero(observations: np.ndarray) -> bool:
+    """Whether zero is outside the range of some input, or is none of the few rows that occur, as one-hot codes are."""
+    for part in parts_of(observations[:_MOST_STEPS]).values():
+        rows = part.reshape(len(part), -1)
+        outside = ((rows.min(axis=0) > 0) | (rows.max(axis=0) < 0)).any()
+        if outside or (rows.any(axis=1).all() and len(distinct_rows(rows)[0]) <= _MOST_LEVELS):
+            return True
+    return False
 
 
 def constant_input(given: Any, episodes: Episodes) -> np.ndarray:

@@ -73,3 +73,11 @@ OUTSIDE, COUNTS = Keeper(1.0), iter([200, 200, 150])
 def test_an_evaluation_that_cannot_judge_lesions_is_refused(evaluate, options, message):
     with pytest.raises(il.InputError, match=message):
         audited(OUTSIDE, evaluate, **options)
+
+
+def test_a_map_shows_what_the_lesions_found():
+    torch.manual_seed(0)
+    options = {"untrained": Keeper, "evaluate": play, "labels": ["cue"], "lesion_controls": 2} | QUICK
+    grid = il.audit_many(Keeper(1.0), cue_episodes(), **options)
+    assert "rnn: Yes: the agent needs 'cue'" in str(grid)
+    assert "and its controls by" in grid.to_html()

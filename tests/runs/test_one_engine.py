@@ -18,9 +18,9 @@ def studied(tmp_path_factory):
     output, fits, features = tmp_path_factory.mktemp("engine"), Counter(), ladder.Ladder.features
     decode, last = ladder._decode, []
 
-    def counted(rows, targets, *rest):
+    def counted(rows, tokens, targets, *rest):
         fits.update((last[-1], target.name) for target in targets)
-        return decode(rows, targets, *rest)
+        return decode(rows, tokens, targets, *rest)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ladder.Ladder, "features", lambda self, source: last.append(source) or features(self, source))

@@ -10,7 +10,7 @@ from inherited_learned.auditing.report.records import Cell, Finding
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.report.statistics import statistic_metrics
 from inherited_learned.auditing.report.terminal import grid_text
-from inherited_learned.auditing.report.text import counted
+from inherited_learned.auditing.report.text import counted, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,9 +71,16 @@ class ReportGrid(Saveable):
         layers, checkpoints = counted(len(self.layers), "layer"), counted(len(self.checkpoints), "checkpoint")
         return (
             f"We audited {layers} at {checkpoints}, against the same untrained networks, and divided "
-            f"α = {self.alpha:g} equally among these {len(self.reports)} audits. All were made as this one was. "
-            f"{self.last[self.layers[-1]].methods}"
+            f"α = {self.alpha:g} equally among these {len(self.reports)} audits. The last layer's went as follows. "
+            f"{self.last[self.layers[-1]].methods}{self._propagation}"
         )
+
+    @property
+    def _propagation(self) -> str:
+        carried = {layer: report.setup.propagates for layer, report in self.last.items() if report.lesions}
+        if len(set(carried.values())) < 2:
+            return ""
+        return f" Lesions were carried to the next step only in {listed([repr(k) for k in carried if carried[k]])}."
 
     def finding(self, layer: str, checkpoint: Any, label: str) -> Finding:
         """All that was found about one label in one cell."""

@@ -59,6 +59,8 @@ def grid_page(reports: Mapping[Cell, Results], notes: Sequence[str], methods: st
         statistic_sentence=statistic_sentence,
         difference_of=difference_of,
         figure=figure,
+        lesion_name=lesion_name,
+        lesion_reading=lesion_reading,
         notes=notes,
         methods=methods,
         use_of=use_of,

@@ -61,10 +61,24 @@ def grid_text(reports: Mapping[Cell, Results], notes: Sequence[str]) -> str:
     lines = [*_wrapped(first.setup.title), "Each verdict is followed by the trained value less the untrained."]
     for label in first.findings:
         lines += _map(label, {cell: _verdict_and_gain(report.findings[label]) for cell, report in reports.items()})
+        for cell, report in {cell.layer: (cell, report) for cell, report in reports.items()}.values():
+            lines += [
+                line for remark in _further(report, label) for line in _wrapped(f"{cell.layer}: {remark}", "  - ")
+            ]
     for name in first.statistics:
         entries = {cell: _verdict_and_difference(report.statistics[name]) for cell, report in reports.items()}
         lines += _map(f"Statistic {name}", entries)
     return "\n".join([*lines, *_notes(notes)])
+
+
+def _further(report: Results, label: str) -> list[str]:
+    """What `encoder=` and the lesions found, which a map has no room for."""
+    finding = report.findings[label]
+    remarks = [
+        f"The {name}'s part is {with_interval(part.gain, signed=True)}: {part.verdict}."
+        for name, part in finding.parts.items()
+    ]
+    return [*remarks, use_of(finding, report.lesions, report.setup)] if report.lesions else remarks
 
 
 def _map(title: str, entries: Mapping[Cell, str]) -> list[str]:

@@ -98,7 +98,8 @@ def test_sigkill_at_any_point_ends_with_the_uninterrupted_result(out, tmp_path):
             wait_until(lambda: reached(worker), pause=0.001)  # noqa: B023
             kill_tree(launcher)
         wait_until(lambda: is_gone(worker))  # noqa: B023
-        assert statuses(run_folders(out))[0].phase == "interrupted"
+        # A killed worker's other threads may hold the run's lock a moment longer.
+        wait_until(lambda: statuses(run_folders(out))[0].phase == "interrupted", seconds=10)
     kept = {path: path.stat().st_mtime_ns for path in out.glob("runs/*/analyses/*/steps/*.npz")}
     cli(out, *words)
     assert_same_run(run_folders(out)[0], run_here(tmp_path / "reference", *words)[0])

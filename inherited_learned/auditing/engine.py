@@ -11,7 +11,7 @@ from inherited_learned.auditing.findings import Readings, finding_of
 from inherited_learned.auditing.interventions import COMPONENT_LESIONS, Components, LesionTest
 from inherited_learned.auditing.ladder import NETWORKS, Ladder, Source, Store
 from inherited_learned.auditing.outcomes import ClosedLoop, OpenLoop, Outcome
-from inherited_learned.auditing.plan import Plan, window_of
+from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.progress import Tick, progress
 from inherited_learned.auditing.replays import HeldOut
 from inherited_learned.auditing.report.records import Finding, LesionEffect, Setup
@@ -177,7 +177,7 @@ class Audit:
             smallest_effect=float(options.smallest_effect),
             alpha=float(options.alpha),
             readout_noise=float(options.readout_noise),
-            window=window_of(plan.episodes, options),
+            window=plan.observed.window,
             resamples=RESAMPLES,
             seed=int(options.seed),
             measure=measure,

@@ -14,9 +14,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from inherited_learned.auditing.contents import listed
-from inherited_learned.auditing.layers import Layer
-from inherited_learned.auditing.layers import choose_layer as choose_layer
-from inherited_learned.auditing.layers import locate as locate
+from inherited_learned.auditing.layers import Layer, locate
 from inherited_learned.auditing.recurrence import InnerTap, Recurrence
 from inherited_learned.models import seeding
 from inherited_learned.models.model import StateEdit

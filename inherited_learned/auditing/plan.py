@@ -17,7 +17,7 @@ from inherited_learned.auditing.targets import Target, action_target, shared_mas
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
 
-RESERVED: tuple[str, ...] = (
+RESERVED = (
     "chance",
     "clock",
     "input",
@@ -26,8 +26,10 @@ RESERVED: tuple[str, ...] = (
     "trained",
     "untrained_noisy",
     "trained_noisy",
+    "encoder_untrained",
+    "encoder_trained",
+    "encoder_only",
 )
-RESERVED += ("encoder_untrained", "encoder_trained", "encoder_only")
 MOST_STATE_VALUES = 500_000_000  # steps × units of one network: 2 GB, of which a probe needs a few times as much
 MOST_CURVATURE_VALUES = 500_000_000  # classes × units², as a probe for many classes holds
 
@@ -90,11 +92,6 @@ class Plan:
                     f"{name} has {units:,} units, which allow {MOST_CURVATURE_VALUES // units**2} classes, and label "
                     f"{target.name!r} has {len(target.classes)}. Use fewer classes, {fewer_units}."
                 )
-
-
-def window_of(episodes: Episodes, options: Options) -> int:
-    """How many steps of input the rung `recent` has."""
-    return Inputs(episodes, None, options.window).window
 
 
 def _baselines(observed: Inputs, options: Options) -> dict[str, Callable[[], np.ndarray | None]]:

@@ -100,7 +100,7 @@ class Audit:
 
     def _findings(self, tick: Tick) -> list[Finding]:
         """Of the labels, and then of the actions if there are any."""
-        plan, ladder, inputs = self.plan, self.ladder, self.plan.inputs()
+        plan, ladder, inputs = self.plan, self.ladder, self.plan.observed.at
         labels = [
             Readings(target, split, Sample.of(target, split, inputs, ladder.screened.width, plan.options.seed))
             for target, split in ladder.screened.labels.values()

@@ -72,11 +72,6 @@ class Plan:
         """As in `baselines`, but `input` is always there, though a report leaves it out if the input never varies."""
         return partial(self.observed.features, 1) if rung == "input" else self.baselines.get(rung)
 
-    def inputs(self) -> np.ndarray:
-        """The features of the rung `input`, or zeros if it has none."""
-        features = self.observed.features(1)
-        return np.zeros((self.episodes.steps, 1), dtype=np.float32) if features is None else features
-
     def require_within_limits(self, units: int, name: str) -> None:
         """Refuse states of this width if they, or their probes, would not fit in memory."""
         steps, fewer_units = self.episodes.steps, "or fewer units, as with ':sample256' after a layer's name"

@@ -1,5 +1,6 @@
 """Geometry, for the twins as for the trained networks: principal components and representational similarity."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,6 +18,7 @@ from inherited_learned.data.episodes import distinct_rows
 COMPONENTS = 3
 RSA_STEPS, SCATTER_STEPS = 300, 1200
 _FEWEST_PCA_STEPS, _PCA_WORK = 10_000, 10**9
+InputsAt = Callable[[np.ndarray], np.ndarray]  # the current input at some steps, as `Inputs.at` gives it
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +40,12 @@ class Sample:
     input_ranks: np.ndarray
 
     @classmethod
-    def of(cls, target: Target, split: Split, inputs: np.ndarray, units: int, seed: int) -> Self:
+    def of(cls, target: Target, split: Split, inputs_at: InputsAt, units: int, seed: int) -> Self:
         """The held-out steps: all of them, unless that is slow in a layer with so many units."""
         most = max(_FEWEST_PCA_STEPS, _PCA_WORK // units**2)
         steps = np.random.default_rng(seed).permutation(np.sort(split.tested(target.scored)))[:most]
         few = steps[:RSA_STEPS]
-        return cls(target, steps, _distance_ranks(target.columns(few)), _distance_ranks(inputs[few]))
+        return cls(target, steps, _distance_ranks(target.columns(few)), _distance_ranks(inputs_at(few)))
 
     @property
     def colours(self) -> np.ndarray:

@@ -192,3 +192,14 @@ def test_ids_that_are_given_as_features_are_pointed_out():
         il.audit(Language(60), episodes)
     halves = replace(episodes, observations=episodes.observations / 2)
     assert "from_tokens" in plan.Plan.of(episodes, {}).observed.notes[0] and not plan.Plan.of(halves, {}).observed.notes
+
+
+def test_the_geometry_allows_for_the_current_token():
+    rng = np.random.default_rng(0)
+    ids = rng.integers(4, size=(40, 10))
+    trained, *twins = np.eye(4)[ids] + 0.01 * rng.standard_normal((3, 40, 10, 4))
+    episodes = il.Episodes.from_tokens(ids, labels={"odd": ids % 2})
+    report = il.audit_states(trained, twins, episodes, window=1, conditional=False, readout_noise=0, progress=False)
+    (shape,) = report.findings["odd"].shapes["trained"]
+    assert shape.rsa > 0.3
+    assert shape.partial_rsa == pytest.approx(0, abs=0.1)

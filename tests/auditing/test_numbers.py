@@ -182,7 +182,7 @@ def test_geometry_against_scipy():
     y, states = inputs[:, :1] + rng.standard_normal((150, 1)), (inputs * [3, 1] + rng.normal(size=(150, 2))).astype("f")
     everywhere, first = np.ones(150, dtype=bool), np.linalg.svd(states - states.mean(axis=0))[0][:, 0]
     split = Split("episode", np.arange(150), np.arange(150) % 2, np.zeros(150, dtype=int))
-    shape = Sample.of(Target("y", "number", y, everywhere), split, inputs, 2, 0).view(states).shape
+    shape = Sample.of(Target("y", "number", y, everywhere), split, inputs.__getitem__, 2, 0).view(states).shape
     (_, sy, si), (_, _, yi), _ = stats.spearmanr(np.column_stack([pdist(states), pdist(y), pdist(inputs)])).statistic
     assert shape.rsa == pytest.approx(sy, abs=1e-4) and shape.rsa > 0.1
     assert shape.partial_rsa == pytest.approx((sy - si * yi) / np.sqrt((1 - si**2) * (1 - yi**2)), abs=1e-4)
@@ -193,5 +193,5 @@ def test_geometry_against_scipy():
         Target("y", "class", side, everywhere, ("a", "b")),
         Target("y", "vector", side[:, None], everywhere),
     ):
-        found = Sample.of(target, split, inputs, 2, 0).view(states).shape.components[0]
+        found = Sample.of(target, split, inputs.__getitem__, 2, 0).view(states).shape.components[0]
         assert found == pytest.approx(abs(stats.pearsonr(first, side).statistic), abs=1e-4)

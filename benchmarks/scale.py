@@ -10,7 +10,7 @@ RUN = ["env=tree", "env.data=simulated", "train.epochs=5", "analysis=quick", "de
 EPISODES = 400
 
 
-class _Timer:
+class Timer:
     """A run's monitor, which notes when the last epoch ended."""
 
     trained = 0.0
@@ -38,7 +38,7 @@ def measure(episodes: int) -> tuple[float, ...]:
         for count in (10, episodes):  # the first only warms up
             (entry,) = plan(compose([*RUN, f"env.episodes={count}", f"output_dir={scratch}", *sys.argv[1:]]))
             entry.prepare(force=False)
-            timer, started = _Timer(), time.perf_counter()
+            timer, started = Timer(), time.perf_counter()
             execute(entry.run, timer, Threads(1))
         times = timer.trained - started, time.perf_counter() - timer.trained
         steps = StoredRun(entry.run.folder).task.train.steps

@@ -16,7 +16,7 @@ from inherited_learned.auditing.copying import copy_of
 from inherited_learned.auditing.hooks import Hear, eagerly, first_tensor, seeded, tap
 from inherited_learned.auditing.layers import described
 from inherited_learned.auditing.layouts import Layout, batch_first
-from inherited_learned.auditing.precision import first_weight
+from inherited_learned.auditing.precision import first_weight, without_cudnn
 from inherited_learned.auditing.subjects import Played, Score
 from inherited_learned.auditing.units import Units
 from inherited_learned.data.episodes import Episodes, offsets_of
@@ -118,7 +118,7 @@ class Replayer:
         if self.initial is not None:
             initial = torch.tensor(self.initial[which])
             given.append(initial.to(like if initial.is_floating_point() else like.device))
-        with seeded(self.seed, *key), eagerly(), torch.no_grad():
+        with seeded(self.seed, *key), eagerly(), without_cudnn(), torch.no_grad():
             return self.forward(model, *given)
 
     def run(

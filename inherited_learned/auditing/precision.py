@@ -1,6 +1,7 @@
 """The floating-point type in which a model gets its inputs. Token ids must never be rounded on the way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,16 @@ def first_weight(model: nn.Module) -> Tensor:
     """A tensor with the model's device and precision."""
     tensors = (*model.parameters(), *model.buffers())
     return next((each for each in tensors if not is_lazy(each) and each.is_floating_point()), torch.zeros(1))
+
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """By default cuDNN rounds float32 to three digits (TF32), which would hide the faint traces that a probe reads."""
+    before, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = before
 
 
 def input_type(

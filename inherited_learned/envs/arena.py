@@ -23,7 +23,7 @@ _SPEED_SCALE = 0.13
 _TURN_SD = np.deg2rad(330)
 _WALL_ZONE, _WALL_SLOWING = 0.03, 0.25
 # Their published code.
-_CELL_SEED, PLACE_WIDTH, _HEADING_CONCENTRATION = 8341, 0.01, 20.0
+_CELL_SEED, PLACE_WIDTH, HEADING_CONCENTRATION = 8341, 0.01, 20.0
 PLACE_CENTRES = np.random.RandomState(_CELL_SEED).uniform(-HALF_SIDE, HALF_SIDE, (PLACE_CELLS, 2))
 PREFERRED_HEADINGS = np.random.RandomState(_CELL_SEED).uniform(-np.pi, np.pi, HEADING_CELLS)
 
@@ -69,7 +69,7 @@ def move(position: np.ndarray, heading: np.ndarray, speed: np.ndarray, turn: np.
 
 def heading_drives(heading: np.ndarray) -> np.ndarray:
     """(..., 12), in the precision of `heading`: their softmax is the code of the head-direction cells."""
-    return _HEADING_CONCENTRATION * np.cos(heading[..., None] - PREFERRED_HEADINGS.astype(heading.dtype))
+    return HEADING_CONCENTRATION * np.cos(heading[..., None] - PREFERRED_HEADINGS.astype(heading.dtype))
 
 
 def cell_codes(position: np.ndarray, heading: np.ndarray) -> np.ndarray:

@@ -96,6 +96,9 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.summary
 	$(BIN)/python -m benchmarks.audit
+	$(BIN)/python -m benchmarks.audit_speed
+	$(BIN)/python -m benchmarks.headline
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
 	$(BIN)/python -m benchmarks.language_model
 	$(BIN)/python -m benchmarks.known_answers
 	$(BIN)/python -m benchmarks.calibration

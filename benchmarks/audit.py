@@ -51,7 +51,7 @@ def audit_seconds(steps: int, hidden: int, **options: object) -> float:
     episodes = il.Episodes.from_arrays(inputs, labels=labels)
     torch.manual_seed(0)
     model = Network(hidden)
-    return seconds(lambda: il.audit(model, episodes, untrained=lambda: Network(hidden), **options))
+    return seconds(lambda: il.audit(model, episodes, untrained=lambda: Network(hidden), threads=1, **options))
 
 
 def training_seconds(overrides: list[str]) -> tuple[float, str]:

@@ -1,4 +1,4 @@
-"""An epoch of a real run on a CUDA GPU, beside the same on one core. Arguments are overrides, as `env.data=simulated`."""
+"""An epoch of a real run on a CUDA GPU, beside the same on one core. Arguments are overrides for the tree."""
 
 import sys
 import tempfile

@@ -1,5 +1,7 @@
 """What can be told without any network: from the step number, or from a table of recent observations."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from inherited_learned.analysis.probes import inner_held_out
@@ -28,8 +30,15 @@ def lookup_probabilities(
     Each history is shrunk towards the next shorter one, as if that had given `smoothing` steps for each different
     label seen (Witten-Bell). The empty history gives the marginal.
     """
-    trained = len(labels)
-    out = marginal(labels, classes).astype(np.float32)[None]
+    return _lookups(history, labels, test_history, classes, [smoothing])[0]
+
+
+def _lookups(
+    history: np.ndarray, labels: np.ndarray, test_history: np.ndarray, classes: int, smoothings: Sequence[float]
+) -> np.ndarray:
+    """(smoothings, test steps, classes). The counting, which takes the time, is shared."""
+    trained, weights = len(labels), np.array(smoothings, dtype=np.float32)[:, None, None]
+    out = marginal(labels, classes).astype(np.float32)[None, None]
     context = np.zeros(trained + len(test_history), dtype=np.int64)
     test_rows = context[trained:]
     for symbols in np.concatenate([history, test_history]).T + 1:
@@ -38,22 +47,21 @@ def lookup_probabilities(
         used = np.isin(context[:trained], needed)
         counts = np.zeros((len(needed), classes), dtype=np.float32)
         np.add.at(counts, (np.searchsorted(needed, context[:trained][used]), labels[used]), np.float32(1))
-        prior = np.float32(smoothing) * np.maximum(np.count_nonzero(counts, axis=1, keepdims=True), 1, dtype=np.float32)
-        out, test_rows = (counts + prior * out[test_rows[first]]) / (counts.sum(axis=1, keepdims=True) + prior), rows
-    return out[test_rows]
+        prior = weights * np.maximum(np.count_nonzero(counts, axis=1, keepdims=True), 1, dtype=np.float32)
+        out = (counts + prior * out[:, test_rows[first]]) / (counts.sum(axis=1, keepdims=True) + prior)
+        test_rows = rows
+    return out[:, test_rows]
 
 
 def tuned_lookup(
     history: np.ndarray, labels: np.ndarray, episodes: np.ndarray, test_history: np.ndarray, classes: int
 ) -> np.ndarray:
     """The look-up table with its smoothing chosen on inner held-out episodes, as the default probe's penalty is."""
-    inner = inner_held_out(episodes)
-
-    def fit(smoothing: float) -> float:
-        chances = lookup_probabilities(history[~inner], labels[~inner], history[inner], classes, smoothing=smoothing)
-        return np.log(chances[np.arange(len(chances)), labels[inner]] + 1e-30).mean()
-
-    smoothing = max(_SMOOTHINGS, key=fit) if inner.any() else 1.0
+    inner, smoothing = inner_held_out(episodes), 1.0
+    if inner.any():
+        tried = _lookups(history[~inner], labels[~inner], history[inner], classes, _SMOOTHINGS)
+        fits = [np.log(chances[np.arange(len(chances)), labels[inner]] + 1e-30).mean() for chances in tried]
+        smoothing = _SMOOTHINGS[np.argmax(fits)]
     return lookup_probabilities(history, labels, test_history, classes, smoothing=smoothing)
 
 

@@ -21,6 +21,7 @@ _WORTH_HAVING = 2e-3  # nats a step; a penalty that gains less on the inner epis
 _SEARCH_TOLERANCE = 1e-4
 _ENOUGH_STEPS, _ENOUGH_EPISODES = 200, 16  # to judge a penalty by; inner folds are added until there are so many
 _MANY_CLASSES = 12  # beyond this, each fit is so slow that one inner fold must do
+_SHORT_ROW = 32
 _HEAVIEST = 100  # times the steps: a penalty that silences an axis
 
 
@@ -44,7 +45,12 @@ class Probe:
         """(steps, classes)."""
         weights = self.fit.weights
         logits = affine(features, self.mean, self.basis @ weights[:, :-1].T) + weights[:, -1].astype(np.float32)
-        return over_all_classes(softmax(logits, axis=1), self.seen, classes, self.steps)
+        return over_all_classes(_chances(logits), self.seen, classes, self.steps)
+
+    def fitted_probabilities(self, design: Design, classes: int) -> np.ndarray:
+        """The same, at the steps of the design that it was fitted to. Those are whitened already."""
+        logits = design.rows @ self.fit.weights.T.astype(np.float32)
+        return over_all_classes(_chances(logits), self.seen, classes, self.steps)[design.codes]
 
 
 @torch.inference_mode()  # small fits are mostly bookkeeping, and this saves some
@@ -102,6 +108,11 @@ def with_readout_noise(states: np.ndarray, sd: float, rng: np.random.Generator) 
     return noisy
 
 
+def _chances(logits: np.ndarray) -> np.ndarray:
+    """The softmax of each row. Sums along short rows are slow, so those are laid out by columns."""
+    return softmax(np.asfortranarray(logits) if logits.shape[1] < _SHORT_ROW else logits, axis=1)
+
+
 def _by_axis(design: Design, power: float, penalty: float) -> np.ndarray:
     """The penalties on whitened axes that equal one penalty on axes divided by their variance to `power`."""
     return np.minimum(penalty * design.variances ** (2 * power - 1), _HEAVIEST * len(design.codes))
@@ -131,7 +142,7 @@ def _choose_penalty(
         for ((rows, targets, counts), (test, truth, repeats)), own, start in zip(splits, designs, starts, strict=True):
             penalty = _by_axis(own, ridge.power, 10.0**decade)
             fit = fit_softmax(rows, targets, classes, penalty, counts=counts, start=start, tolerance=_SEARCH_TOLERANCE)
-            chances = softmax(test @ fit.weights.T.astype(np.float32), axis=1)
+            chances = _chances(test @ fit.weights.T.astype(np.float32))
             total -= np.log(chances[np.arange(len(truth)), truth] + 1 / (len(labels) * classes)) @ repeats
             weights[decade].append(fit.weights)
         losses[decade] = total / sum(test[2].sum() for _, test in splits)

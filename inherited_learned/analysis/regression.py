@@ -6,12 +6,13 @@ is read as well as a strong one. With p = 0 the faint axes are ignored first, wh
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from inherited_learned.analysis.design import Design
-from inherited_learned.analysis.subspaces import affine
+from inherited_learned.analysis.subspaces import affine, row_blocks
 
 INNER_FOLDS = 5
 FULL_WHITENING = 0.5
@@ -21,7 +22,6 @@ _WORTH_HAVING = 2e-3  # of the label's variance: what less whitening must gain t
 _A_TIE = 1e-4  # of the label's variance: among penalties so close, the strongest is chosen
 _ROWS_TO_WHITEN = 2  # for each axis. With fewer, the faintest variances are too small by chance, and noise explodes.
 _FAINTEST_APART = 1e-12  # of the largest variance; a fainter axis of some folds may be only rounding
-_ROWS_AT_ONCE = 8192
 
 
 class Shrinkage(NamedTuple):
@@ -93,6 +93,11 @@ class InnerFolds:
         whole = np.sum(grams, axis=0)
         return cls(design, index, fold, grams, [_Spectrum.of(whole - gram) for gram in grams if len(grams) > 1])
 
+    @cached_property
+    def whole(self) -> _Spectrum:
+        """Of all the rows."""
+        return _Spectrum.of(np.sum(self.grams, axis=0))
+
     @property
     def few_rows(self) -> bool:
         """Whether the design's faintest variances are too small by chance."""
@@ -129,7 +134,7 @@ def fit_ridge(inner: InnerFolds, values: np.ndarray, *, shrinkage: Shrinkage | N
     design, centre = inner.design, values.mean(axis=0)
     crosses = inner.crosses(values - centre)
     shrinkage = shrinkage or inner.choose(crosses, float(((values - centre) ** 2).sum()))
-    weights = _Spectrum.of(np.sum(inner.grams, axis=0)).solve(np.sum(crosses, axis=0), [shrinkage])[:, 0]
+    weights = inner.whole.solve(np.sum(crosses, axis=0), [shrinkage])[:, 0]
     unwhitened = design.basis * np.sqrt(design.variances)
     limits = values.min(axis=0), values.max(axis=0)
     return RidgeProbe(design.mean, unwhitened @ weights[:-1], centre + weights[-1], limits, shrinkage)
@@ -144,9 +149,8 @@ def _penalties(power: float, faintest: float) -> np.ndarray:
 def _moments(design: Design, steps: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
     """The products of the unwhitened rows with `values`, or with themselves, summed over some steps."""
     sums = np.zeros((design.rank + 1, design.rank + 1 if values is None else values.shape[1]))
-    for start in range(0, len(steps), _ROWS_AT_ONCE):
-        block = steps[start : start + _ROWS_AT_ONCE]
-        rows = design.rows[design.codes[block]].astype(np.float64)
+    for block in (steps[each] for each in row_blocks(len(steps), design.rank)):
+        rows = design.rows.take(design.codes[block], axis=0).astype(np.float64)
         sums += rows.T @ (rows if values is None else values[block])
     scale = np.sqrt(np.append(design.variances, 1))
     return sums * scale[:, None] * (scale if values is None else 1)

@@ -9,22 +9,16 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from inherited_learned.kernels.arithmetic import BLOCK
-from inherited_learned.kernels.softmax import (
-    chances_by_class,
-    cross_entropy,
-    divide_along,
-    lower_squares,
-    sampled_rows,
-)
+from inherited_learned.analysis.softmax_passes import AlongClasses, AlongRows, passes_over
+from inherited_learned.kernels.softmax import divide_along, lower_squares, sampled_rows
 from inherited_learned.models.fused import as_array, widened
 
-_ROWS_AT_ONCE = 64 * BLOCK  # are summed in float32
 _MAX_ITERATIONS = 500
 # The rest set the speed of convergence, not its end point.
 _HISTORY = 12
@@ -65,7 +59,9 @@ def fit_softmax(
     """
     repeats = torch.ones(len(labels)) if counts is None else torch.from_numpy(counts).float()
     penalties = torch.from_numpy(np.append(np.broadcast_to(penalty, design.shape[1] - 1), 0.0))
-    problem = _Problem(torch.from_numpy(design).contiguous(), torch.from_numpy(labels), repeats, penalties)
+    design, labels = np.ascontiguousarray(design), np.ascontiguousarray(labels)
+    passes = passes_over(design, labels, as_array(repeats), classes)
+    problem = _Problem(torch.from_numpy(design), torch.from_numpy(labels), repeats, penalties, passes)
     # From a cold start the curvature changes quickly, so it is soon measured again.
     refresh_at = 4 if start is None else 0
     if start is None:
@@ -73,7 +69,7 @@ def fit_softmax(
         start[:, -1] = np.log(np.bincount(labels, counts, minlength=classes) + 0.5)
     weights = torch.from_numpy(start).double()
     loss, gradient = problem.evaluate(weights)
-    history: deque[tuple[Tensor, Tensor]] = deque(maxlen=_HISTORY)
+    history: deque[_Move] = deque(maxlen=_HISTORY)
     recent, enough = deque([loss], maxlen=4), tolerance * np.log(max(classes, 2)) * float(repeats.sum())
     cheap_steps = _CHEAP_STEPS if classes <= _FEW_CLASSES and np.ndim(penalty) else 0
     curvature: _Curvature | _Diagonal
@@ -93,26 +89,34 @@ def fit_softmax(
             if not promise * size > 0.01 * enough:  # what is left to gain is lost in float32 rounding
                 return SoftmaxFit(weights.numpy(), iteration, converged=bool(promise < 10 * enough))
         step, change = size * direction, trial[1] - gradient
-        if (step * change).sum() > 0:
-            history.append((step, change))
+        if (bend := float((step * change).sum())) > 0:
+            history.append(_Move(step.numpy(), change.numpy(), bend))
         weights, (loss, gradient) = weights + step, trial
         recent.append(loss)
     return SoftmaxFit(weights.numpy(), _MAX_ITERATIONS, converged=False)
 
 
-def _two_loop(gradient: Tensor, history: deque[tuple[Tensor, Tensor]], precondition: Direction) -> Tensor:
+class _Move(NamedTuple):
+    """An earlier step, and how it changed the gradient. In NumPy, whose small operations are several times quicker."""
+
+    step: np.ndarray
+    change: np.ndarray
+    bend: float  # their inner product
+
+
+def _two_loop(gradient: Tensor, history: deque[_Move], precondition: Direction) -> Tensor:
     """The L-BFGS estimate of the inverse Hessian, times `gradient`."""
-    shares = []
-    for step, change in reversed(history):
-        shares.append((step * gradient).sum() / (step * change).sum())
-        gradient = gradient - shares[-1] * change
-    direction = precondition(gradient)
+    shares, rest = [], gradient.numpy()
+    for step, change, bend in reversed(history):
+        shares.append(np.vdot(step, rest) / bend)
+        rest = rest - shares[-1] * change
+    direction = precondition(torch.from_numpy(rest)).numpy()
     if history:
-        step, change = history[-1]
-        direction *= (step * change).sum() / (change * precondition(change)).sum()
-    for (step, change), share in zip(history, reversed(shares), strict=True):
-        direction += (share - (change * direction).sum() / (step * change).sum()) * step
-    return direction
+        _, change, bend = history[-1]
+        direction *= bend / np.vdot(change, precondition(torch.from_numpy(change)).numpy())
+    for (step, change, bend), share in zip(history, reversed(shares), strict=True):
+        direction += (share - np.vdot(change, direction) / bend) * step
+    return torch.from_numpy(direction)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +168,7 @@ class _Problem:
     labels: Tensor
     counts: Tensor
     penalty: Tensor  # (features + 1,)
+    passes: AlongClasses | AlongRows
 
     @cached_property
     def leverage(self) -> Tensor:
@@ -179,26 +184,16 @@ class _Problem:
         return widened(torch.zeros(_DRAWS_A_FEATURE * width, width))
 
     def evaluate(self, weights: Tensor) -> tuple[float, Tensor]:
-        gradient = self.penalty * weights
-        loss, laid = float((gradient * weights).sum()) / 2, _laid_out(weights)
-        part, data = torch.empty(laid[0].shape), [as_array(array) for array in (self.design, self.labels, self.counts)]
-        for start in range(0, len(self.labels), _ROWS_AT_ONCE):
-            loss += cross_entropy(*(array[start : start + _ROWS_AT_ONCE] for array in data), *laid, part.numpy())
-            gradient += part.T[: len(weights)]
-        return loss, gradient
-
-    def chances(self, weights: Tensor) -> Tensor:
-        chances = torch.empty(len(weights), len(self.labels))
-        chances_by_class(as_array(self.design), *_laid_out(weights), chances.numpy())
-        return chances
+        (loss, gradient), pull = self.passes.cross_entropy(weights), self.penalty * weights
+        return loss + float((pull * weights).sum()) / 2, gradient + pull
 
     def diagonal(self, weights: Tensor) -> _Diagonal:
-        chances = self.chances(weights)
+        chances = self.passes.chances(weights)
         spread = (chances * (1 - chances)) @ self.counts * len(weights) / max(len(weights) - 1, 1)
         return _Diagonal(spread[:, None] + self.penalty + 1e-6)
 
     def curvature(self, weights: Tensor) -> _Curvature:
-        chances = self.chances(weights)
+        chances = self.passes.chances(weights)
         groups = _loose_groups(chances[:, ::4].contiguous(), self.counts[::4].contiguous())
         of_groups = groups.square() @ chances - (groups @ chances).square_()
         right = chances.gather(0, self.labels[None])
@@ -219,13 +214,6 @@ class _Problem:
         count = sampled_rows(*map(as_array, (self.design, spread, self.sizes, self.leverage)), picked)
         lower_squares(picked[:count], block.numpy())
         return block[:, :width]
-
-
-def _laid_out(weights: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """The weights as the kernels take them, and scratch space."""
-    laid = widened(weights.float().T).contiguous()
-    laid[-1, len(weights) :] = -1e30
-    return laid.numpy(), torch.empty(BLOCK, laid.shape[1]).numpy()
 
 
 def _loose_groups(chances: Tensor, counts: Tensor) -> Tensor:

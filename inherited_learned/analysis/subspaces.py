@@ -1,10 +1,11 @@
 """Principal components, whitening, and the linear erasure of a variable."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-_ROWS_AT_ONCE = 8192
+_CACHED_VALUES = 2**15
 # A direction with less of the largest variance than this holds only float32 rounding.
 _NEGLIGIBLE = 1e-10
 # Of the mean square of the units that make up a direction: a hundred times the variance that float32 rounding gives it.
@@ -39,13 +40,26 @@ class Subspace:
         return self.explained @ (self.axes.T @ directions) ** 2
 
 
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    """Blocks whose float64 copies stay in the processor's cache, or else are tall enough for an efficient product."""
+    size = max(_CACHED_VALUES // max(width, 1), 2 * width)
+    return (slice(start, start + size) for start in range(0, rows, size))
+
+
 def affine(states: np.ndarray, mean: np.ndarray, matrix: np.ndarray, *, intercept: bool = False) -> np.ndarray:
     """`(states - mean) @ matrix`, worked in float64 a block at a time and kept as float32."""
-    out = np.ones((len(states), matrix.shape[1] + intercept), dtype=np.float32)
-    for start in range(0, len(states), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        out[rows, : matrix.shape[1]] = (states[rows] - mean) @ matrix
+    out, matrix = np.empty((len(states), matrix.shape[1] + intercept), dtype=np.float32), np.ascontiguousarray(matrix)
+    for rows in row_blocks(*states.shape):
+        out[rows, : matrix.shape[1]] = _centred(states[rows], mean) @ matrix
+        out[rows, matrix.shape[1] :] = 1
     return out
+
+
+def _centred(states: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """In float64. Converting first is twice as fast as subtracting one type from another."""
+    centred = states.astype(np.float64)
+    centred -= mean
+    return centred
 
 
 def readable_components(states: np.ndarray) -> Subspace:
@@ -67,10 +81,10 @@ def readable_components(states: np.ndarray) -> Subspace:
 def _mean_and_covariance(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     mean = states.mean(axis=0, dtype=np.float64)
     covariance = np.zeros((len(mean), len(mean)))
-    for start in range(0, len(states), _ROWS_AT_ONCE):
-        centred = states[start : start + _ROWS_AT_ONCE] - mean
-        covariance += centred.T @ centred / len(states)
-    return mean, covariance
+    for rows in row_blocks(*states.shape):
+        centred = _centred(states[rows], mean)
+        covariance += centred.T @ centred
+    return mean, covariance / max(len(states), 1)
 
 
 def principal_components(states: np.ndarray) -> Subspace:
@@ -109,5 +123,4 @@ def fit_eraser(states: np.ndarray, values: np.ndarray) -> Eraser:
 
 def _covariance_with(states: np.ndarray, mean: np.ndarray, values: np.ndarray) -> np.ndarray:
     centred = (values - values.mean()) / len(values)
-    blocks = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(states), _ROWS_AT_ONCE))
-    return np.sum([centred[rows] @ (states[rows] - mean) for rows in blocks], axis=0)
+    return np.sum([centred[rows] @ _centred(states[rows], mean) for rows in row_blocks(*states.shape)], axis=0)

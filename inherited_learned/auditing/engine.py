@@ -1,8 +1,10 @@
 """The audit itself, from subjects to report. Every way in ends here, and so does every run's study."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
+from typing import Any
 
 from inherited_learned import __version__
 from inherited_learned.auditing.calibrated import beyond_calibration
@@ -17,12 +19,13 @@ from inherited_learned.auditing.replays import HeldOut
 from inherited_learned.auditing.report.records import Finding, LesionEffect, Setup
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.scoring import Losses
-from inherited_learned.auditing.shapes import Sample, View
+from inherited_learned.auditing.shapes import Sample, View, views_of
 from inherited_learned.auditing.statistics.compare import compare_statistics
 from inherited_learned.auditing.statistics.measure import Measurements, measure_statistics
 from inherited_learned.auditing.statistics.records import StatisticResult
 from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.auditing.targets import Target, shared_mask
+from inherited_learned.auditing.threads import results_of, threads_that_fit
 from inherited_learned.errors import InputError
 
 
@@ -106,19 +109,31 @@ class Audit:
             for target, split in ladder.screened.labels.values()
         ]
         actions = [Readings(each, ladder.screened.split) for each in self.targets_for(Source("chance"))[len(labels) :]]
+        # The widest features are the conditional ones, which hold two networks' states.
+        width = ladder.screened.width * (1 + plan.options.conditional)
+        threads = plan.options.threads or threads_that_fit(plan.episodes.steps, width)
+        found = results_of(self._jobs([entry.sample for entry in labels if entry.sample], tick), threads)
+        self.views.update({source: views for (kind, source), views in found.items() if kind == "views"})
+        for source in ladder.sources:
+            for entry, losses in zip([*labels, *actions], found["losses", source], strict=False):
+                entry.losses[source] = losses
+        for source in self._networks:
+            for entry, view in zip(labels, self.views[source], strict=True):
+                entry.views.setdefault(source.rung, []).append(view)
+        tail = plan.options.alpha / len(labels)
+        return [finding_of(entry, self.subjects, plan.episodes.clock, plan.options, tail) for entry in labels + actions]
+
+    def _jobs(self, samples: list[Sample], tick: Tick) -> Iterator[tuple[tuple[str, Source], Callable[[], Any]]]:
+        """The probes and the geometry. Users' own code, in networks and statistics, runs as this is advanced."""
+        ladder, networks = self.ladder, self._networks
         for source in ladder.sources:
             if source.rung != "chance":
                 tick(_doing(source))
-            for entry, losses in zip([*labels, *actions], ladder.read(source, self.targets_for(source)), strict=False):
-                entry.losses[source] = losses
-            if source.rung in NETWORKS and not (source.noisy or source.conditional):
+            yield ("losses", source), ladder.reader(source, self.targets_for(source))
+            if source in networks:
                 if source not in self.views:
-                    self.views[source] = [entry.sample.view(ladder.states(source)) for entry in labels if entry.sample]
-                for entry, view in zip(labels, self.views[source], strict=True):
-                    entry.views.setdefault(source.rung, []).append(view)
+                    yield ("views", source), partial(views_of, samples, ladder.states(source))
                 self._measure(source)  # now, while its states are at hand
-        tail = plan.options.alpha / len(labels)
-        return [finding_of(entry, self.subjects, plan.episodes.clock, plan.options, tail) for entry in labels + actions]
 
     @property
     def _networks(self) -> list[Source]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from inherited_learned.auditing.report.records import Estimate
 
@@ -41,7 +41,7 @@ def t_interval(value: float, terms: Sequence[Term], tail: float) -> Estimate:
     terms = [term for term in terms if term[0] > 1e-30]
     total = sum(variance for variance, _ in terms)
     freedom = total**2 / sum(variance**2 / min(df, 1e6) for variance, df in terms) if terms else 1
-    half = float(stats.t.isf(tail, freedom) * np.sqrt(total))
+    half = float(-stdtrit(freedom, tail) * np.sqrt(total))
     return Estimate(value, value - half, value + half)
 
 

@@ -1,8 +1,8 @@
 """The rungs of the ladder: each one's features, and each label's losses on them, which are worked out once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 from typing import NamedTuple, Protocol
 
@@ -20,6 +20,7 @@ from inherited_learned.auditing.subjects import Subjects
 from inherited_learned.auditing.targets import Target
 
 NETWORKS = {"untrained": "untrained twin", "start": "the start of network", "trained": "trained network"}
+_KEPT_BYTES = 160 * 2**20  # of the latest states; the very last are kept whatever their size
 
 
 class Source(NamedTuple):
@@ -39,6 +40,9 @@ class Source(NamedTuple):
     def words(self) -> str:
         """For messages."""
         return f"{NETWORKS[self.rung]} {self.number}" if self.rung in NETWORKS else f"the rung {self.rung!r}"
+
+
+_GIVEN = Source("untrained", conditional=True)  # to which the other conditional sources are joined
 
 
 class Store(Protocol):
@@ -133,16 +137,17 @@ class Ladder:
         if (states := self._latest.get(plain)) is None:
             networks = {"untrained": subjects.twins, "start": subjects.starts, "trained": subjects.trained}
             given = {**networks, **subjects.further}[plain.rung][plain.number]()
-            self._latest.clear()
+            for old in list(self._latest)[::-1][max(_KEPT_BYTES // given.nbytes - 1, 0) :]:
+                self._latest.pop(old, None)
             self._latest[plain] = states = _Replayed(given, for_probes(given))
         return states
 
-    def features(self, source: Source) -> tuple[np.ndarray | None, Wild | None]:
+    def features(self, source: Source, states: np.ndarray | None = None) -> tuple[np.ndarray | None, Wild | None]:
         """What a probe is given, which is nothing for chance or for tokens alone; and the steps where that blows up."""
         plan = self.plan
         if source.rung == "chance":
             return None, None
-        features = baseline() if (baseline := plan.features_of(source.rung)) else self.states(source)
+        features = self._plain_features(source) if states is None else states
         if features is None:
             return None, None
         wild = None if source.rung == "clock" else Wild.of(features, plan.episodes, source.words)
@@ -153,19 +158,31 @@ class Ladder:
         if source.conditional:
             # Scaled alike, or a probe that whitens only partly would overlook the fainter block.
             scaled = features / np.float32(spread(_tame(features, wild)) or 1)
-            first = Source("untrained", conditional=True)
-            given = [plan.baselines["clock"](), plan.observed.features(1)] if source == first else [self._given]
+            given = [plan.baselines["clock"](), plan.observed.features(1)] if source == _GIVEN else [self._given]
             return np.hstack([*(each for each in given if each is not None), scaled]), wild
         return features, wild
 
-    def read(self, source: Source, targets: Sequence[Target]) -> list[Losses]:
-        """Each label's losses. Only those that the store lacks are worked out."""
+    def _plain_features(self, source: Source) -> np.ndarray | None:
+        return baseline() if (baseline := self.plan.features_of(source.rung)) else self.states(source)
+
+    def reader(self, source: Source, targets: Sequence[Target]) -> Callable[[], list[Losses]]:
+        """`read`, for another thread to call. A user's network is run only by this one, and so is replayed now."""
+        known = self.store.get(self.same_as(source)) or {}
+        if source.rung in ("chance", *self.plan.baselines) or all(target.name in known for target in targets):
+            return partial(self.read, source, targets)
+        states = self._plain_features(source)
+        if source.conditional and source != _GIVEN:
+            _ = self._given
+        return partial(self.read, source, targets, states)
+
+    def read(self, source: Source, targets: Sequence[Target], states: np.ndarray | None = None) -> list[Losses]:
+        """Each label's losses. Only those that the store lacks are worked out. `states` saves a replay."""
         source = self.same_as(source)
         with self._locks.setdefault(source, Lock()):
             known = dict(self.store.get(source) or {})
             if missing := [target for target in targets if target.name not in known]:
                 splits = [self.split_for(target) for target in missing]
-                (features, wild), tokens = self.features(source), self._tokens(source)
+                (features, wild), tokens = self.features(source, states), self._tokens(source)
                 for split in {id(each): each for each in splits}.values():
                     alike = [target for target, own in zip(missing, splits, strict=True) if own is split]
                     found = _decode(features, tokens, alike, split, wild)
@@ -182,7 +199,7 @@ class Ladder:
 
     @cached_property
     def _given(self) -> np.ndarray:
-        given, _ = self.features(Source("untrained", conditional=True))
+        given, _ = self.features(_GIVEN)
         assert given is not None
         return given
 

@@ -34,6 +34,7 @@ class Options:
         seed: of the twins, the folds and all else that is random.
         title: of the report.
         progress: whether to show progress.
+        threads: that fit the probes; by default as many as the cores and the memory allow. It changes no result.
     """
 
     labels: Sequence[str] | None = None
@@ -54,6 +55,7 @@ class Options:
     seed: int = 0
     title: str = "Learned or inherited?"
     progress: bool = True
+    threads: int | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -67,6 +69,8 @@ class Options:
     def __post_init__(self) -> None:
         for name, least in (("window", 1), ("folds", 2), ("lesion_controls", 0), ("seed", 0)):
             require_whole(name, getattr(self, name), least)
+        if self.threads is not None:
+            require_whole("threads", self.threads, 1)
         if self.lesion_controls == 1:
             raise InputError("One control has no spread: use lesion_controls=2 or more, or 0 for no lesions.")
         for name, most in (("smallest_effect", 1), ("alpha", 0.5)):

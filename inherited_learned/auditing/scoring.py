@@ -7,7 +7,6 @@ from itertools import product
 from typing import Protocol
 
 import numpy as np
-from scipy.special import logsumexp
 
 from inherited_learned.analysis.baselines import marginal
 from inherited_learned.analysis.design import Design
@@ -98,9 +97,9 @@ def decode(
                 at_chance = in_training = _losses(target, fitted, blind).sum()
                 if inner and np.ptp(target.values[fitted], axis=0).any():
                     assert unseen is not None and seen is not None
-                    predict = _fitted(tally, fitted, inner, fit)
+                    predict, at_seen = _fitted(tally, fitted, seen, inner, fit)
                     predicted[usable[test]] = predict(unseen if unusable is None else unseen[usable[test]])
-                    in_training = _losses(target, fitted, predict(seen)).sum()
+                    in_training = _losses(target, fitted, at_seen).sum()
                 elif features is None and tokens is not None:
                     values, tally.rank = target.values[train], tokens.shape[1]
                     predicted = table_predictions(
@@ -141,16 +140,21 @@ def _chance(target: Target, train: np.ndarray) -> np.ndarray:
     return marginal(values, len(target.classes)).astype(np.float32) if target.classes else values.mean(axis=0)
 
 
-def _fitted(tally: _Tally, train: np.ndarray, inner: InnerFolds, fit: Fit) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from features to predictions. What else the fit shows goes into the tally."""
+def _fitted(
+    tally: _Tally, train: np.ndarray, seen: np.ndarray, inner: InnerFolds, fit: Fit
+) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]:
+    """A function from features to predictions, and those for `seen`. What else the fit shows goes into the tally."""
     target, tally.rank = tally.target, max(tally.rank, inner.design.rank)
     if not target.classes:
-        return fit_ridge(inner, target.values[train]).predict
+        ridge = fit_ridge(inner, target.values[train])
+        return ridge.predict, ridge.predict(seen)
     probe = fit(inner, target.values[train])
     tally.converged &= probe.converged
-    if isinstance(probe, Probe):
-        tally.shrinkage = probe.shrinkage
-    return partial(probe.probabilities, classes=len(target.classes))
+    predict = partial(probe.probabilities, classes=len(target.classes))
+    if not isinstance(probe, Probe):
+        return predict, predict(seen)
+    tally.shrinkage = probe.shrinkage
+    return predict, probe.fitted_probabilities(inner.design, len(target.classes))
 
 
 def _losses(target: Target, steps: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -192,11 +196,14 @@ def _rescaled_losses(target: Target, steps: np.ndarray, predicted: np.ndarray, b
         departure, wanted = predicted - blind, truth - blind
         factor = max((departure * wanted).sum(), 0) / max((departure**2).sum(), 1e-300)
         return ((factor * departure - wanted) ** 2).sum(axis=1)
-    prior, evidence, rows = np.log(blind), np.log(predicted / blind), np.arange(len(steps))
-    best = -prior[rows, truth]
+    # Classes first, since sums along a short last axis are slow.
+    prior, evidence = (np.log(each.T, order="C") for each in (blind, predicted / blind))
+    rows = np.arange(len(steps))
+    best = -prior[truth, rows]
     for temperature in _TEMPERATURES.astype(np.float32):
         logits = prior + temperature * evidence
-        losses = logsumexp(logits, axis=1) - logits[rows, truth]
+        logits -= logits.max(axis=0)
+        losses = np.log(np.exp(logits).sum(axis=0)) - logits[truth, rows]
         if losses.sum() > best.sum():  # the loss is convex in the factor
             break
         best = losses

@@ -1,8 +1,8 @@
 """Geometry, for the twins as for the trained networks: principal components and representational similarity."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -30,6 +30,14 @@ class View:
     explained: np.ndarray  # (2,)
 
 
+class _Geometry(NamedTuple):
+    """Of one network at a sample's steps. It uses no label."""
+
+    explained: np.ndarray  # by each component
+    scores: np.ndarray  # on the first few
+    ranks: np.ndarray  # of the distances between the first RSA_STEPS
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """The steps at which one label's geometry is measured, the same for every network."""
@@ -55,20 +63,17 @@ class Sample:
             return np.arctan2(values[:, 1], values[:, 0])
         return values if self.target.classes else self.target.origin + self.target.scale * values[:, 0]
 
-    def view(self, states: np.ndarray) -> View:
-        """Of one network's `(steps, units)` states."""
-        states = states[self.steps]
-        space = principal_components(states)
-        scores = component_scores(space, states)
+    def view(self, geometry: _Geometry) -> View:
+        """How one network's geometry bears on this label."""
+        explained, scores, ranks = geometry
         spare = COMPONENTS - scores.shape[1]
-        ranks = _distance_ranks(states[:RSA_STEPS])
         shape = Shape(
             (*map(self._correlation, scores.T), *[np.nan] * spare),
             partial_correlation(ranks, self.label_ranks, np.zeros(len(ranks))),
             partial_correlation(ranks, self.label_ranks, self.input_ranks),
         )
         points = np.pad(scores[:SCATTER_STEPS], [(0, 0), (0, spare)])[:, :2]
-        return View(shape, points, np.pad(space.explained, (0, 2))[:2])
+        return View(shape, points, np.pad(explained, (0, 2))[:2])
 
     def _correlation(self, component: np.ndarray) -> float:
         """Spearman's for a number, as in the paper; and otherwise the multiple correlation with the label's columns."""
@@ -81,6 +86,16 @@ class Sample:
             values = values - values.mean(axis=0)
             fitted = values @ np.linalg.lstsq(values, centred, rcond=None)[0]
         return float(np.sqrt(fitted @ fitted / (centred @ centred)))
+
+
+def views_of(samples: Sequence[Sample], states: np.ndarray) -> list[View]:
+    """For each label, of one network's `(steps, units)` states. Labels with the same steps share the costly part."""
+    geometries = {}
+    for key, steps in {sample.steps.tobytes(): sample.steps for sample in samples}.items():
+        space = principal_components(chosen := states[steps])
+        scores, ranks = component_scores(space, chosen), _distance_ranks(chosen[:RSA_STEPS])
+        geometries[key] = _Geometry(space.explained, scores, ranks)
+    return [sample.view(geometries[sample.steps.tobytes()]) for sample in samples]
 
 
 def component_scores(space: Subspace, states: np.ndarray) -> np.ndarray:

@@ -104,6 +104,20 @@ def put(typing: Any, matrix: Any, i: Any, j: Any, value: Any) -> _Typed:
     return types.none(matrix, types.intp, types.intp, LANES), generate
 
 
+@intrinsic
+def prefetch(typing: Any, matrix: Any, i: Any, j: Any) -> _Typed:
+    """Ask for the cache line of `matrix[i, j]` ahead of its use. Any place is safe to ask for."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        word, place = ir.IntType(32), builder.bitcast(_place(context, builder, matrix, *values), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, word, word, word])
+        to_read, into_second_level, as_data = word(0), word(2), word(1)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [place, to_read, into_second_level, as_data])
+
+    return types.none(matrix, types.intp, types.intp), generate
+
+
 def tile_product(height: int, width: int) -> Callable:
     """Makes `out[i : i + height, j : j + width] (+)= left[i : i + height] @ right[:, j : j + width]`.
 

@@ -74,10 +74,10 @@ def policy_audit(
             del masks[name]
     if not (masks or statistics):
         raise InputError(f"None of the labels {', '.join(labels)} varies in these episodes: use more of them.")
-    fixed = {"labels": list(masks), "kinds": labels, "mask": masks, "held_out": held, "progress": False}
+    fixed = {"labels": list(masks), "kinds": labels, "mask": masks, "held_out": held}
     plan = Plan.of(
         chunks,
-        {"lesion_controls": CONTROLS, "conditional": False} | options | fixed,
+        {"lesion_controls": CONTROLS, "conditional": False} | options | fixed | {"progress": False, "threads": 1},
         _for_run(statistics, chunks, labels),
     )
     plan = plan if by_group else replace(plan, split=replace(plan.split, name="episode"))

@@ -22,7 +22,7 @@ class RecordedUpdate:
     def of(
         cls, set_gradients: Callable[..., Tensor], optimizer: torch.optim.Optimizer, example: Sequence[Tensor]
     ) -> Self:
-        """`set_gradients(*batch)` returns the loss. The optimiser must have its state. No weight or random state moves."""
+        """`set_gradients(*batch)` returns the loss. The optimiser must have its state. Recording changes nothing."""
         batch, graph, aside = [part.clone() for part in example], torch.cuda.CUDAGraph(), torch.cuda.Stream()
         aside.wait_stream(torch.cuda.current_stream())
         with torch.random.fork_rng(devices=[batch[0].device]), torch.cuda.stream(aside):

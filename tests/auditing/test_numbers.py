@@ -14,7 +14,7 @@ from inherited_learned.analysis.regression import InnerFolds, Shrinkage, fit_rid
 from inherited_learned.analysis.subspaces import principal_components
 from inherited_learned.auditing.evidence import Comparison, Evidence, allowance_for, between, resampled_sums, t_interval
 from inherited_learned.auditing.findings import independent_values
-from inherited_learned.auditing.shapes import Sample, partial_correlation
+from inherited_learned.auditing.shapes import Sample, partial_correlation, views_of
 from inherited_learned.auditing.splits import Split
 from inherited_learned.auditing.targets import Target
 from inherited_learned.auditing.verdicts import Supply, judge
@@ -182,7 +182,9 @@ def test_geometry_against_scipy():
     y, states = inputs[:, :1] + rng.standard_normal((150, 1)), (inputs * [3, 1] + rng.normal(size=(150, 2))).astype("f")
     everywhere, first = np.ones(150, dtype=bool), np.linalg.svd(states - states.mean(axis=0))[0][:, 0]
     split = Split("episode", np.arange(150), np.arange(150) % 2, np.zeros(150, dtype=int))
-    shape = Sample.of(Target("y", "number", y, everywhere), split, inputs.__getitem__, 2, 0).view(states).shape
+    shape = views_of([Sample.of(Target("y", "number", y, everywhere), split, inputs.__getitem__, 2, 0)], states)[
+        0
+    ].shape
     (_, sy, si), (_, _, yi), _ = stats.spearmanr(np.column_stack([pdist(states), pdist(y), pdist(inputs)])).statistic
     assert shape.rsa == pytest.approx(sy, abs=1e-4) and shape.rsa > 0.1
     assert shape.partial_rsa == pytest.approx((sy - si * yi) / np.sqrt((1 - si**2) * (1 - yi**2)), abs=1e-4)
@@ -193,5 +195,5 @@ def test_geometry_against_scipy():
         Target("y", "class", side, everywhere, ("a", "b")),
         Target("y", "vector", side[:, None], everywhere),
     ):
-        found = Sample.of(target, split, inputs.__getitem__, 2, 0).view(states).shape.components[0]
+        found = views_of([Sample.of(target, split, inputs.__getitem__, 2, 0)], states)[0].shape.components[0]
         assert found == pytest.approx(abs(stats.pearsonr(first, side).statistic), abs=1e-4)

@@ -2,9 +2,10 @@ import pytest
 
 from inherited_learned import InputError
 from inherited_learned.components.catalog import option_files
+from inherited_learned.machine import memory_gb
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.launch.plan import plan
-from inherited_learned.runs.launch.resources import Threads, memory_gb, share_out
+from inherited_learned.runs.launch.resources import Threads, at_once_now, share_out
 from tests.helpers import TINY
 
 
@@ -134,6 +135,12 @@ def test_one_training_serves_several_analyses():
         ("full", 0),
         ("full", 1),
     ]
+
+
+def test_the_last_round_takes_in_the_runs_that_are_left_over():
+    assert [at_once_now(unended, 2, 64, mem_gb=1.5) for unended in (5, 4, 3, 2, 1)] == [2, 2, 3, 2, 2]
+    assert at_once_now(17, 16, 64, mem_gb=1.5) == 17
+    assert at_once_now(3, 2, 4, mem_gb=1.5) == 2
 
 
 def test_cores_and_memory_are_shared_out(tmp_path):

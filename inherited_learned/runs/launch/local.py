@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 import submitit
 
+from inherited_learned import machine
 from inherited_learned.errors import InputError
 from inherited_learned.runs.launch import resources
 from inherited_learned.runs.launch.device import require_device
@@ -43,8 +44,8 @@ def run_local(
     runs: list[Run], logs: Path, tick: Callable[[], None], *, jobs: int | None, mem_gb: float
 ) -> dict[Path, str]:
     """Returns the cause of each death that a run could not record. Ctrl-C checkpoints every run, and is re-raised."""
-    slots, threads = resources.share_out(len(runs), resources.cores(), resources.memory_gb(), mem_gb=mem_gb, jobs=jobs)
-    gpus = resources.gpus()
+    gb, gpus = machine.memory_gb(), resources.gpus()
+    usual, threads = resources.share_out(len(runs), machine.cores(), gb, mem_gb=mem_gb, jobs=jobs)
     executor = submitit.LocalExecutor(logs)
     executor.update_parameters(timeout_min=_NO_TIMEOUT_MIN, stderr_to_stdout=True)
     ticket = Ticket("local", str(os.getpid()), process_owner(os.getpid()) or "", ())
@@ -52,9 +53,12 @@ def run_local(
         if (earlier := Ticket.of(run.folder)) is None or earlier.kind == "local":
             replace(ticket, analyses=run.analyses).save(run.folder)
     waiting, active, causes = deque(runs), dict[int, _Active](), dict[Path, str]()
+    slots = usual
     with _noted_interrupts() as interrupts:
         try:
             while (waiting or active) and not interrupts:
+                if not (jobs or gpus):
+                    slots = max(slots, resources.at_once_now(len(waiting) + len(active), usual, gb, mem_gb=mem_gb))
                 for slot in range(slots):
                     if slot in active and active[slot].job.done():
                         ended = active.pop(slot)

@@ -1,35 +1,14 @@
-"""What this machine can run at once, within its CPU affinity and its container's limits."""
+"""How a machine's cores, memory and GPUs are shared among runs."""
 
 import os
 import shutil
 import subprocess
 from dataclasses import dataclass
-from pathlib import Path
 
-import joblib
-import psutil
+from inherited_learned.machine import MOST_THREADS
 
-_CGROUPS = Path("/sys/fs/cgroup")
 RUN_GB = 1.5  # enough for a full run on the real mice
 _LARGE_STEP_GB = 0.5  # what each further large step at once adds to that
-_MOST_THREADS = 8
-
-
-def cores() -> int:
-    """Those that this process may use."""
-    return joblib.cpu_count()
-
-
-def memory_gb(cgroups: Path = _CGROUPS, membership: Path = Path("/proc/self/cgroup")) -> float:
-    """What is free, or the container's limit if that is lower."""
-    limits = [psutil.virtual_memory().available]
-    lines = membership.read_text().splitlines() if membership.exists() else []
-    for _, controllers, group in (line.split(":", 2) for line in lines):
-        if controllers in ("", "memory"):  # cgroup v2 and v1
-            name, inner = "memory.limit_in_bytes" if controllers else "memory.max", Path(group.lstrip("/"))
-            files = [cgroups / controllers / folder / name for folder in (inner, *inner.parents)]
-            limits += [int(text) for path in files if path.exists() and (text := path.read_text().strip()).isdigit()]
-    return min(limits) / 2**30
 
 
 def gpus() -> list[str]:
@@ -53,7 +32,7 @@ class Threads:
 
 def threads_for(cpus: int, mem_gb: float) -> Threads:
     """For a run that has so many cores and so much memory."""
-    total = max(min(cpus, _MOST_THREADS), 1)
+    total = max(min(cpus, MOST_THREADS), 1)
     return Threads(total, max(min(total, 1 + int((mem_gb - RUN_GB) / _LARGE_STEP_GB)), 1))
 
 
@@ -61,3 +40,8 @@ def share_out(runs: int, cpus: int, gb: float, *, mem_gb: float, jobs: int | Non
     """How many runs go at once in `gb` of memory, at `mem_gb` each, and the threads that each gets."""
     at_once = max(min(runs, jobs or min(cpus, int(gb / mem_gb))), 1)
     return at_once, threads_for(cpus // at_once, mem_gb)
+
+
+def at_once_now(unended: int, usual: int, gb: float, *, mem_gb: float) -> int:
+    """The last round takes in the runs that are left over, which would otherwise keep only some cores busy."""
+    return unended if usual < unended < 2 * usual and unended * mem_gb <= gb else usual

@@ -20,6 +20,7 @@ from filelock import Timeout
 
 from inherited_learned.components.source import own_traceback
 from inherited_learned.errors import InputError, UserCodeError, describe
+from inherited_learned.machine import reuse_freed_memory
 from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.storage.folder import RunFolder, State
@@ -50,6 +51,7 @@ class Worker:
         logging.basicConfig(format="%(asctime)s %(message)s", stream=sys.stdout)
         logging.getLogger("inherited_learned").setLevel(logging.INFO)
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+        reuse_freed_memory()
         sys.path += run.import_folders
         if self.gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpu

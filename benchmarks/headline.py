@@ -44,9 +44,8 @@ def main(commit: str, scratch: Path) -> None:
     gap = max(
         abs(now[seed][name] - old[name]) for seed, old in before.items() for name in old if name.startswith(COMPARED)
     )
-    print(
-        f"{commit} {seconds['earlier']:.0f} s, ours {seconds['ours']:.0f} s: {seconds['earlier'] / seconds['ours']:.2f}×"
-    )
+    baseline, ours = seconds.values()
+    print(f"{commit} {baseline:.0f} s, ours {ours:.0f} s: {baseline / ours:.2f}×")
     print(f"{len(before[0])} metrics then and {len(now[0])} now; the largest gap in those compared is {gap:.4f}")
     if gap > MOST_GAP:
         raise SystemExit("The results differ.")

@@ -48,7 +48,7 @@ def audited(tokens: int) -> tuple[pd.DataFrame, float, float]:
     """The table of results, the seconds of processor time, and the peak memory of the whole process in GB."""
     model, episodes = AutoModelForCausalLM.from_pretrained(NAME), manual(tokens)
     started = time.process_time()
-    grid = il.audit_many(model, episodes, layers=LAYERS, twins=3, kinds={NUMBER: "number"})
+    grid = il.audit_many(model, episodes, layers=LAYERS, twins=3, threads=1, kinds={NUMBER: "number"})
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return grid.to_frame(), time.process_time() - started, peak / 1e9
 

@@ -67,16 +67,11 @@ def move(position: np.ndarray, heading: np.ndarray, speed: np.ndarray, turn: np.
     return position, heading
 
 
-def heading_drives(heading: np.ndarray) -> np.ndarray:
-    """(..., 12), in the precision of `heading`: their softmax is the code of the head-direction cells."""
-    return HEADING_CONCENTRATION * np.cos(heading[..., None] - PREFERRED_HEADINGS.astype(heading.dtype))
-
-
 def cell_codes(position: np.ndarray, heading: np.ndarray) -> np.ndarray:
     """(..., 268) float32: a distribution over the place cells, and then one over the head-direction cells."""
     # The squared distance, less the part that is the same for every cell.
     place = (position @ PLACE_CENTRES.T - (PLACE_CENTRES**2).sum(axis=1) / 2) / PLACE_WIDTH**2
-    direction = heading_drives(heading)
+    direction = HEADING_CONCENTRATION * np.cos(heading[..., None] - PREFERRED_HEADINGS)
     # Anything fainter would turn denormal in the gradients, which slows them manyfold.
     floored = [
         np.maximum(part - part.max(axis=-1, keepdims=True), -40).astype(np.float32) for part in (place, direction)

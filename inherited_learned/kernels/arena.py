@@ -20,6 +20,15 @@ _tile = tile_product(_ROWS, WIDTH)
 
 
 @lean_kernel
+def fill_panels(matrix: np.ndarray, panels: np.ndarray) -> None:
+    """So that `hstack(panels)` is the matrix."""
+    for number in range(len(panels)):
+        for i in range(len(matrix)):
+            for j in range(WIDTH):
+                panels[number, i, j] = matrix[i, number * WIDTH + j]
+
+
+@lean_kernel
 def _multiply(rows: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None:
     """`out = rows @ hstack(panels)`. Each panel is one lane wide, so its items are read in order."""
     for number in range(len(panels)):

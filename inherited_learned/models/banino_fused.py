@@ -4,13 +4,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from inherited_learned.envs.arena import PLACE_CELLS, PLACE_CENTRES, PLACE_WIDTH, Paths, cell_codes, heading_drives
+from inherited_learned.envs.arena import (
+    HEADING_CELLS,
+    HEADING_CONCENTRATION,
+    PLACE_CELLS,
+    PLACE_CENTRES,
+    PLACE_WIDTH,
+    PREFERRED_HEADINGS,
+    Paths,
+    cell_codes,
+)
 from inherited_learned.kernels import arena as kernels
 from inherited_learned.kernels.lanes import WIDTH
 from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.fused import as_array, draw_seed
 
 _CENTRES = np.ascontiguousarray(PLACE_CENTRES.T, dtype=np.float32)
+# A head-direction cell is a place cell on the unit circle. Cells that are far away fill the rest of the lanes.
+_FAR, _DIRECTION_WIDTH = 1000.0, HEADING_CONCENTRATION**-0.5
+_DIRECTIONS = np.full((2, WIDTH), _FAR, dtype=np.float32)
+_DIRECTIONS[:, :HEADING_CELLS] = np.cos(PREFERRED_HEADINGS), np.sin(PREFERRED_HEADINGS)
 
 
 def is_supported(model: BaninoNetwork) -> bool:
@@ -27,7 +40,7 @@ def set_gradients(model: BaninoNetwork, inputs: np.ndarray, paths: Paths, precis
     (count, steps, _), hidden = inputs.shape, model.core.hidden_size
     w_input, w_state, bias, fixed_bias = model.core.parameters()
     first_codes = torch.from_numpy(cell_codes(paths.position[:, 0], paths.heading[:, 0]))
-    weights = torch.column_stack([w_state, w_input, bias + fixed_bias])
+    weights = np.column_stack([as_array(each) for each in (w_state, w_input, bias + fixed_bias)])
     joined, cells = torch.empty(steps + 1, count, weights.shape[1]), torch.empty(steps + 1, count, hidden)
     joined[0, :, :hidden], cells[0] = model.start(first_codes).chunk(2, dim=1)
     joined[:-1, :, hidden:-1] = torch.from_numpy(inputs).transpose(0, 1)
@@ -39,17 +52,19 @@ def set_gradients(model: BaninoNetwork, inputs: np.ndarray, paths: Paths, precis
 
     d_first = torch.zeros(2, count, hidden)
     d_states = d_states.view(steps, count, hidden)
-    kernels.lstm_backward(d_states.numpy(), _panels(w_state), cells.numpy(), gates.numpy(), *d_first.numpy())
+    kernels.lstm_backward(d_states.numpy(), _panels(as_array(w_state)), cells.numpy(), gates.numpy(), *d_first.numpy())
     d_weights = gates.flatten(0, 1).to(precision).T @ joined[:-1].flatten(0, 1).to(precision)
     for parameter, columns in ((w_state, slice(hidden)), (w_input, slice(hidden, -1)), (bias, -1)):
         parameter.grad = d_weights[:, columns].float().contiguous()
-    d_start = torch.hstack(tuple(d_first))
+    d_start = d_first.transpose(0, 1).flatten(1)
     model.start.weight.grad, model.start.bias.grad = d_start.T @ first_codes, d_start.sum(dim=0)
     return loss / steps
 
 
-def _panels(matrix: Tensor) -> np.ndarray:
-    return as_array(matrix.unflatten(1, (-1, WIDTH)).transpose(0, 1))
+def _panels(matrix: np.ndarray) -> np.ndarray:
+    panels = torch.empty(matrix.shape[1] // WIDTH, len(matrix), WIDTH).numpy()  # which PyTorch aligns
+    kernels.fill_panels(matrix, panels)
+    return panels
 
 
 def _through_head(model: BaninoNetwork, states: Tensor, paths: Paths) -> tuple[float, Tensor]:
@@ -69,15 +84,19 @@ def _through_head(model: BaninoNetwork, states: Tensor, paths: Paths) -> tuple[f
 
 def _loss(logits: Tensor, paths: Paths) -> tuple[float, Tensor]:
     """The cross-entropy summed over rows, and the gradient of its mean, which takes the place of `logits`."""
-    place, heading = logits.numpy()[:, :PLACE_CELLS], logits[:, PLACE_CELLS:]
-    drives = np.empty(place.shape, dtype=np.float32)
-    kernels.place_drives(_time_first(paths.position[:, 1:]), _CENTRES, PLACE_WIDTH, drives)
-    loss = kernels.soft_cross_entropy(place, drives, 1 / len(logits))
-    # A softmax over so few cells is quicker down the columns than along the rows.
-    wanted = torch.from_numpy(heading_drives(_time_first(paths.heading[:, 1:]))).T.contiguous().softmax(dim=0)
-    predicted = heading.T.contiguous().log_softmax(dim=0)
-    heading.copy_((predicted.exp() - wanted).T / len(logits))
-    return loss - (wanted * predicted).sum().item(), logits
+    place, heading = np.split(logits.numpy(), [PLACE_CELLS], axis=1)
+    loss = _cross_entropy(place, _time_first(paths.position[:, 1:]), _CENTRES, PLACE_WIDTH)
+    angle, filled = _time_first(paths.heading[:, 1:]), np.full((len(logits), WIDTH), -_FAR, dtype=np.float32)
+    filled[:, :HEADING_CELLS] = heading
+    loss += _cross_entropy(filled, np.column_stack([np.cos(angle), np.sin(angle)]), _DIRECTIONS, _DIRECTION_WIDTH)
+    heading[:] = filled[:, :HEADING_CELLS]
+    return loss, logits
+
+
+def _cross_entropy(logits: np.ndarray, position: np.ndarray, centres: np.ndarray, width: float) -> float:
+    drives = np.empty(logits.shape, dtype=np.float32)
+    kernels.place_drives(position, centres, width, drives)
+    return kernels.soft_cross_entropy(logits, drives, 1 / len(logits))
 
 
 def _dropped(units: Tensor, rate: float, seed: int) -> Tensor:

@@ -120,18 +120,24 @@ def train_on_paths(
 
 
 def _by_steps(model: BaninoNetwork, optimizer: torch.optim.Optimizer, task: ArenaTask, settings: PathSettings) -> Learn:
-    def update(paths: Paths) -> float:
+    def update(paths: Paths, inputs: np.ndarray) -> float:
         optimizer.zero_grad()
         if settings.compiled and is_supported(model):
             precision = torch.bfloat16 if settings.bfloat16 else torch.float32
-            loss = set_gradients(model, task.inputs(paths), paths, precision)
+            loss = set_gradients(model, inputs, paths, precision)
         else:
             loss = _stock_gradients(model, *_tensors(model, task, paths)).item()
-        torch.nn.utils.clip_grad_value_(model.parameters(), settings.clip_value)
+        for parameter in model.parameters():  # in one pass, where `clip_grad_value_` takes two
+            if parameter.grad is not None:
+                parameter.grad.clamp_(-settings.clip_value, settings.clip_value)
         optimizer.step()
         return loss
 
-    return lambda paths, batches: sum(update(paths.part(batch)) for batch in batches)
+    def learn(paths: Paths, batches: list[slice]) -> float:
+        inputs = task.inputs(paths)
+        return sum(update(paths.part(batch), inputs[batch]) for batch in batches)
+
+    return learn
 
 
 def _by_graph(model: BaninoNetwork, optimizer: torch.optim.Optimizer, task: ArenaTask, settings: PathSettings) -> Learn:

@@ -46,6 +46,7 @@ def audit_integrator(
         title=title,
         seed=seed,
         progress=False,
+        threads=1,  # a run shares out its cores among its steps
     )
 
 

@@ -62,6 +62,7 @@ def audit_control(
         title=title,
         seed=seed,
         progress=False,
+        threads=1,  # a run shares out its cores among its steps
     )
 
 

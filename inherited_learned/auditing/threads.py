@@ -10,7 +10,8 @@ from inherited_learned.machine import MOST_THREADS, cores, memory_gb
 
 # What a thread's probes may hold at once: float32 copies of the widest features, and float64 squares of their width.
 _COPIES, _SQUARES = 8, 24
-Key, Result = TypeVar("Key"), TypeVar("Result")
+Key = TypeVar("Key")
+Result = TypeVar("Result")
 
 
 def threads_that_fit(steps: int, width: int) -> int:

@@ -1,6 +1,7 @@
 """Section 4.2: gridness before training, its controls, path integration, and a positive control."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -99,12 +100,9 @@ def grid_control_audit(results: Results) -> Table:
     return Table("grid_control_audit", "A positive control: the audit of that share", columns, rows, notes)
 
 
-def grid_control_units(results: Results, where: str) -> tuple[Figure, str]:
-    """The rate maps of the control's most grid-like units, before and after training."""
-    title, found = (
-        "A positive control: the most grid-like units",
-        results.sample((CONTROL, "gridness/mean/trained/share")),
-    )
+def before_and_after(title: str, setup: Setup, results: Results, where: str) -> tuple[Figure, str]:
+    """The rate maps of a network's most grid-like units, before and after training."""
+    found = results.sample((setup, "gridness/mean/trained/share"))
     if isinstance(found, Missing) or "trained/maps" not in (arrays := found.runs[0].load_arrays()):
         return notice(title, found, where)
     rows = [(SOURCES[stage], stage, arrays) for stage in ("untrained", "trained")]
@@ -148,4 +146,7 @@ def path_integration(results: Results) -> Table:
 
 
 GRID_TABLES = (grid_cells, grid_tiles, path_integration, grid_control, grid_control_audit)
-GRID_FIGURES = {"figure_grid_control": grid_control_units}
+GRID_FIGURES = {
+    "figure_grid_trained": partial(before_and_after, "The most grid-like units after full training", FULLY_TRAINED),
+    "figure_grid_control": partial(before_and_after, "A positive control: the most grid-like units", CONTROL),
+}

@@ -10,6 +10,7 @@ from tests.helpers import ROOT
 
 LAYERS = [
     "errors",
+    "machine",
     "components",
     "data",
     "kernels",

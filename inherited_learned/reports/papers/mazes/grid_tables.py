@@ -109,6 +109,11 @@ def before_and_after(title: str, setup: Setup, results: Results, where: str) -> 
     return best_units(title, caption_of(found, "", one_seed=True), rows), ""
 
 
+def fully_trained_units(results: Results, where: str) -> tuple[Figure, str]:
+    """If they are missing, the figure names their sweep. It takes hours, so it is not offered with the others."""
+    return before_and_after("The most grid-like units after full training", FULLY_TRAINED, results, where)[0], ""
+
+
 def beside_fully_trained(results: Results, setup: Setup) -> Sample | Missing:
     """Seed by seed: the share of grid-like units in this untrained set-up, and in our own fully trained network."""
     trained = results.sample((FULLY_TRAINED, "gridness/mean/trained/share"))
@@ -147,6 +152,6 @@ def path_integration(results: Results) -> Table:
 
 GRID_TABLES = (grid_cells, grid_tiles, path_integration, grid_control, grid_control_audit)
 GRID_FIGURES = {
-    "figure_grid_trained": partial(before_and_after, "The most grid-like units after full training", FULLY_TRAINED),
+    "figure_grid_trained": fully_trained_units,
     "figure_grid_control": partial(before_and_after, "A positive control: the most grid-like units", CONTROL),
 }

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
@@ -66,8 +65,6 @@ class GRUPolicy(Policy):
         if self.runs_fused:
             states, final = fused.gru_scan(self.core, embedded, batch, carry)
             return states, final
-        if embedded.is_cuda:
-            return _padded_scan(self.core, embedded, batch, carry)
         states, final = self.core(_packed(embedded, batch), carry[None].contiguous())
         return states.data, final[0]
 
@@ -184,16 +181,6 @@ class CorePolicy(Policy):
     def carry_on(self, lesioned: Tensor, carry: Tensor) -> Tensor:
         """The rest of the core's state stays as it is."""
         return self.layout.with_states(lesioned, carry)
-
-
-def _padded_scan(gru: nn.GRU, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
-    """cuDNN runs a small GRU through all of a padded batch in one kernel, but needs several a step for a packed one."""
-    running = np.arange(len(carry)) < batch.sizes[:, None]
-    places, last = (torch.from_numpy(each).to(carry.device) for each in (np.flatnonzero(running), batch.last_steps))
-    codes = batch.codes.new_zeros(running.size).index_copy_(0, places, batch.codes).view(running.shape)
-    padded = gru(nn.functional.embedding(codes, embedded), carry[None].contiguous())[0]
-    states = padded.flatten(0, 1).index_select(0, places)
-    return states, states.index_select(0, last)
 
 
 def _packed(table: Tensor, batch: Batch) -> PackedSequence:

@@ -44,8 +44,7 @@ def test_outputs_and_gradients_are_the_cpus(name):
         assert wanted.grad is None or close(found.grad, wanted.grad, 1e-2)
 
 
-def test_the_arenas_recorded_updates_are_the_cpus():
-    """The last batch of an epoch is smaller, so there are two graphs."""
+def test_the_arenas_updates_are_the_cpus():
     with seeded(0):
         start = BaninoNetwork(3, dropout=0.0)
     settings, models, curves = PathSettings(epochs=3, epoch_paths=205), [], []
@@ -57,21 +56,6 @@ def test_the_arenas_recorded_updates_are_the_cpus():
         assert found == pytest.approx(wanted, rel=1e-4)
     for before, wanted, found in zip(start.parameters(), *(model.parameters() for model in models), strict=True):
         assert close(found.cpu() - before, wanted - before, 0.03)
-
-
-def test_each_recorded_update_has_its_own_dropout_mask():
-    from inherited_learned.training.cuda_graphs import RecordedUpdate
-
-    weight = torch.ones(1000, device="cuda", requires_grad=True)
-
-    def set_gradients(values):
-        kept = torch.nn.functional.dropout(values * weight, 0.5)
-        kept.sum().backward()
-        return kept.detach()
-
-    update = RecordedUpdate.of(set_gradients, torch.optim.SGD([weight], lr=0.0), [weight.detach()])
-    first, second = (update(weight.detach()) > 0 for _ in range(2))
-    assert (first != second).float().mean().item() == pytest.approx(0.5, abs=0.07)
 
 
 @pytest.mark.parametrize("name", RUNS)

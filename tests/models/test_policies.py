@@ -6,7 +6,7 @@ from torch import nn
 from inherited_learned.components.catalog import builtin_targets
 from inherited_learned.kernels import arithmetic as kernels
 from inherited_learned.models.batch import Batcher, single_step
-from inherited_learned.models.policies import _padded_scan, build_policy
+from inherited_learned.models.policies import build_policy
 from inherited_learned.models.replay import replay
 from tests.helpers import random_episodes
 
@@ -170,8 +170,8 @@ def test_the_parameter_counts_are_the_papers():
     assert counts["gtrxl"] == pytest.approx(172_000, rel=0.05)
 
 
-def test_the_padded_scan_of_a_gpu_is_the_packed_one():
-    episodes, model = random_episodes(np.random.default_rng(0), [3, 9, 1, 9]), policy()
-    batch, carry = Batcher.of(episodes).batch(np.arange(4)), torch.rand(4, 16)
-    embedded = model.embed(batch.table).relu()
-    torch.testing.assert_close(_padded_scan(model.core, embedded, batch, carry), model.scan(embedded, batch, carry))
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("name", POLICIES)
+def test_cuda_agrees_with_the_cpu(name):
+    episodes, model = random_episodes(np.random.default_rng(0), [3, 9, 1]), policy(name)
+    np.testing.assert_allclose(replay(model, episodes).states, replay(model.cuda(), episodes).states, atol=1e-3)

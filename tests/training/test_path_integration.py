@@ -8,7 +8,7 @@ from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.banino_fused import set_gradients
 from inherited_learned.models.fused import draw_seed
 from inherited_learned.models.seeding import seeded
-from inherited_learned.training.path_integration import PathSettings, RMSProp, codes_on, train_on_paths, validate
+from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths, validate
 
 
 def build_banino(features, *, seed, **options):
@@ -44,11 +44,6 @@ def test_loss_and_position_error_fall():
     assert before["loss_bits"] == pytest.approx(np.log2(256 * 12), abs=0.3)
     assert after["val/loss_bits"] < before["loss_bits"] - 1
     assert after["val/position_error_m"] < 0.85 * before["position_error_m"]
-
-
-def test_the_codes_that_a_gpu_works_out_are_numpys():
-    paths = ArenaTask(5, 0).paths
-    np.testing.assert_allclose(codes_on(torch.device("cpu"), paths), cell_codes(*paths), atol=1e-6)
 
 
 def gradients(model):

@@ -65,8 +65,10 @@ def examine(
         names = [choose_layer(model, layer, shapes) for layer in layers]
     fitted, replayers = _fitted(blank, model), []
     for name in names:
-        replayers.append(_with_layer(replace(fitted, layer=name), model, scored=score is not None, played=played))
-        plan.require_within_limits(replayers[-1].width, f"Layer {name!r}")
+        replayer, intact = _with_layer(replace(fitted, layer=name), model, scored=score is not None)
+        plan.require_within_limits(replayer.width, f"Layer {name!r}")
+        tried = _tried_with_lesion(replayer, model, intact, scored=score is not None, played=played)
+        replayers.append(tried if plan.options.lesion_controls else replace(tried, notes=replayer.notes))
     return replayers
 
 
@@ -164,7 +166,8 @@ def _same_weights(first: nn.Module, second: nn.Module) -> bool:
     return all(name in theirs and same_values(ours[name], theirs[name]) for name, _ in first.named_parameters())
 
 
-def _with_layer(replayer: Replayer, model: nn.Module, *, scored: bool, played: bool) -> Replayer:
+def _with_layer(replayer: Replayer, model: nn.Module, *, scored: bool) -> tuple[Replayer, list[np.ndarray]]:
+    """With the layouts of the layer's states and of the model's output, and what those were on the trial episodes."""
     inputs, which = replayer.examples()
     layer, other = Layer.of(model, replayer.layer), _unlike(inputs[0], replayer.episodes.observations)
     cut, late, neighbour = inputs.shape[1] // 2, inputs.copy(), inputs.copy()
@@ -195,6 +198,12 @@ def _with_layer(replayer: Replayer, model: nn.Module, *, scored: bool, played: b
     notes = list(replayer.notes)
     if ahead[0]:
         notes.append("This layer sees the future: its states depend on later inputs, which no input baseline has.")
+    is_lstm = isinstance(locate(model, replayer.layer)[0], nn.LSTM | nn.LSTMCell)
+    if is_lstm and not (layer.cell or layer.input or ahead[0]):
+        notes.append(
+            "The LSTM's hidden state is studied. Its cell state can carry what that lacks or loses: to audit it, name "
+            f"the layer '{replayer.layer}:cell'."
+        )
     if units.words and not layer.reduction:
         notes.append(
             f"The layer is wide, so its units are {units.words}, in every network alike. What varies within a patch "
@@ -204,7 +213,7 @@ def _with_layer(replayer: Replayer, model: nn.Module, *, scored: bool, played: b
     if outputs_layout and (replayer.score or not scored):
         summary = summary_for(model, replayer.episodes, intact[1].shape[2], replayer.score, causal=not ahead[1])
         replayer = replace(replayer, summary=summary, score=summary.score if summary else replayer.score)
-    return _tried_with_lesion(replayer, model, intact, scored=scored, played=played)
+    return replayer, intact
 
 
 def _unlike(episode: np.ndarray, observations: np.ndarray) -> np.ndarray:
@@ -300,9 +309,4 @@ def _lesion_notes(replayer: Replayer, model: nn.Module, *, propagates: bool) -> 
         yield (
             "Lesions do not propagate: this layer's result is not carried to its next step, so they change only "
             "what later layers read. If a cell or a method takes each step, name it as the layer."
-        )
-    elif isinstance(module, nn.LSTM | nn.LSTMCell) and not layer.cell:
-        yield (
-            "The LSTM's hidden state is studied. Its cell state can carry what a lesion erases: to audit that, name "
-            f"the layer '{replayer.layer}:cell'."
         )

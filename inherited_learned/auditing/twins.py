@@ -47,7 +47,7 @@ class Twins:
 def twins_of(
     models: Sequence[nn.Module],
     trained: TrainedWeights,
-    replayers: Replayer | Sequence[Replayer],
+    replayers: Sequence[Replayer],
     untrained: Any,
     start: Any,
     count: int,
@@ -56,7 +56,6 @@ def twins_of(
 
     `models` are the audit's copies of the networks in `trained`. The test covers the layer of every replayer.
     """
-    replayers = [replayers] if isinstance(replayers, Replayer) else replayers
     replayer = replayers[0]
     model, seed = models[0], replayer.seed
     factory, entries = _sorted_out(untrained)

@@ -98,8 +98,13 @@ def flat_rows(observations: np.ndarray) -> np.ndarray:
         return observations
     if is_tokens(observations):
         raise InputError("Token ids are not features. Give each token as a one-hot row, with Episodes.from_arrays.")
-    parts = (part / np.float32(255) if part.dtype == np.uint8 else part for part in parts_of(observations).values())
+    parts = map(bytes_scaled, parts_of(observations).values())
     return np.hstack([part.reshape(len(part), -1) for part in parts], dtype=np.float32)
+
+
+def bytes_scaled(values: np.ndarray) -> np.ndarray:
+    """Bytes as floats from 0 to 1, and anything else as it is."""
+    return values / np.float32(255) if values.dtype == np.uint8 else values
 
 
 def form_of(observations: np.ndarray) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from inherited_learned.data.episodes import Episodes, distinct_rows
+from inherited_learned.data.observations import bytes_scaled
 
 # With more distinct observations than this, a batch's own rows are cheaper to embed than the whole table.
 _LARGEST_TABLE = 512
@@ -53,8 +54,7 @@ class Batcher:
     def of(cls, episodes: Episodes, device: torch.device | str = "cpu") -> Self:
         """With each distinct observation held once, on `device`. An image is one flat row, with bytes from 0 to 1."""
         table, codes = distinct_rows(episodes.observations.reshape(episodes.steps, -1))
-        table = table / np.float32(255) if table.dtype == np.uint8 else table
-        return cls(episodes, torch.from_numpy(table).to(device), torch.from_numpy(codes).to(device))
+        return cls(episodes, torch.from_numpy(bytes_scaled(table)).to(device), torch.from_numpy(codes).to(device))
 
     @cached_property
     def scored(self) -> np.ndarray:

@@ -48,7 +48,7 @@ def rig_of(model, layer="rnn", forward=call_plainly, initial=None):
 
 def twins_for(model, untrained=None, frozen=(), layer="rnn", forward=call_plainly):
     replayer = Replayer(EPISODES, layer, forward, None, 0)
-    return twins_of([model], TrainedWeights.of([model], frozen, replayer.trial), replayer, untrained, None, 2)
+    return twins_of([model], TrainedWeights.of([model], frozen, replayer.trial), [replayer], untrained, None, 2)
 
 
 def one_by_one(function):
@@ -74,6 +74,14 @@ def test_states_are_those_of_each_episode_alone_and_the_report_says_what_the_lay
     assert replayer.propagates == (name in RECURRENT) == ("do not propagate" not in notes)
     assert ("sees the future" in notes) == (name in ("acausal", "bidirectional"))
     assert ("cell state" in notes) == ("LSTM" in name)
+
+
+@pytest.mark.parametrize("name", RECURRENT | OTHERS)
+def test_no_note_speaks_of_lesions_when_none_was_asked_for(name):
+    model = built((RECURRENT | OTHERS)[name], 0).eval()
+    (replayer,) = examine(model, Plan.of(EPISODES, {"lesion_controls": 0}), ["rnn"])
+    assert "lesion" not in " ".join(replayer.notes).lower()
+    assert ("cell state" in " ".join(replayer.notes)) == ("LSTM" in name)
 
 
 @pytest.mark.parametrize("layer", ["stock", "cell"])

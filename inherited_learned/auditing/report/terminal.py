@@ -11,6 +11,7 @@ from inherited_learned.auditing.report.text import (
     RUNGS,
     caveats,
     counted,
+    division,
     level_of,
     number,
     sentence,
@@ -74,10 +75,7 @@ def grid_text(reports: Mapping[Cell, Results], notes: Sequence[str]) -> str:
 def _further(report: Results, label: str) -> list[str]:
     """What `encoder=` and the lesions found, which a map has no room for."""
     finding = report.findings[label]
-    remarks = [
-        f"The {name}'s part is {with_interval(part.gain, signed=True)}: {part.verdict}."
-        for name, part in finding.parts.items()
-    ]
+    remarks = [division(finding, report.setup)] if finding.parts else []
     return [*remarks, use_of(finding, report.lesions, report.setup)] if report.lesions else remarks
 
 

@@ -18,6 +18,7 @@ import torch
 
 from benchmarks.stock import BASELINES, stock_epochs
 from inherited_learned.kernels.arithmetic import multiply
+from inherited_learned.machine import reuse_freed_memory
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.launch.execute import execute
 from inherited_learned.runs.launch.plan import plan
@@ -102,6 +103,7 @@ def measure(overrides: list[str], scratch: str) -> str:
 def main(overrides: list[str]) -> None:
     chosen = any(word.startswith("architecture") for word in overrides)
     cases = [[]] if chosen else [[f"architecture={name}", f"architecture.hidden_size={d}"] for name, d in CASES]
+    reuse_freed_memory()  # as a worker does; the baselines get it too
     with tempfile.TemporaryDirectory() as scratch, one_thread():
         logging.basicConfig(filename=Path(scratch, "log"), level=logging.INFO)
         for case in cases:

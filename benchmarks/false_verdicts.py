@@ -36,8 +36,8 @@ STATISTICS = {
     "gridness": il.statistics.gridness(bins=12),
     "time_cells": il.statistics.time_cells(),
     "cka": il.statistics.cka("neurons"),
-    "stable_points": il.statistics.stable_points(starts=16),
-    "slowest_time_constant": il.statistics.slowest_time_constant(starts=16),
+    "stable_points": il.statistics.stable_points(input=0, starts=16),
+    "slowest_time_constant": il.statistics.slowest_time_constant(input=0, starts=16),
 }
 
 

@@ -17,9 +17,15 @@ from inherited_learned.analysis import gridness as grids
 from inherited_learned.analysis import population, tuning
 from inherited_learned.analysis.fixed_points import MARGIN
 from inherited_learned.auditing.dynamics.records import FixedPoints
-from inherited_learned.auditing.dynamics.search import MOST_STARTS, constant_input, fixed_points
+from inherited_learned.auditing.dynamics.search import (
+    MOST_STARTS,
+    UNSEEN_ZERO,
+    constant_input,
+    fixed_points,
+    lacks_zero,
+)
 from inherited_learned.auditing.statistics import labels, shuffles
-from inherited_learned.auditing.statistics.statistic import Network, Statistic
+from inherited_learned.auditing.statistics.statistic import UNMASKED_CLOCK, Network, Statistic
 from inherited_learned.components.options import Fraction, FromZero, Positive, number, options_of, validated, whole
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs.arena import HALF_SIDE
@@ -53,7 +59,11 @@ def _checked(factory: Callable[_Keys, Statistic]) -> Callable[_Keys, Statistic]:
 
     @wraps(factory)
     def checking(*args: _Keys.args, **kwargs: _Keys.kwargs) -> Statistic:
-        validated(options_of(factory, 0)[0], inspect.signature(factory).bind(*args, **kwargs).arguments)
+        signature = inspect.signature(factory)
+        named = [name for name, each in signature.parameters.items() if each.kind is each.KEYWORD_ONLY]
+        if len(args) > len(signature.parameters) - len(named):
+            raise InputError(f"{factory.__name__} takes {', '.join(named)} only by name, as in {named[0]}=....")
+        validated(options_of(factory, 0)[0], signature.bind(*args, **kwargs).arguments)
         return factory(*args, **kwargs)
 
     return checking
@@ -264,12 +274,18 @@ def gridness(
 
 @_checked
 def time_cells(
-    *, bins: Bins = 20, reliability: Fraction = 0.5, smallest_effect: FromZero = 0.05, mask: Any = None
+    time: str | None = None,
+    *,
+    bins: Bins = 20,
+    reliability: Fraction = 0.5,
+    smallest_effect: FromZero = 0.05,
+    mask: Any = None,
 ) -> Statistic:
-    """The share of units that are tuned to the step number, with curves that correlate above `reliability`.
+    """The share of units that are tuned to the time, with curves that correlate above `reliability`.
 
     Args:
-        bins: of the step number.
+        time: a label, such as the time since a delay began. By default it is the step's number in its episode.
+        bins: of the time.
         reliability: the least correlation between a unit's curves in two halves of the episodes.
         smallest_effect: the least difference that matters.
         mask: the steps to use, in place of the audit's.
@@ -282,10 +298,15 @@ def time_cells(
     def prepare(episodes: Episodes) -> Episodes:
         if episodes.lengths.max() < 3:
             raise InputError("Time cells need episodes of 3 steps or more.")
-        return replace(episodes, labels={"bin": tuning.quantile_bins(episodes.clock, bins)})
+        if time is not None:
+            return replace(episodes, labels={"bin": labels.bins_of(episodes, time, bins, equal_counts=True)})
+        clock = episodes.labels.get(UNMASKED_CLOCK, episodes.clock)
+        return replace(episodes, labels={"bin": tuning.quantile_bins(clock, bins)})
 
     def function(states: np.ndarray, episodes: Episodes) -> float:
-        return tuning.time_cells(states, episodes.labels["bin"], episodes.lengths, reliability).mean()
+        known = episodes.labels["bin"] >= 0
+        lengths = np.unique(episodes.episode_index[known], return_counts=True)[1]
+        return tuning.time_cells(states[known], episodes.labels["bin"][known], lengths, reliability).mean()
 
     shuffle = shuffles.shifted_episodes
     return Statistic(function, smallest_effect, mask=mask, prepare=prepare, shuffle=shuffle, splits=8)
@@ -319,12 +340,12 @@ def cka(reference: Any, *, smallest_effect: FromZero = 0.05, mask: Any = None) -
 
 @_checked
 def stable_points(
-    *, input: Any = None, starts: Starts = 64, tolerance: Tolerance = 1e-6, smallest_effect: FromZero = 0.5
+    *, input: Any = None, starts: Starts = 256, tolerance: Tolerance = 1e-6, smallest_effect: FromZero = 0.5
 ) -> Statistic:
     """How many stable fixed points the network has at a constant `input`.
 
     Args:
-        input: the constant input, as one step's observation. By default it is zero.
+        input: the constant input, as one step's observation. By default it is zero, if the episodes show that.
         starts: from how many states to search.
         tolerance: as in `fixed_points`.
         smallest_effect: the least difference that matters.
@@ -346,12 +367,12 @@ def stable_points(
 
 @_checked
 def slowest_time_constant(
-    *, input: Any = None, starts: Starts = 64, tolerance: Tolerance = 1e-6, smallest_effect: FromZero | None = None
+    *, input: Any = None, starts: Starts = 256, tolerance: Tolerance = 1e-6, smallest_effect: FromZero | None = None
 ) -> Statistic:
-    """The longest −1 / ln|λ| at any stable fixed point, in steps. A line or a marginal point counts as a million.
+    """The longest −1 / ln|λ| at any stable fixed point or along any attracting line, in steps, up to a million.
 
     Args:
-        input: the constant input, as one step's observation. By default it is zero.
+        input: the constant input, as one step's observation. By default it is zero, if the episodes show that.
         starts: from how many states to search.
         tolerance: as in `fixed_points`.
         smallest_effect: the least difference that matters; by default 5% of the statistic's size.
@@ -364,7 +385,7 @@ def slowest_time_constant(
     def slowest(found: FixedPoints) -> float:
         constants = [
             *found.time_constants[found.unstable == 0, 0],
-            *(np.inf for each in found.lines if not each.unstable),
+            *(each.time_constant for each in found.lines if not each.unstable),
         ]
         if not constants:
             raise InputError("It has no stable fixed point at this input.")
@@ -378,6 +399,8 @@ def _of_fixed_points(
 ) -> Statistic:
     def prepare(episodes: Episodes) -> Episodes:
         constant_input(constant, episodes)
+        if constant is None and lacks_zero(episodes):
+            raise InputError(UNSEEN_ZERO)
         return replace(episodes, labels={})
 
     def function(network: Network, episodes: Episodes) -> float:

@@ -5,19 +5,20 @@ A state's *speed* is ‖F(h) − h‖, and it counts as fixed if that is below a
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 from torch import Tensor
 
 Map = Callable[[Tensor], Tensor]
 
 _SAME = 1e-3  # points that are closer are one
 _STRIDE = 0.05  # how far a line must go on from a point
+_SHORTEST, _STRICT = 0.5, 1e-6  # a line that is shorter than the first must meet the second as its tolerance
 _RUNAWAY, _FAR = 1e3, 2.0  # times the radius of the visited and the settled states
 _SETTLING_STEPS, _FURTHER_ROUNDS = 100, 4
 _MOST_ITERATIONS, _MOST_TRIES, _CORRECTIONS = 100, 6, 3
@@ -41,6 +42,12 @@ class Line(NamedTuple):
     eigenvalues: np.ndarray
     dimension: int
     unstable: int
+
+    @property
+    def time_constant(self) -> float:
+        """In steps: how slowly the state drifts along the line, as the median over its points. Infinite if exact."""
+        rates = np.abs(np.log(np.abs(self.eigenvalues).clip(min=MARGIN))).min(axis=1)
+        return 1 / rate if (rate := float(np.median(rates))) > MARGIN else np.inf
 
 
 class Found(NamedTuple):
@@ -103,7 +110,7 @@ def find_fixed_points(step: Map, visited: Tensor, *, starts: int, tolerance: flo
         known, pairs = len(points), rng.permutation(np.transpose(np.triu_indices(len(points), k=1)))[: starts // 4]
         around = _scattered(points[rng.integers(known, size=starts // 4)], max(spread_of(points), scale), rng)
         points = search.distinct(torch.cat([points, search.solved(torch.cat([points[pairs].mean(dim=1), around]))]))
-    return search.sorted_out(points)
+    return search.without_stubs(search.sorted_out(points))
 
 
 def spread_of(states: Tensor) -> float:
@@ -156,6 +163,17 @@ class _Search:
         alone = np.flatnonzero(dimensions == 0)
         alone = alone[np.lexsort((*states[alone].round(6).T[::-1], unstable[alone]))]
         return Found(states[alone], values[alone], tuple(lines))
+
+    def without_stubs(self, found: Found) -> Found:
+        """At a loose tolerance, the states around any slow point pass for a short line. Those are solved again."""
+        strict = replace(self, tolerance=max(_STRICT * self.scale, self.rounding))
+        short = [pdist(line.points).max(initial=0) < _SHORTEST * self.scale for line in found.lines]
+        if strict.tolerance >= self.tolerance or not any(short):
+            return found
+        stubs = [line.points for line, is_short in zip(found.lines, short, strict=True) if is_short]
+        lines = [line for line, is_short in zip(found.lines, short, strict=True) if not is_short]
+        again = strict.sorted_out(torch.from_numpy(np.concatenate([found.points, *stubs])).to(self.centre))
+        return again._replace(lines=(*lines, *again.lines))
 
     def _dimensions(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """How many directions lead from each point to further fixed points, and whether any seemed to."""

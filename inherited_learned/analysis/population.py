@@ -75,12 +75,20 @@ def cross_condition_accuracy(
 
 
 def dichotomy_accuracies(states: np.ndarray, condition: np.ndarray, fold: np.ndarray, penalty: float) -> np.ndarray:
-    """The held-out accuracy for each of the `dichotomies`. Their mean is the shattering dimensionality."""
+    """The held-out accuracy for each of the `dichotomies`. Their mean is the shattering dimensionality.
+
+    The two sides count equally, so that chance is a half with an odd number of conditions too.
+    """
     count = int(condition.max()) + 1
-    signs, scores = np.where(dichotomies(count), 1.0, -1.0).T, []
+    sides, scores = dichotomies(count).T, []
+    signs = np.where(sides, 1.0, -1.0)
+    shares = 0.5 / np.where(sides, sides.sum(axis=0), (~sides).sum(axis=0))
     for fitted, tested in _folds(states, condition, fold):
-        slopes, offsets = _classifiers(*_moments(fitted), np.full(count, 1 / count), signs, penalty)
-        scores += [_accuracy((rows @ slopes + offsets) * sign) for rows, sign in zip(tested, signs, strict=True)]
+        means, moments = _moments(fitted)
+        slopes = _classifiers(means, moments, np.full(count, 1 / count), signs, penalty)[0]
+        midway = (shares * (means @ slopes)).sum(axis=0)
+        each = [_accuracy((rows @ slopes - midway) * sign) for rows, sign in zip(tested, signs, strict=True)]
+        scores.append((shares * each).sum(axis=0))
     return np.mean(scores, axis=0)
 
 

@@ -39,11 +39,18 @@ def explained_variance(states: np.ndarray, bins: np.ndarray) -> np.ndarray:
 
 
 def quantile_bins(values: np.ndarray, most: int) -> np.ndarray:
-    """A bin for each distinct value, if there are at most `most`; or else about so many bins of equal counts."""
-    edges = np.unique(values)
-    if len(edges) > most:
-        edges = np.unique(np.quantile(values, np.linspace(0, 1, most, endpoint=False), method="lower"))
-    return np.searchsorted(edges, values, side="right") - 1
+    """A bin for each distinct value, if there are at most `most`; or else about so many bins of equal counts.
+
+    A value that would fill a bin, such as the zero of a rare reward, gets one to itself. The others share the rest.
+    """
+    _, rank, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(counts) <= most:
+        return rank
+    alone = counts * most >= len(values)
+    shared = np.where(alone, 0, counts)
+    quantile = (np.cumsum(shared) - shared / 2) * (most - alone.sum()) // shared.sum()
+    opens_a_bin = (np.diff(quantile) > 0) | alone[1:] | alone[:-1]
+    return np.concatenate([[0], np.cumsum(opens_a_bin)])[rank]
 
 
 def shifted_rows(lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:

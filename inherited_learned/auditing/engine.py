@@ -1,5 +1,6 @@
 """The audit itself, from subjects to report. Every way in ends here, and so does every run's study."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -163,12 +164,15 @@ class Audit:
             if not plan.targets:
                 tick(source.words)
             found[source.rung].append(self._measure(source))
+        compared = [*found["trained"], *(found["start"] or found["untrained"])]
+        # One that failed makes no claim, so it does not widen the others' intervals.
+        tested = sum(not any(math.isnan(each[name].value) for each in compared) for name in plan.statistics)
         return compare_statistics(
             plan.statistics,
             found["trained"],
             found["start"],
             found["untrained"],
-            plan.options.alpha / 2 / len(plan.statistics),
+            plan.options.alpha / 2 / max(tested, 1),
             unit=self.ladder.screened.split.name,
             step_zero=subjects.step_zero,
             provisional=subjects.provisional,

@@ -151,9 +151,8 @@ def _starts(start: Any, models: Sequence[nn.Module], trained: TrainedWeights) ->
         raise InputError(f"start= takes one set of step-0 weights for each model: {len(models)}, not {len(entries)}.")
     for entry in entries:
         if not isinstance(entry, nn.Module | Mapping):
-            raise InputError(
-                f"start= takes a state dict or a module, not a {type(entry).__name__}. A factory goes in untrained=."
-            )
+            fix = "A factory goes in untrained=." if callable(entry) else "Load a file with torch.load first."
+            raise InputError(f"start= takes a state dict or a module, not a {type(entry).__name__}. {fix}")
     return [at_step_zero(entry, model, trained) for entry, model in zip(entries, models, strict=False)]
 
 

@@ -158,3 +158,43 @@ def test_steps_with_a_missing_label_are_left_out():
 def test_what_cannot_be_computed_is_refused(make, message):
     with pytest.raises(InputError, match=message):
         make()(*trials(CUBE))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_units_that_code_a_rare_reward_are_selective(sign):
+    rng, reward = np.random.default_rng(0), np.zeros((100, 20))
+    reward[:, -1] = sign * rng.uniform(0.5, 1.5, 100)
+    episodes = Episodes.from_arrays(np.zeros((100, 20, 1)), labels={"reward": reward})
+    states = reward[..., None] * [1, 1, 1, 0] + 0.01 * rng.normal(size=(100, 20, 4))
+    assert builtin.selectivity("reward", threshold=0.95)(states, episodes) == 0.75
+
+
+def test_quantile_bins_have_equal_counts_apart_from_a_common_value():
+    assert np.bincount(tuning.quantile_bins(np.arange(100.0), 10)).tolist() == [10] * 10
+    values = np.concatenate([np.arange(-20.0, 0), np.zeros(900), np.arange(1, 21)])
+    assert np.bincount(tuning.quantile_bins(values, 5)).tolist() == [10, 10, 900, 10, 10]
+
+
+@pytest.mark.parametrize("count", [3, 4, 5, 7])
+def test_shattering_is_a_half_for_noise_and_one_for_a_one_hot_code(count):
+    condition = np.arange(400) % count
+    episodes = Episodes.from_arrays(np.zeros((400, 10, 1)), labels={"c": condition})
+    noise = np.random.default_rng(0).normal(size=(4000, 8))
+    assert builtin.shattering("c")(noise, episodes) == pytest.approx(0.5, abs=0.02)
+    assert builtin.shattering("c")(np.eye(count)[condition.repeat(10)], episodes) == pytest.approx(1)
+
+
+def test_a_mask_keeps_the_step_numbers_and_a_label_can_replace_them():
+    rng, clock = np.random.default_rng(0), np.tile(np.arange(30), (100, 1))
+    since = clock - rng.integers(0, 20, (100, 1))
+    labels = {"begun": since >= 0, "since": np.where((since >= 0) & (since < 10), since, np.nan)}
+    episodes = Episodes.from_arrays(np.zeros((100, 30, 1)), labels=labels)
+    by_step, by_onset = (1.0 * (time[..., None] == np.arange(10)) for time in (clock - 20, since))
+    assert builtin.time_cells(mask="begun")(by_step, episodes) == 1
+    assert builtin.time_cells("since")(by_onset, episodes) == 1
+    assert builtin.time_cells("since")(by_step, episodes) < 0.5
+
+
+def test_an_option_that_is_not_named_is_refused():
+    with pytest.raises(InputError, match="as in threshold="):
+        builtin.selectivity("context", 0.2)

@@ -33,6 +33,7 @@ def test_a_statistic_is_in_every_form_of_the_report(labels):
     assert (found.verdict, found.twins) == ("higher", (0, 0, 0))
     assert found.trained == pytest.approx(states[..., 2].numpy().std()) == report.metrics()["statistic/memory/trained"]
     assert report.statistics["a <b>"].verdict == "inconclusive"
+    assert found.level == pytest.approx(0.95) and "a <b>" not in report.methods
     assert list(report.verdicts) == labels
     assert "Statistic memory: higher" in str(report) and "'memory'" in report.methods
     assert json.loads(report.to_json())["statistics"]["memory"]["verdict"] == "higher"

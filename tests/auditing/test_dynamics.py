@@ -127,7 +127,9 @@ def ring(h, x):
         (linear(1, 1, 0.5), 3, {}, 0, [(2, 0)]),
         (linear(0.9999, 0.5, 0.5), 3, {}, 1, []),
         (linear(0.9999, 0.5, 0.5), 3, {"tolerance": 1e-3}, 0, [(1, 0)]),
+        (linear(0.98, 0.98, 0.98), 3, {"tolerance": 1e-3}, 1, []),
         (ring, 2, {}, 0, [(1, 0)]),
+        (ring, 2, {"tolerance": 1e-3, "scale": 10}, 0, [(1, 0)]),
         (lambda h, x: torch.stack([(h + x)[:, 0], (2 * h + x)[:, 1].tanh()], 1), 2, {}, 0, [(1, 0), (1, 0), (1, 1)]),
         (lambda h, x: torch.tanh(h + x), 1, {}, 1, []),
         (lambda h, x: h + x + 1, 1, {}, 0, []),
@@ -137,6 +139,18 @@ def test_a_line_is_reported_as_a_line(update, units, options, points, lines):
     found = search(update, units, **options)
     assert len(found.points) == points and [(line.dimension, line.unstable) for line in found.lines] == lines
     assert ("A line" in str(found)) == any(size == 1 for size, _ in lines)
+
+
+@pytest.mark.parametrize("rate", [0.97, 0.98, 0.995, 1.02])
+def test_a_loose_tolerance_does_not_turn_a_decay_or_a_growth_into_a_line(rate):
+    found = search(linear(rate, 0.5), 2, tolerance=1e-3, starts=64)
+    assert not found.lines and found.unstable.tolist() == [rate > 1]
+    assert found.time_constants[0, 0] == pytest.approx(-1 / np.log(rate))
+
+
+def test_a_line_that_drifts_has_the_time_constant_of_its_drift():
+    network = builtin.Network(Loop(linear(0.9999, 0.5, 0.5)), "cell")
+    assert builtin.slowest_time_constant(tolerance=1e-3)(network, noise()) == pytest.approx(-1 / np.log(0.9999))
 
 
 def test_a_layer_that_only_runs_in_float32():
@@ -245,3 +259,13 @@ def test_a_zero_input_that_never_occurs_is_pointed_out(recwarn):
     il.fixed_points(model, il.Episodes.from_arrays(codes), input=[0, 1], starts=4)
     il.fixed_points(model, il.Episodes.from_arrays(codes * [1, 0]), starts=4)
     assert not recwarn.list
+
+
+@pytest.mark.parametrize(("code", "jitter"), [(np.eye(2), 0), (np.eye(2), 0.1), (np.array([[1, 0], [-1, 0]]), 0)])
+def test_a_statistic_refuses_a_zero_input_where_a_context_is_always_on(code, jitter):
+    rng = np.random.default_rng(0)
+    context = code[np.arange(20) % 2, None] + jitter * rng.normal(size=(20, 10, 2))
+    episodes = il.Episodes.from_arrays(np.concatenate([rng.normal(size=(20, 10, 1)), context], axis=2))
+    with pytest.raises(il.InputError, match="never give the network"):
+        builtin.stable_points()(doubling(), episodes)
+    assert builtin.stable_points(input=0)(doubling(), episodes) == 8

@@ -2,7 +2,6 @@ import copy
 
 import numpy as np
 import pytest
-import torch
 
 from inherited_learned.components.catalog import builtin_targets
 from inherited_learned.envs.arena import ArenaTask

@@ -84,7 +84,8 @@ class FixedPoints:
         for line in self.lines:
             shape = "A line" if line.dimension == 1 else f"A {line.dimension}-dimensional continuum"
             away = counted(line.unstable, "unstable direction") if line.unstable else "no unstable direction"
-            words.append(f"{shape} of fixed points, with {away}.")
+            drift = f" and a time constant of {line.time_constant:.3g} steps" if line.time_constant < np.inf else ""
+            words.append(f"{shape} of fixed points, with {away}{drift}.")
         shown = np.array2string(np.asarray(self.input), precision=3, threshold=8, separator=", ")
         return " ".join(
             [*(words or [f"No fixed point was found from {self.starts} starts."]), f"The input is {shown}."]

@@ -29,9 +29,10 @@ from inherited_learned.training.loop import one_thread
 MOST_UNITS, MOST_STARTS = 1024, 4096
 _MOST_EPISODES, _FEWEST_EPISODES, _MOST_STEPS = 256, 4, 32_768
 _MOST_LEVELS = 64  # an input with no more different rows than this is taken to have no others
-_UNSEEN_ZERO = (
-    "The fixed points are those at an input of zero, which these episodes never give the network, so they may say "
-    "nothing of its memory. Pass input= with what it sees during a delay."
+_MOST_FEATURES = 256  # among which a separating plane is looked for
+UNSEEN_ZERO = (
+    "These episodes never give the network an input of zero, so the fixed points at that input may say nothing of its "
+    "memory. Pass input= with what it sees during a delay, or with zeros if you mean those."
 )
 
 
@@ -78,8 +79,8 @@ def fixed_points(
     if not (isinstance(tolerance, Real) and 0 < tolerance <= 0.01):
         raise InputError(f"tolerance is a share of the states' spread, above 0 and up to 0.01, not {tolerance!r}.")
     constant, initial = constant_input(input, episodes), initial_states(initial_state, episodes)
-    if input is None and _lacks_zero(episodes.observations):
-        warnings.warn(_UNSEEN_ZERO, stacklevel=2)
+    if input is None and lacks_zero(episodes):
+        warnings.warn(UNSEEN_ZERO, stacklevel=2)
     count = np.clip(_MOST_STEPS // episodes.lengths.max(), _FEWEST_EPISODES, _MOST_EPISODES)
     which = np.sort(np.random.default_rng(seed).permutation(len(episodes))[:count])
     sample = episodes.select(which)
@@ -102,14 +103,24 @@ def fixed_points(
     return FixedPoints(*found, visited=states.double().numpy(), episodes=sample, starts=starts, input=constant[0])
 
 
-def _lacks_zero(observations: np.ndarray) -> bool:
-    """Whether zero is outside the range of some input, or is none of the few rows that occur, as one-hot codes are."""
-    for part in parts_of(observations[:_MOST_STEPS]).values():
-        rows = part.reshape(len(part), -1)
-        outside = ((rows.min(axis=0) > 0) | (rows.max(axis=0) < 0)).any()
-        if outside or (rows.any(axis=1).all() and len(distinct_rows(rows)[0]) <= _MOST_LEVELS):
-            return True
-    return False
+def lacks_zero(episodes: Episodes) -> bool:
+    """Whether an input of zero is unlike any that the network gets, as where a one-hot context is always on."""
+    parts = parts_of(episodes.observations[:: -(-episodes.steps // _MOST_STEPS)]).values()
+    tables = (part.reshape(len(part), -1) for part in parts)
+    return any(_always_coded(rows) or _all_on_one_side(rows) for rows in tables)
+
+
+def _always_coded(rows: np.ndarray) -> bool:
+    """Whether the features with few values, which are all of them or else the whole numbers, are never all zero."""
+    few = rows.any(axis=1).all() and len(distinct_rows(rows)[0]) <= _MOST_LEVELS
+    return bool(few or rows[:, (rows % 1 == 0).all(axis=0)].any(axis=1).all())
+
+
+def _all_on_one_side(rows: np.ndarray) -> bool:
+    """Of zero: in one feature, or in the sum of features that is nearest to a constant, which finds a noisy code."""
+    if rows.shape[1] <= _MOST_FEATURES:
+        rows = np.column_stack([rows, rows @ np.linalg.lstsq(rows.astype(float), np.ones(len(rows)), rcond=None)[0]])
+    return bool(((rows.min(axis=0) > 0) | (rows.max(axis=0) < 0)).any())
 
 
 def constant_input(given: Any, episodes: Episodes) -> np.ndarray:

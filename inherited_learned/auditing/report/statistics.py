@@ -65,6 +65,8 @@ def statistic_remarks(result: StatisticResult) -> list[str]:
 def statistic_lines(results: Results, wrapped: Callable[[str, str], list[str]]) -> list[str]:
     """For a terminal. `wrapped(text, indent)` breaks a paragraph into printable lines."""
     lines = []
+    if results:
+        lines += ["", f"The statistics' intervals are {100 * next(iter(results.values())).level:.3g}%."]
     for result in results.values():
         lines += ["", *wrapped(f"Statistic {result.name}: {result.verdict}", "")]
         lines += wrapped(statistic_sentence(result), "  ")
@@ -73,14 +75,14 @@ def statistic_lines(results: Results, wrapped: Callable[[str, str], list[str]]) 
 
 
 def statistic_methods(results: Results, unit: str) -> str:
-    """Some sentences for a manuscript, or nothing if there are no statistics."""
-    if not results:
+    """Some sentences for a manuscript, or nothing if no statistic could be computed."""
+    if not (names := [repr(name) for name, result in results.items() if not math.isnan(result.difference)]):
         return ""
     first = next(iter(results.values()))
     baseline = "the network's own step-0 weights" if first.starts else counted(len(first.twins), "untrained twin")
     spread = "" if first.starts else ", the variance between twins"
     return (
-        f"We computed {listed([repr(name) for name in results])} for the trained network and for {baseline}. Each "
+        f"We computed {listed(names)} for the trained network and for {baseline}. Each "
         f"difference has a {100 * first.level:.3g}% t interval from the sampling variance{spread} and any between "
         f"trained seeds. The sampling variance was estimated from random splits of the {unit}s into disjoint halves, "
         "and the interval was extended to hold the difference extrapolated from those halves to unlimited data."

@@ -116,6 +116,7 @@ def _contrast(
         cause = "the trained seeds differ. Give more of them, or audit each alone"
     else:
         cause = f"it varies with the sample of {unit}s. Give more of them"
+        cause += ", or more starts to a search for fixed points" if statistic.needs_network else ""
     reason = f"the interval spans the smallest effect that matters, chiefly because {cause}"
     return Contrast("inconclusive", level, difference, low, high, smallest, reason)
 

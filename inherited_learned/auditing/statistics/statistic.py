@@ -15,6 +15,8 @@ from inherited_learned.auditing.targets import mask_of
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.errors import InputError
 
+UNMASKED_CLOCK = "unmasked_clock"  # a label with each step's number in its episode, where a mask has left steps out
+
 
 class Network(NamedTuple):
     """A network, and how the audit runs it. One of our own policies needs only the first field.
@@ -98,6 +100,8 @@ class Statistic:
         rows = np.flatnonzero(mask_of(chosen, episodes))
         if not len(rows):
             raise InputError("Its mask leaves no step.")
+        if len(rows) < episodes.steps:
+            labels[UNMASKED_CLOCK] = episodes.clock
         seen = _only(replace(episodes, labels=labels), rows)
         return rows, self.prepare(seen) if self.prepare else seen
 

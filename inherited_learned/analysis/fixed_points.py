@@ -182,7 +182,10 @@ class _Search:
         stride, counts, goes_on = _STRIDE * self.scale, [], []
         for part in _batches(points):
             _, sizes, axes = torch.linalg.svd(jacobians(self.step, part) - torch.eye(part.shape[1]))
-            counts.append((sizes * stride < 2 * self.tolerance).sum(dim=1))
+            slow = sizes * stride < 2 * self.tolerance
+            # The length of a line is measured later. Any further direction must be slow enough to have that length.
+            slower = sizes * self.scale < 2 * max(self.tolerance / _SHORTEST, _STRICT * self.scale / _STRIDE)
+            counts.append((slow & slower).sum(dim=1).maximum(slow.any(dim=1)))
             # An eigenvalue of 1 is not enough: h′ = tanh(h) has one, at a lone point.
             goes_on.append(torch.zeros(len(part), dtype=torch.bool))
             for sign in (1, -1):

@@ -1,5 +1,6 @@
 """Section 4.2: gridness before training, its controls, path integration, and a positive control."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -151,7 +152,7 @@ def path_integration(results: Results) -> Table:
 
 
 GRID_TABLES = (grid_cells, grid_tiles, path_integration, grid_control, grid_control_audit)
-GRID_FIGURES = {
+GRID_FIGURES: dict[str, Callable[[Results, str], tuple[Figure, str]]] = {
     "figure_grid_trained": fully_trained_units,
     "figure_grid_control": partial(before_and_after, "A positive control: the most grid-like units", CONTROL),
 }

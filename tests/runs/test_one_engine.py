@@ -22,8 +22,12 @@ def studied(tmp_path_factory):
         fits.update((last[-1], target.name) for target in targets)
         return decode(rows, tokens, targets, *rest)
 
+    def noted(self, source, *rest):
+        last.append(source)
+        return features(self, source, *rest)
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ladder.Ladder, "features", lambda self, source: last.append(source) or features(self, source))
+        patch.setattr(ladder.Ladder, "features", noted)
         patch.setattr(ladder, "_decode", counted)
         for level in ("probes", "full"):
             (folder,) = run_here(output, *TREE, "analysis.lesion_controls=2", f"analysis={level}")

@@ -11,6 +11,7 @@ import inherited_learned as il
 from benchmarks import flip_flop
 from inherited_learned import statistics as builtin
 from inherited_learned.analysis.fixed_points import jacobians
+from inherited_learned.auditing.dynamics.search import lacks_zero
 from inherited_learned.models.batch import single_step
 from inherited_learned.models.policies import build_model
 
@@ -270,3 +271,8 @@ def test_a_statistic_refuses_a_zero_input_where_a_context_is_always_on(code, jit
     with pytest.raises(il.InputError, match="never give the network"):
         builtin.stable_points()(doubling(), episodes)
     assert builtin.stable_points(input=0)(doubling(), episodes) == 8
+
+
+def test_a_zero_input_on_every_second_step_of_a_long_recording_is_seen():
+    pulses = np.tile([1.0, 0.0], (2000, 10))[..., None]
+    assert not lacks_zero(il.Episodes.from_arrays(pulses))

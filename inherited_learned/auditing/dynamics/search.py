@@ -105,7 +105,8 @@ def fixed_points(
 
 def lacks_zero(episodes: Episodes) -> bool:
     """Whether an input of zero is unlike any that the network gets, as where a one-hot context is always on."""
-    parts = parts_of(episodes.observations[:: -(-episodes.steps // _MOST_STEPS)]).values()
+    sample = np.random.default_rng(0).permutation(episodes.steps)[:_MOST_STEPS]
+    parts = parts_of(episodes.observations[sample]).values()
     tables = (part.reshape(len(part), -1) for part in parts)
     return any(_always_coded(rows) or _all_on_one_side(rows) for rows in tables)
 

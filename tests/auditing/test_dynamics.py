@@ -276,3 +276,29 @@ def test_a_statistic_refuses_a_zero_input_where_a_context_is_always_on(code, jit
 def test_a_zero_input_on_every_second_step_of_a_long_recording_is_seen():
     pulses = np.tile([1.0, 0.0], (2000, 10))[..., None]
     assert not lacks_zero(il.Episodes.from_arrays(pulses))
+
+
+class Packing(nn.Module):
+    """It takes steps of all zeros for padding."""
+
+    def __init__(self):
+        super().__init__()
+        self.rnn = nn.LSTM(3, 4, batch_first=True)
+
+    def forward(self, x):
+        lengths = x.any(dim=2).sum(dim=1)
+        packed = nn.utils.rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+        return nn.utils.rnn.pad_packed_sequence(self.rnn(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+
+
+def test_a_model_that_takes_zeros_for_padding_is_told_so_and_both_remedies_work():
+    torch.manual_seed(0)
+    model, episodes = Packing(), noise()
+    with pytest.raises(il.InputError, match="takes such steps for padding"):
+        il.fixed_points(model, episodes, starts=8)
+    remedies = ({"input": [1.0, 0, 0]}, {"forward": lambda model, x: model.rnn(x)[0]})
+    for remedy in remedies:
+        (point,) = il.fixed_points(model, episodes, starts=8, **remedy).points
+        state = torch.tensor(point).float().view(2, 1, 1, 4)
+        after = model.rnn(torch.tensor([[remedy.get("input", [0.0] * 3)]]), tuple(state))[1]
+        torch.testing.assert_close(torch.stack(after), state, atol=1e-5, rtol=0)

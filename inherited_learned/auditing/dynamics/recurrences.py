@@ -68,6 +68,11 @@ def layer_recurrence(model: nn.Module, replayer: Replayer, inputs: np.ndarray, w
     if counts == [1, 1]:
         first, second = (tree_leaves(each[0].given)[0] for each in trials)
         axis = _axis(first, second, [time for _, time in _TRIALS])
+        if axis is None and _axis(first, second, [time - CONSTANT_STEPS for _, time in _TRIALS]) is not None:
+            raise InputError(
+                f"{name} never gets the constant input, since the model takes such steps for padding. Pass input= with "
+                "what it sees during a delay, or a forward= that does not drop them."
+            )
         *trials, calls = (_step_by_step(model, replayer.layer, each[0], axis) for each in (*trials, calls))
     elif counts != [time for _, time in _TRIALS]:
         raise InputError(

@@ -16,7 +16,7 @@ import numpy as np
 from inherited_learned.analysis import gridness as grids
 from inherited_learned.analysis import population, tuning
 from inherited_learned.analysis.fixed_points import MARGIN
-from inherited_learned.auditing.dynamics.records import FixedPoints
+from inherited_learned.auditing.dynamics.records import INCOMPLETE, FixedPoints
 from inherited_learned.auditing.dynamics.search import (
     MOST_STARTS,
     UNSEEN_ZERO,
@@ -360,6 +360,8 @@ def stable_points(
             raise InputError(
                 "It has an attracting line of fixed points, which has no count. Use slowest_time_constant."
             )
+        if found.incomplete:
+            raise InputError(f"It has at least {found.stable.sum()} stable points. {INCOMPLETE}")
         return found.stable.sum()
 
     return _of_fixed_points(count, input, starts, tolerance, smallest_effect)

@@ -14,13 +14,16 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist, pdist
 from torch import Tensor
 
+from inherited_learned.analysis.basins import new_places, run_on, unseen_basins
+
 Map = Callable[[Tensor], Tensor]
 
 _SAME = 1e-3  # points that are closer are one
 _STRIDE = 0.05  # how far a line must go on from a point
 _SHORTEST, _STRICT = 0.5, 1e-6  # a line that is shorter than the first must meet the second as its tolerance
 _RUNAWAY, _FAR = 1e3, 2.0  # times the radius of the visited and the settled states
-_SETTLING_STEPS, _FURTHER_ROUNDS = 100, 4
+_FURTHER_ROUNDS = 4
+_RUN_ON = 16  # states for each start, since running on costs far less than solving
 _MOST_ITERATIONS, _MOST_TRIES, _CORRECTIONS = 100, 6, 3
 _FIRST_DAMPING, _FINAL_DAMPING, _LEAST_DAMPING, _STALLED = 1e-2, 1e-12, 1e-14, 0.999
 _ROWS_AT_ONCE, _ENTRIES_AT_ONCE = 1024, 2**23
@@ -51,11 +54,12 @@ class Line(NamedTuple):
 
 
 class Found(NamedTuple):
-    """The isolated points with their eigenvalues, and the lines."""
+    """The isolated points with their eigenvalues, the lines, and whether there seem to be further stable points."""
 
     points: np.ndarray
     eigenvalues: np.ndarray
     lines: tuple[Line, ...]
+    incomplete: bool = False
 
 
 def jacobians(step: Map, states: Tensor) -> Tensor:
@@ -84,17 +88,18 @@ def descend(
 
 
 @torch.no_grad()
-def find_fixed_points(step: Map, visited: Tensor, *, starts: int, tolerance: float, seed: int) -> Found:
-    """Search from the `visited` states, around them and between them; and then likewise from the points found."""
+def find_fixed_points(
+    step: Map, visited: Tensor, episodes: np.ndarray, *, starts: int, tolerance: float, seed: int
+) -> Found:
+    """Search from the `visited` states, around and between them, likewise from the points found, and where they rest.
+
+    `episodes` numbers each visited state's episode.
+    """
     rng, centre = np.random.default_rng(seed), visited.mean(dim=0)
     scale = spread_of(visited)
     first, second = (visited[rng.integers(len(visited), size=starts)] for _ in range(2))
     kind = torch.arange(starts) % 4
-    settled = first[kind == 0]
-    for _ in range(_SETTLING_STEPS):
-        before, settled = settled, step(settled)
-        if (settled - before).norm(dim=1).max() < _SAME * scale:
-            break
+    settled = run_on(step, first[kind == 0], _SAME * scale)[0]
     radius = max(float((visited - centre).norm(dim=1).max()), scale)
     settled = settled[(settled - centre).norm(dim=1) < _RUNAWAY * radius]
     radius = max([radius, *(settled - centre).norm(dim=1).tolist()])
@@ -110,7 +115,14 @@ def find_fixed_points(step: Map, visited: Tensor, *, starts: int, tolerance: flo
         known, pairs = len(points), rng.permutation(np.transpose(np.triu_indices(len(points), k=1)))[: starts // 4]
         around = _scattered(points[rng.integers(known, size=starts // 4)], max(spread_of(points), scale), rng)
         points = search.distinct(torch.cat([points, search.solved(torch.cat([points[pairs].mean(dim=1), around]))]))
-    return search.without_stubs(search.sorted_out(points))
+    sample = rng.permutation(len(visited))[: _RUN_ON * starts]
+    ends, at_rest = run_on(step, visited[sample], _SAME * scale)
+    ends, episodes = ends[at_rest], episodes[sample][at_rest.numpy()]
+    points = search.distinct(torch.cat([points, search.solved(new_places(ends, points, _STRIDE * scale, starts))]))
+    found = search.without_stubs(search.sorted_out(points))
+    stable = found.points[np.abs(found.eigenvalues[:, 0]) < 1 - MARGIN]
+    unseen = unseen_basins(stable, ends.double().numpy(), episodes, _STRIDE * scale)
+    return found._replace(incomplete=unseen >= 1 or len(stable) > starts)
 
 
 def spread_of(states: Tensor) -> float:

@@ -44,9 +44,9 @@ def search(update, units=3, scale=1.0, **options):
     return il.fixed_points(Loop(update, units), noise(units, scale=scale), layer="cell", **options)
 
 
-def doubling():
-    rnn = nn.RNN(3, 3, bias=False)
-    rnn.load_state_dict({"weight_ih_l0": torch.eye(3), "weight_hh_l0": 2 * torch.eye(3)})
+def doubling(units=3):
+    rnn = nn.RNN(units, units, bias=False)
+    rnn.load_state_dict({"weight_ih_l0": torch.eye(units), "weight_hh_l0": 2 * torch.eye(units)})
     return rnn
 
 
@@ -181,6 +181,19 @@ def test_the_two_statistics(bits):
     assert builtin.slowest_time_constant()(line, noise()) == 1e6
     with pytest.raises(il.InputError, match="has no count"):
         builtin.stable_points()(line, noise())
+
+
+@pytest.mark.parametrize("units", [5, 6, 7])
+def test_every_one_of_many_stable_points_is_counted(units):
+    assert builtin.stable_points()(doubling(units), noise(units, count=256)) == 2**units
+
+
+@pytest.mark.parametrize(("units", "count", "starts"), [(10, 40, 256), (6, 256, 16)])
+def test_a_count_that_falls_short_is_not_given_as_the_number(units, count, starts):
+    found = il.fixed_points(doubling(units), noise(units, count), starts=starts)
+    assert found.stable.sum() < 2**units and found.incomplete and "further stable points" in str(found)
+    with pytest.raises(il.InputError, match=r"at least \d+ stable points"):
+        builtin.stable_points(starts=starts)(doubling(units), noise(units, count))
 
 
 @pytest.mark.system

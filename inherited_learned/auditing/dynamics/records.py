@@ -15,6 +15,8 @@ from inherited_learned.errors import InputError, counted
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+INCOMPLETE = "There seem to be further stable points. Give more episodes, or more starts."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FixedPoints:
@@ -26,6 +28,7 @@ class FixedPoints:
         points: `(points, units)`.
         eigenvalues: `(points, units)`, of each point's Jacobian, the largest in modulus first.
         lines: each continuum of fixed points, such as a line attractor.
+        incomplete: whether there seem to be stable points that the search missed.
         visited: `(steps, units)`, the states in `episodes`.
         episodes: the sample that the search started from.
         starts: from how many states it searched.
@@ -35,6 +38,7 @@ class FixedPoints:
     points: np.ndarray
     eigenvalues: np.ndarray
     lines: tuple[Line, ...]
+    incomplete: bool
     visited: np.ndarray
     episodes: Episodes
     starts: int
@@ -81,6 +85,7 @@ class FixedPoints:
             words.append(
                 f"The slowest decay has a time constant of {self.time_constants[self.stable].max():.3g} steps."
             )
+        words += [INCOMPLETE] if self.incomplete else []
         for line in self.lines:
             shape = "A line" if line.dimension == 1 else f"A {line.dimension}-dimensional continuum"
             away = counted(line.unstable, "unstable direction") if line.unstable else "no unstable direction"

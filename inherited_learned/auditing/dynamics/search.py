@@ -99,7 +99,9 @@ def fixed_points(
         states = visited[torch.from_numpy(running)]
         if states.shape[1] > MOST_UNITS:
             raise InputError(f"The state has {states.shape[1]:,} values, and the search takes at most {MOST_UNITS:,}.")
-        found = find_fixed_points(step, states, starts=starts, tolerance=float(tolerance), seed=seed)
+        found = find_fixed_points(
+            step, states, running.nonzero()[0], starts=starts, tolerance=float(tolerance), seed=seed
+        )
     return FixedPoints(*found, visited=states.double().numpy(), episodes=sample, starts=starts, input=constant[0])
 
 

@@ -33,7 +33,7 @@ def new_places(states: Tensor, known: Tensor, distance: float, most: int) -> Ten
 def unseen_basins(points: np.ndarray, ends: np.ndarray, episodes: np.ndarray, distance: float) -> float:
     """An estimate of how many stable points there are beside `points`, from where the states of `episodes` end.
 
-    Chao's (1987) estimate of unseen species rests on those that were met just once or twice, here in one episode or two.
+    Chao's (1987) estimate of unseen species rests on those met just once or twice, here in one episode or two.
     The points that no episode reached are among the unseen, and are known already.
     """
     rows, reached = np.nonzero(cdist(ends, points) < distance)

@@ -97,6 +97,6 @@ def both_probes(results: Results, setup: Setup, name: str, paper: str = "") -> l
 PROBE_COLUMNS = ("Paper probe", "Default probe")
 PROBE_NOTE = (
     "The paper probe is our reconstruction (unscaled states, C = 1, 5,000 steps), so its agreement with the paper is "
-    "no reproduction. The default probe is scale-free: it whitens the states, and chooses its penalty on inner "
-    "held-out bouts."
+    "no reproduction. The default probe is scale-free: it chooses how far to whiten the states, and its penalty, on "
+    "inner held-out bouts."
 )

@@ -120,9 +120,14 @@ def find_fixed_points(
     ends, episodes = ends[at_rest], episodes[sample][at_rest.numpy()]
     points = search.distinct(torch.cat([points, search.solved(new_places(ends, points, _STRIDE * scale, starts))]))
     found = search.without_stubs(search.sorted_out(points))
-    stable = found.points[np.abs(found.eigenvalues[:, 0]) < 1 - MARGIN]
+    stable = found.points[are_stable(found.eigenvalues)]
     unseen = unseen_basins(stable, ends.double().numpy(), episodes, _STRIDE * scale)
     return found._replace(incomplete=unseen >= 1 or len(stable) > starts)
+
+
+def are_stable(eigenvalues: np.ndarray) -> np.ndarray:
+    """(points,) mask, from each point's eigenvalues with the largest in modulus first."""
+    return np.abs(eigenvalues[:, 0]) < 1 - MARGIN
 
 
 def spread_of(states: Tensor) -> float:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inherited_learned.analysis.fixed_points import MARGIN, Line
+from inherited_learned.analysis.fixed_points import MARGIN, Line, are_stable
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import write_bytes
 from inherited_learned.errors import InputError, counted
@@ -52,7 +52,7 @@ class FixedPoints:
     @property
     def stable(self) -> np.ndarray:
         """(points,) mask: every direction leads back. An eigenvalue of modulus 1 is neither stable nor unstable."""
-        return np.abs(self.eigenvalues[:, 0]) < 1 - MARGIN
+        return are_stable(self.eigenvalues)
 
     @property
     def time_constants(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
+from numba.core import codegen, config
 
 from inherited_learned.kernels import lanes
 from inherited_learned.kernels.compiling import compiler
@@ -35,7 +35,8 @@ lean_kernel = compiler(_nrt=False, **_OPTIONS)
 
 F = np.float32
 BLOCK = 96  # rows that go through several products together, while they are in the cache
-WIDE_REGISTERS = bool(get_host_cpu_features().get("avx512f"))
+# Numba compiles for this processor, unless NUMBA_CPU_FEATURES describes another.
+WIDE_REGISTERS = "+avx512f" in (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
 # A tile's sums stay in the registers, and a taller one reads `right` less often. Its shape changes no result.
 _TALL, _STRIP, _SHORT = (8, WIDTH, 4) if WIDE_REGISTERS else (6, WIDTH // 2, 2)
 _tall_tile, _short_tile = tile_product(_TALL, _STRIP), tile_product(_SHORT, WIDTH)

@@ -18,11 +18,15 @@ VERDICTS = REPRODUCED, IN_DIRECTION, NOT_REPRODUCED, NOT_TESTABLE = (
     "not testable",
 )
 RULE = (
-    "Each claim is one quantity, which must lie on one side of a bound. The bound is no effect; one half, for a claim "
-    "about most of something; or, for a claim of no difference, an effect that the paper itself counts as real. "
-    f"Not reproduced: our 95% interval is not wholly on that side. Reproduced: it is, and our mean is within "
-    f"{TOLERANCE:.0%} of the distance between the bound and the paper's value. Reproduced in direction: it is, but our "
-    "mean is further off, or the paper gives no value. Not testable: we lack what a test needs.",
+    "Each claim is turned into one quantity, which must lie on one side of a *bound*; the column 'Holds if' gives "
+    "both. The bound is usually the value that means no effect. For a claim about most of something it is one half. "
+    "For a claim of no difference it is the size of an effect that the paper itself counts as real.",
+    "- **Reproduced**: our whole 95% interval is on the claimed side, and our mean is near the paper's value. Near is "
+    f"within {TOLERANCE:.0%} of the distance from the bound to that value.\n"
+    "- **Reproduced in direction**: the interval is on that side, but our mean is further off, or the paper gives no "
+    "value.\n"
+    "- **Not reproduced**: some or all of the interval is on the other side.\n"
+    "- **Not testable**: we lack what a test needs, such as the paper's participants.",
     "Intervals are Student's, over seeds or folds. Seeds share one split and one random encoding, so the intervals "
     f"leave out the spread from those. With fewer than {FEWEST_SEEDS} seeds, with shortened runs, or with only "
     "some of the folds, there is no verdict.",

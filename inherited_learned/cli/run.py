@@ -71,7 +71,8 @@ def _print_ending(planned: "list[PlannedRun]", ended: list[Status]) -> None:
     print_statuses(ended, names)
     trainings = [status.folder.training() for status in ended if status.phase == "done"]
     if devices := Counter(training.provenance.get("device", "cpu") for training in trainings if training):
-        print("Trained " + ", ".join(f"{count} on {device}" for device, count in sorted(devices.items())) + ".")
+        counts = ", ".join(f"{count} on {device}" for device, count in sorted(devices.items()))
+        print(f"Where they were trained: {counts}.")
     print_verdicts(sweep_of(records_of(ended, swept_analyses(planned))))
 
 

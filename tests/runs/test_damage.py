@@ -167,7 +167,7 @@ def test_a_sweep_goes_on_over_a_run_that_lost_its_training_record(sound, out):
     folder, _ = harmed(sound, out, "training.json", "removed")
     assert "1 done, 1 to do" in cli(out, *WORDS, "-m", "--dry-run")
     text = cli(out, *WORDS, "-m")
-    assert "2 done" in text and "Trained 2 on cpu." in text
+    assert "2 done" in text and "Where they were trained: 2 on cpu." in text
     assert_same_run(folder, run_folders(sound)[0])
 
 

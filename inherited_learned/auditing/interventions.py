@@ -1,11 +1,11 @@
 """Lesions of one trained network, each against random subspaces that remove as much variance."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from torch import Tensor
 
 from inherited_learned.analysis.erasure import Erasure, fit_erasure, largest_rest
 from inherited_learned.analysis.lesions import Lesion, lesion_along
@@ -24,7 +24,7 @@ from inherited_learned.auditing.targets import Target
 COMPONENT_LESIONS = {"PC1": (1, 1), "PC1–3": (1, 3)}
 Components = Callable[[Subspace], Mapping[str, tuple[Lesion, Sequence[Lesion]]]]  # each lesion with its controls
 _NOT_FINITE = "The lesion {name!r} is left out: it, or a control, made states or scores infinite or NaN."
-_MOST_AMPLIFICATION = 2.0  # of an erasure's mean squared size, from the intact states to the lesioned replay
+_MOST_AMPLIFICATION = 2.0  # of how far an erasure moves the states, from one application to a whole replay
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,6 @@ class LesionTest:
 
     def _erasure(self, states: np.ndarray, columns: np.ndarray, space: Subspace) -> tuple[Erasure, str, Played]:
         """LEACE, unless the recurrence amplifies it: the harm would then come from that, and not from the erasure."""
-        sizes: list[tuple[float, int]] = []
 
         def fitted(*, orthogonal: bool) -> Erasure:
             erasure = fit_erasure(states, columns, orthogonal=orthogonal)
@@ -119,19 +118,25 @@ class LesionTest:
             removed = ((patterns @ readers.T @ space.axes) ** 2).sum(axis=0) @ space.explained
             return replace(erasure, variance_share=float(removed))
 
-        def measured(before: Tensor) -> Tensor:
-            after = leace(before)
-            sizes.append((float((after - before).double().square().sum()), before.numel() // before.shape[-1]))
-            return after
-
         leace = fitted(orthogonal=False)
-        lesioned = self.replays.lesioned(measured)
-        squares, steps = np.sum(sizes, axis=0)
-        expected = leace.variance_share * space.variances.sum()
-        if leace.variance_share <= 1 and squares / steps <= _MOST_AMPLIFICATION * expected:
-            return leace, "LEACE", lesioned
+        by_leace = self.replays.lesioned(leace)
+        moved = self._departure(by_leace) if leace.variance_share <= 1 else math.inf
+        if moved <= _MOST_AMPLIFICATION * leace.variance_share:
+            return leace, "LEACE", by_leace
         orthogonal = fitted(orthogonal=True)
-        return orthogonal, "orthogonal", self.replays.lesioned(orthogonal)
+        by_orthogonal = self.replays.lesioned(orthogonal)
+        if moved < self._departure(by_orthogonal):
+            return leace, "LEACE", by_leace
+        return orthogonal, "orthogonal", by_orthogonal
+
+    def _departure(self, lesioned: Played) -> float:
+        """The states' mean squared distance from the intact ones, as a share of their variance.
+
+        Each step's edit may be small while the recurrence adds them up, so the edits' own size would not tell.
+        """
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.square(lesioned.states - self.replays.intact.states).sum(dtype=np.float64)
+        return float(squares / len(lesioned.states) / self.replays.space.variances.sum())
 
     def _change(self, lesion: Lesion | Erasure, replayed: Played | None = None) -> np.ndarray:
         """The change in each of the outcome's scores."""

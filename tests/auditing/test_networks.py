@@ -233,6 +233,39 @@ def test_an_erasure_that_the_recurrence_would_amplify_is_made_orthogonal():
     assert all(abs(lesion.change.value) < 20 * abs(lesion.without_states) for lesion in report.lesions)
 
 
+def context_task(count):
+    """A cue, shown at every step, says which of two noisy stimuli is to be summed."""
+    stimuli, cue = 0.3 * torch.randn(count, 1, 2) + torch.randn(count, 20, 2), torch.randint(2, (count, 1, 1))
+    cue = cue.expand(-1, 20, 1)
+    return torch.cat([stimuli, 2.0 * cue - 1], dim=2), cue[..., 0], stimuli.cumsum(1).gather(2, cue) / 20**0.5
+
+
+class Decider(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rnn, self.out = nn.GRU(3, 32, batch_first=True), nn.Linear(32, 1)
+
+    def forward(self, x):
+        return self.out(self.rnn(x)[0])
+
+
+def test_small_edits_that_the_recurrence_adds_up_do_not_pass_for_a_use_of_the_label():
+    """The input restores the cue at each step, so holding its direction at the mean does little harm in any sample."""
+    torch.manual_seed(0)
+    optimizer = torch.optim.Adam((model := Decider()).parameters(), 0.01)
+    for _ in range(300):
+        inputs, _, answers = context_task(64)
+        optimizer.zero_grad()
+        nn.functional.mse_loss(model(inputs), answers).backward()
+        optimizer.step()
+    for _ in range(4):
+        inputs, cue, _ = context_task(150)
+        report = quick(model, il.Episodes.from_arrays(inputs, labels={"cue": cue}), lesion_controls=2)
+        erased = report.lesions[-1]
+        assert erased.method == "orthogonal" and erased.change.value > erased.without_states
+        assert report.uses["cue"].startswith("Unclear") and "can still be decoded" in report.uses["cue"]
+
+
 def test_every_form_of_output_gives_the_same_likelihood():
     logits, actions = torch.randn(EPISODES.steps, 2, generator=torch.manual_seed(0)), torch.tensor(EPISODES.actions)
     expected = -nn.functional.cross_entropy(logits, actions, reduction="none") / np.log(2)

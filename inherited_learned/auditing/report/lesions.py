@@ -25,8 +25,9 @@ def lesion_reading(lesion: LesionEffect, setup: Setup) -> str:
         reading = "does no harm that matters"
     elif excess.high < -margin and lesion.change.value < -margin:
         reading = "harms more than its controls"
-    elif _beyond_the_rest(lesion, setup):
-        reading = "harms more than removing the largest directions that it leaves"
+    elif lesion.beyond_rest and _beyond_the_rest(lesion, setup):
+        rest = number(lesion.change.value - lesion.beyond_rest.value, 3, signed=True)
+        reading = f"harms more than removing the largest directions that it leaves, which gives {rest}"
     elif lesion.variance_share > _MOST_VARIANCE:
         reading = "holds most of the variance, so random controls of that size remove much the same, and say little"
     else:
@@ -75,24 +76,24 @@ def _answer(lesion: LesionEffect, finding: Finding, setup: Setup) -> tuple[str, 
             "No",
             f"the network scores as well with all these states held still, so it uses neither {name} nor any other",
         )
+    held = finding.rungs["trained"].each[lesion.network]
+    survives = lesion.remaining is not None and lesion.remaining.value > max(setup.smallest_effect, held / 2)
     if _harmless(lesion, setup):
-        held = finding.rungs["trained"].each[lesion.network]
-        if lesion.remaining is not None and lesion.remaining.value > max(setup.smallest_effect, held / 2):
+        if survives:
             return (
                 "Unclear",
                 f"erasing {name} does no harm that matters, but most of it can still be decoded afterwards",
             )
         return "No", f"{fall}, which is little beside the {lost} that losing all the states gives"
+    still = ", and most of it can still be decoded afterwards" if survives else ""
     if lesion.change.high >= -margin:
-        return (
-            "Unclear",
-            f"{fall}, but its interval allows a harm too small to matter; more {setup.lesion_unit}s would tell",
-        )
+        advice = still or f"; more {setup.lesion_unit}s would tell"
+        return "Unclear", f"{fall}, but its interval allows a harm too small to matter{advice}"
     if lesion.excess.high < -margin:
         return "Yes", f"{uses}, since {fall_of_it}, which is worse than a random lesion of that size"
     if _beyond_the_rest(lesion, setup):
         return "Yes", f"{uses}, since {fall_of_it}, which is worse than losing the largest other directions"
-    return "Unclear", f"{fall}, but removing other directions does as much harm, or more"
+    return "Unclear", f"{fall}, but that is not clearly worse than removing other directions{still}"
 
 
 def _margin(lesion: LesionEffect, setup: Setup) -> float:

@@ -76,7 +76,7 @@ def sentence(finding: Finding) -> str:
     scores = f"The trained states score {trained} and {baseline} {before} ({scale_of(finding)})"
     if finding.allowed_for_few_rows:
         limits = number(effects.inherited.value + effects.learned.value), number(effects.inherited.value)
-        scores += "; with unlimited steps that would be about {} and {}".format(*limits)
+        scores += "; with unlimited data that would be about {} and {}".format(*limits)
     gain = with_interval(effects.learned, signed=True)
     if effects.verdict == "inconclusive":
         return f"The audit cannot tell for {name}: {effects.reason}. {scores}, a change of {gain}."

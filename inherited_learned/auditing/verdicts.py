@@ -67,7 +67,7 @@ def judge(evidence: Evidence, comparison: Comparison, supply: Supply, smallest: 
         if supply.independent < needed:
             return declined(
                 f"no probe found it, but it has about {supply.independent:.0f} independent values, and to show its "
-                f"absence from {supply.rank} units takes {needed:.0f}. Give more {unit}s"
+                f"absence from {supply.rank} dimensions takes {needed:.0f}. Give more {unit}s"
             )
         if supply.rows < 2 * supply.rank:
             return declined(f"no probe found it, but {_few_rows(supply)}")
@@ -109,8 +109,8 @@ def _cause(evidence: Evidence, comparison: Comparison, supply: Supply, smallest:
 def _few_rows(supply: Supply) -> str:
     growth = max(_AMPLE_ROWS_A_UNIT * supply.rank / (2 * supply.independent_rows), 2)
     return (
-        f"each probe has only about {supply.independent_rows:,.0f} independent steps for {supply.rank:,} units. "
-        f"Give about {growth:.0f} times as many {supply.unit}s; folds=5 helps a little"
+        f"each probe has only about {supply.independent_rows:,.0f} independent steps for {supply.rank:,} "
+        f"dimensions. Give about {growth:.0f} times as many {supply.unit}s; folds=5 helps a little"
     )
 
 

@@ -88,6 +88,10 @@ def print_statuses(found: Sequence[Status], names: Sequence[str] = ()) -> None:
     remarks = [f"  ({status.detail})" if status.detail and status.phase != "failed" else "" for status in found]
     for line, remark in zip(_aligned(rows), ["", "", *remarks], strict=True):
         print(line + remark)
+    if "val/ll_bits" in shown:
+        print("LL is the log-likelihood of a held-out action: 0 is perfect, and lower is worse.")
+    if "reference/memoryless/ll_bits" in shown:
+        print("Memoryless is a look-up table of the current observation.")
     if "pc1_rho/trained" in shown:
         print("PC1 rho is the first principal component's correlation with distance from the start.")
     if shown and any(status.manifest and status.manifest.params.get("env.folds") for status in found):
@@ -112,6 +116,8 @@ def print_verdicts(sweep: "Sweep") -> None:
         print(f"\nVerdicts, counted over runs{marks}:", *_aligned(rows[:_MOST_VERDICTS]), sep="\n  ")
         if len(rows) > _MOST_VERDICTS:
             print(f"  and {len(rows) - _MOST_VERDICTS} more, in the summary")
+        if sweep.side_effects:
+            print(f"Through their options' defaults, these also differ in {', '.join(sweep.side_effects)}.")
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

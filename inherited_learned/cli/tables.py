@@ -37,13 +37,14 @@ def main(words: Sequence[str]) -> int:
         results = merged(read_runs(path), results)
         print(origin)
     commands = write_paper(results, output_dir / "paper", output_option(output_dir), origin)
-    if commands:
+    own = [result.params["env"] for result in results if result.params["env"] in _OWN and result.source != "real"]
+    if commands and len(own) < len(results):
         print("Some of the papers' cells or figures are missing. This command fills them:", *commands, sep="\n  ")
         if not given:
             print("These tables hold your runs alone. For the project's own results, add runs=published.")
             print(f"For what your own sweep showed, run: inherited-learned summary{output_option(output_dir)}")
     print(f"Built from {counted(len(results), 'run')}: {output_dir / 'paper' / 'README.md'}")
     for env, (what, name) in _OWN.items():
-        if any(result.params["env"] == env and result.source != "real" for result in results):
+        if env in own:
             print(f"Your own {what} are in {output_dir / 'paper' / name}")
     return 0

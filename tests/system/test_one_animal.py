@@ -28,7 +28,7 @@ def sessions(count=12, trials=150):
     return pd.DataFrame(rows)
 
 
-def test_results_are_in_points_and_intervals_are_said_to_be_over_episodes(out, tmp_path):
+def test_results_are_in_points_and_intervals_are_said_to_be_over_episodes(out, tmp_path, capsys):
     table = sessions()
     table.to_parquet(tmp_path / "rat.parquet")
     folders = run_here(
@@ -47,6 +47,8 @@ def test_results_are_in_points_and_intervals_are_said_to_be_over_episodes(out, t
     assert sorted(scored) == sorted(f"group_R7_{day}/likelihood" for day in range(1, 13))
     assert runs[0].latents().reward.tolist() == table.points.tolist()
     assert main(["tables", f"output_dir={out}"]) == main(["summary", f"output_dir={out}"]) == 0
+    printed = capsys.readouterr().out
+    assert "Your own choices are in" in printed and "the papers' cells" not in printed
     assert "what is held out and counted is episodes" in (out / "paper" / "own_choices.md").read_text(encoding="utf-8")
     summary = (out / "summary" / "index.html").read_text(encoding="utf-8")
     assert "Held-out episodes" in summary and "Held-out participants" not in summary

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from inherited_learned.errors import counted
 from inherited_learned.reports.results import SOURCES
-from inherited_learned.reports.summary.keys import FOLD, Settings, place_of, text_of, token, varied_keys
+from inherited_learned.reports.summary.keys import FOLD, Settings, is_provenance, place_of, text_of, token, varied_keys
 from inherited_learned.reports.summary.records import Audited, RunRecord
 
 BY_PARTICIPANT = (
@@ -138,6 +138,13 @@ class Sweep:
         """Those that hold for every condition, and so are said once."""
         first = self.conditions[0].data_marks if self.conditions else []
         return [mark for mark in first if all(mark in each.marks for each in self.conditions)]
+
+    @cached_property
+    def side_effects(self) -> list[str]:
+        """The settings in which conditions differ only because their options have other defaults."""
+        keys = (key for key in self.following if not is_provenance(key))
+        values = {key: {token(each.settings, key) for each in self.conditions if key in each.settings} for key in keys}
+        return [key for key, found in values.items() if len(found) > 1]
 
     def own_marks(self, condition: Condition) -> list[str]:
         """Those that are left to be said beside it."""

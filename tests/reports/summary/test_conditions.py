@@ -40,7 +40,7 @@ def test_runs_are_pooled_exactly_when_only_their_seeds_differ(seed):
 
 def test_a_key_that_follows_from_an_option_is_no_column_but_a_confound_is():
     sweep = sweep_of([run(0), run(0, given={"architecture": "disrnn", "train.lr": 0.5})])
-    assert (sweep.keys, sweep.following) == (["architecture"], ["train.lr"])
+    assert (sweep.keys, sweep.following) == (["architecture"], ["train.lr"]) and sweep.side_effects == ["train.lr"]
     assert sweep_of([run(0), run(0, changes={"train.lr": 0.5}, given={"data.digest": "e"})]).keys == [
         "train.lr",
         "data.digest",

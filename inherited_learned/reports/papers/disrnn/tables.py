@@ -176,9 +176,9 @@ def reversal_audit(results: Results) -> Table:
     ]
     notes = (
         "Scores are the share of a label's entropy or variance that a linear probe recovers from all the states. "
-        "Learned is the trained network less its untrained twins. A seed counts if the audit's interval for that "
-        f"part lies above {SMALLEST_EFFECT}. A code that changes its sign with the stimuli scores low over all four "
-        "sessions, and high in one.",
+        "Untrained is the same network before training, and learned is the gain on that. A seed counts if the audit's "
+        f"interval for that part lies above {SMALLEST_EFFECT}. A code that changes its sign with the stimuli scores "
+        "low over all four sessions, and high in one.",
     )
     columns = ("Code", *shown, "Learned", *(f"Seeds with some {part}" for part in parts))
     return Table("reversal_audit", "The reversal task: Inherited or learned?", columns, rows, notes)

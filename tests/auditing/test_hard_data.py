@@ -41,7 +41,7 @@ def test_silencing_or_adding_nuisance_units_changes_nothing(kind, nuisance):
         assert silencing.rungs["untrained"].score.value > silencing.rungs["trained"].score.value - 0.03
     else:
         assert silencing.rungs["trained"].score.value > silencing.rungs["untrained"].score.value + 0.1
-        assert silencing.allowed_for_few_rows and "steps for 116 units" in silencing.effects.reason
+        assert silencing.allowed_for_few_rows and "steps for 116 dimensions" in silencing.effects.reason
 
 
 @pytest.mark.parametrize("units", [100, 300])

@@ -17,7 +17,7 @@ from inherited_learned.auditing.capture import Replayer
 from inherited_learned.auditing.examination import examine
 from inherited_learned.auditing.libraries import call_plainly
 from inherited_learned.auditing.plan import Plan
-from inherited_learned.auditing.report.lesions import lesion_reading
+from inherited_learned.auditing.report.lesions import lesion_reading, use_of
 from inherited_learned.auditing.report.records import Estimate
 from inherited_learned.auditing.report.text import caveats
 from inherited_learned.auditing.twins import twins_of
@@ -221,6 +221,7 @@ def test_erasing_what_is_used_harms_and_erasing_what_is_only_held_does_not(per_s
     for share, flagged in ((0.5, True), (1.0, False)):
         scaled = replace(used, without_states=share * used.change.value)
         assert ("usual range" in lesion_reading(scaled, report.setup)) == flagged
+        assert ("usual range" in use_of(report.findings["used"], [scaled], report.setup)) == flagged
     assert lesion_reading(held, report.setup) == "does no harm that matters"
 
 

@@ -57,9 +57,7 @@ def test_the_readme_quotes_the_published_gains():
         for probe in ("paper_probe", "probe")
     )
     readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
-    assert (
-        f"adds {paper:.1f} points of node accuracy by our reconstruction of its probe, and {default:.1f} by" in readme
-    )
+    assert f"adds {paper:.1f} percentage points" in readme and f"adds {default:.1f} by a *scale-free* probe" in readme
 
 
 def test_the_readme_quotes_the_published_verdicts():

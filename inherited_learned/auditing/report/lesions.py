@@ -37,11 +37,7 @@ def lesion_reading(lesion: LesionEffect, setup: Setup) -> str:
         reading += f", which remove {'more' if ratio > 1 else 'less'} variance"
     if lesion.remaining is not None and lesion.remaining.value > setup.smallest_effect:
         reading += "; the erasure is incomplete"
-    if lesion.change.value < _OVERSHOOT * lesion.without_states < 0:
-        reading += (
-            "; it harms more than holding all states at their mean, so it may drive them out of their usual range"
-        )
-    return reading
+    return reading + _overshoot(lesion)
 
 
 def use_of(finding: Finding, lesions: Sequence[LesionEffect], setup: Setup) -> str:
@@ -70,7 +66,7 @@ def _answer(lesion: LesionEffect, finding: Finding, setup: Setup) -> tuple[str, 
     before, after, lost = (number(lesion.intact + each, 3) for each in (0, lesion.change.value, lesion.without_states))
     change = f"takes the {'mean return' if setup.closed_loop else 'behavioural score'} from {before} to {after}"
     uses = f"the agent needs {name} for its return" if setup.closed_loop else f"the network uses {name}"
-    fall, fall_of_it = f"erasing {name} {change}", f"erasing it {change}"
+    fall, since = f"erasing {name} {change}", f"{uses}, since erasing it {change}, which is worse than"
     if lesion.without_states >= -_NO_USE * abs(lesion.intact):
         return (
             "No",
@@ -90,10 +86,17 @@ def _answer(lesion: LesionEffect, finding: Finding, setup: Setup) -> tuple[str, 
         advice = still or f"; more {setup.lesion_unit}s would tell"
         return "Unclear", f"{fall}, but its interval allows a harm too small to matter{advice}"
     if lesion.excess.high < -margin:
-        return "Yes", f"{uses}, since {fall_of_it}, which is worse than a random lesion of that size"
+        return "Yes", f"{since} a random lesion of that size{_overshoot(lesion)}"
     if _beyond_the_rest(lesion, setup):
-        return "Yes", f"{uses}, since {fall_of_it}, which is worse than losing the largest other directions"
+        return "Yes", f"{since} losing the largest other directions{_overshoot(lesion)}"
     return "Unclear", f"{fall}, but that is not clearly worse than removing other directions{still}"
+
+
+def _overshoot(lesion: LesionEffect) -> str:
+    """A warning, if the harm is more than the loss of information can explain."""
+    if lesion.change.value < _OVERSHOOT * lesion.without_states < 0:
+        return "; it harms more than holding all states at their mean, so it may drive them out of their usual range"
+    return ""
 
 
 def _margin(lesion: LesionEffect, setup: Setup) -> float:

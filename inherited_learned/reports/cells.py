@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inherited_learned.reports.results import Missing, Result, Results, Sample, Setup, Term
+from inherited_learned.reports.results import Missing, Result, Results, Sample, Setup, Term, marks_of
 
 TREE, TREE_RANDOM, TREE_MLP = Setup("tree"), Setup("tree", "random"), Setup("tree", architecture="mlp")
 RADIAL, RADIAL_RANDOM, RADIAL_MLP = Setup("radial"), Setup("radial", "random"), Setup("radial", architecture="mlp")
@@ -78,7 +78,7 @@ def of_group(group: dict[int, Result], metric: str, style: str) -> Cell:
     runs = [run for run in group.values() if metric in run.metrics]
     if not runs:
         return Cell()
-    return cell_of(Sample(runs, np.array([[run.metrics[metric] for run in runs]]), runs[0].marks), style)
+    return cell_of(Sample(runs, np.array([[run.metrics[metric] for run in runs]]), marks_of(runs, [metric])), style)
 
 
 def described(found: Sample, text: str, paper: str = "", mean: float | None = None) -> Cell:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inherited_learned.reports.results import Result, Results, Sample, Setup, first_of
+from inherited_learned.reports.results import Result, Results, Sample, Setup, first_of, marks_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +36,16 @@ class Folds:
         named = ((pattern.fullmatch(name), value) for run in self.runs for name, value in run.metrics.items())
         return {match[1]: value for match, value in named if match}
 
-    def sample(self, *rows: Iterable[float]) -> Sample:
-        """These rows of values as a sample, marked if some folds are missing."""
+    def sample(self, *rows: Iterable[float], metrics: Iterable[str] = ()) -> Sample:
+        """These rows of values, which come from `metrics`, as a sample. It is marked if some folds are missing."""
         first, values = self.runs[0], np.array([list(row) for row in rows])
         part = [] if self.whole else [f"{len(self.runs)} of {first.params['env.folds']} folds"]
-        return Sample(self.runs, values, first.marks + part, ("env.fold", "pretrain.agents"))
+        return Sample(self.runs, values, marks_of(self.runs, metrics) + part, ("env.fold", "pretrain.agents"))
 
     def by_fold(self, *metrics: str) -> Sample | None:
         """The metrics with one value a fold, or None if a fold lacks one."""
         if all(name in run.metrics for run in self.runs for name in metrics):
-            return self.sample(*([run.metrics[name] for run in self.runs] for name in metrics))
+            return self.sample(*([run.metrics[name] for run in self.runs] for name in metrics), metrics=metrics)
         return None
 
     def accuracies(self) -> dict[str, float]:

@@ -30,6 +30,7 @@ class Result:
     changes: Mapping[str, Any]  # the settings that differ from the defaults, which are the paper's
     created: float = 0.0
     load_arrays: Callable[[], Mapping[str, np.ndarray]] = dict
+    outdated: bool = False  # whether other runs of its environment have a later version; `Results` sets it
 
     @property
     def seed(self) -> int:
@@ -60,9 +61,16 @@ class Result:
 
     @property
     def marks(self) -> list[str]:
-        """What a reader must be told of the run: where its data came from, and whether it was cut short."""
-        marks = SOURCES[self.source], "shortened" if self.epochs_short else ""
+        """What a reader must be told of the run: where its data came from, and whether it is short or outdated."""
+        marks = SOURCES[self.source], "shortened" if self.epochs_short else "", "older code" if self.outdated else ""
         return [mark for mark in marks if mark]
+
+
+def marks_of(runs: Sequence[Result], metrics: Iterable[str]) -> list[str]:
+    """What a reader must be told of these metrics of these runs."""
+    flags = [name.removeprefix("unconverged/") for run in runs for name in run.metrics if name.startswith("unconv")]
+    unconverged = any(f"{metric}/".startswith(f"{flag}/") for metric in metrics for flag in flags)
+    return runs[0].marks + (["probe not converged"] if unconverged else [])
 
 
 @dataclass(frozen=True)
@@ -142,11 +150,12 @@ class Results:
     groups: list[dict[int, Result]] = field(init=False)  # each by seed; the closest to the paper's settings first
 
     def __post_init__(self) -> None:
+        newest = {run.params["env"]: run.versions for run in sorted(self.all, key=lambda run: run.versions)}
+        self.all = [replace(run, outdated=run.versions < newest[run.params["env"]]) for run in self.all]
         grouped: dict[str, dict[int, Result]] = {}
         for result in sorted(self.all, key=lambda result: (result.created, len(result.metrics))):
             grouped.setdefault(result.key(), {})[result.seed] = result
         self.groups = sorted(grouped.values(), key=_distance_from_paper)
-        self._newest = {run.params["env"]: run.versions for run in sorted(self.all, key=lambda run: run.versions)}
         self._by_setup: dict[Setup, list[dict[int, Result]]] = {}
 
     def of(self, setup: Setup) -> list[dict[int, Result]]:
@@ -168,7 +177,7 @@ class Results:
                     [found[s].metrics[name] for s in seeds] for found, (_, name) in zip(chosen, terms, strict=True)
                 ]
                 runs = [group[seed] for seed in seeds]
-                marks = self._marks(runs, (metric for _, metric in terms))
+                marks = marks_of(runs, (metric for _, metric in terms))
                 return Sample(runs, np.array(table), marks, list(terms[0][0].params))
         # Asking again would change nothing where a run at the paper's settings has had its full analysis.
         setups = {setup for setup, _ in terms}
@@ -196,15 +205,6 @@ class Results:
             if alike(first_of(candidate)) == alike(first_of(group)):
                 return candidate
         return {}
-
-    def _marks(self, runs: list[Result], metrics: Iterable[str]) -> list[str]:
-        flags = [name.removeprefix("unconverged/") for run in runs for name in run.metrics if name.startswith("unconv")]
-        extra = []
-        if any(f"{metric}/".startswith(f"{flag}/") for metric in metrics for flag in flags):
-            extra.append("probe not converged")
-        if runs[0].versions < self._newest[runs[0].params["env"]]:
-            extra.append("older code")
-        return runs[0].marks + extra
 
 
 def first_of(group: dict[int, Result]) -> Result:

@@ -4,12 +4,14 @@ import csv
 import io
 import json
 import re
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
 from inherited_learned.reports.cells import Cell, Table
+from inherited_learned.reports.folds import cross_validations
 from inherited_learned.reports.papers.disrnn.claims import DISRNN_CLAIMS
 from inherited_learned.reports.papers.disrnn.people_tables import people
 from inherited_learned.reports.papers.mazes.extra_tables import all_groups
@@ -80,6 +82,25 @@ def test_a_result_from_some_of_the_folds_is_marked_everywhere_and_gets_no_verdic
         cells = [row for row in csv.DictReader(io.StringIO(to_csv(table))) if re.search(r"\d", row["ours"])]
         assert cells and all("of 10 folds" in row["marks"] for row in cells)
     assert "of 4 folds" not in to_csv(people(whole, "fitzgerald2017"))
+
+
+def test_older_code_is_marked_in_the_tables_of_folds_and_of_groups():
+    old = cross_validation(4, 4).all
+    both = Results([*old, replace(old[0], versions=(1, 2), analysis="newer")])
+    assert "older code" in to_markdown(people(both, "fitzgerald2017"))
+    listed = {(label, "older code" in cells[0].marks) for label, cells in all_groups(both).rows}
+    assert listed == {("choices, onehot, disrnn, fitzgerald2017", old) for old in (True, False)}
+
+
+def test_a_probe_that_did_not_converge_is_marked_in_the_tables_of_folds_and_of_groups():
+    probe = "probe/node/trained"
+    runs = [
+        replace(run, metrics={**run.metrics, probe: 0.5, f"unconverged/{probe}": 1})
+        for run in cross_validation(4, 4).all
+    ]
+    (_, cells), (folds,) = all_groups(Results(runs)).rows[0], cross_validations(Results(runs).groups)
+    assert ["probe not converged" in cell.marks for cell in (cells[0], cells[-1])] == [False, True]
+    assert [folds.by_fold(name).marks for name in ("val/ll_bits", probe)] == [[], ["probe not converged"]]
 
 
 @pytest.mark.system

@@ -21,7 +21,8 @@ def test_runs_come_back_whole_with_the_arrays_that_were_read(tmp_path):
     write_runs(runs, tmp_path)
     assert ",=A1" not in (text := (tmp_path / "runs.csv").read_text()) and "\"'=A1" in text
     back = read_runs(tmp_path / "runs.csv")
-    assert [astuple(run)[:-1] for run in back] == [astuple(run)[:-1] for run in runs]
+    for read, written in zip(back, runs, strict=True):
+        assert astuple(replace(read, load_arrays=dict)) == astuple(replace(written, load_arrays=dict))
     assert [list(run.load_arrays()) for run in back] == [["used"], []]
 
 

@@ -244,6 +244,8 @@ def all_groups(results: Results) -> Table:
         if any(cell.text for cell in cells) and first.params.get("env.fold", "0") == "0":
             if first.source == "custom":
                 label += f", data {first.digest[:6]}"
+            elif first.params["env"] == "choices":
+                label += f", {first.params['env.data']}"
             if "env.fold" in first.params:
                 part = f"1 of {first.params['env.folds']} folds"
                 cells = [replace(cell, marks=[*cell.marks, part]) if cell.text else cell for cell in cells]

@@ -89,11 +89,12 @@ class Ladder:
             ("trained", subjects.trained),
         ):
             for number in range(len(networks)):
+                # The widest comes first, so that no thread is left to finish it alone.
+                if options.conditional and (rung == "trained" or (rung == "untrained" and number < 2)):
+                    found.append(Source(rung, number, conditional=True))
                 found.append(Source(rung, number))
                 if options.readout_noise and not (rung == "untrained" and subjects.starts):
                     found.append(Source(rung, number, noisy=True))
-                if options.conditional and (rung == "trained" or (rung == "untrained" and number < 2)):
-                    found.append(Source(rung, number, conditional=True))
         further = [Source(rung, number) for rung, each in subjects.further.items() for number in range(len(each))]
         return [*found, *further]
 

@@ -150,8 +150,11 @@ def _audit_steps(engine: Audit, analysis: Analysis) -> dict[str, Stage]:
         engine.ladder.read(source, engine.targets_for(source))
         return Findings({})
 
+    def step_name(source: Source) -> str:
+        return f"probes-{source.name}-{source.number}" + ("-conditional" if source.conditional else "")
+
     sources = engine.ladder.sources if engine.plan.targets else []
-    found: dict[str, Stage] = {f"probes-{source.name}-{source.number}": partial(fit, source) for source in sources}
+    found: dict[str, Stage] = {step_name(source): partial(fit, source) for source in sources}
     return found | {_audit_name(analysis): partial(_audit_step, engine.report)}
 
 

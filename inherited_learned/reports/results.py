@@ -66,11 +66,21 @@ class Result:
         return [mark for mark in marks if mark]
 
 
+def unconverged_probes(metric_names: Iterable[str]) -> set[str]:
+    """The probes that are flagged among these names. A probe's name begins those of its metrics."""
+    return {name.removeprefix("unconverged/") for name in metric_names if name.startswith("unconverged/")}
+
+
+def convergence_marks(metrics: Iterable[str], unconverged: set[str]) -> list[str]:
+    """One mark if any of the metrics comes from an `unconverged` probe, and otherwise none."""
+    flagged = any(f"{metric}/".startswith(f"{probe}/") for metric in metrics for probe in unconverged)
+    return ["probe not converged"] if flagged else []
+
+
 def marks_of(runs: Sequence[Result], metrics: Iterable[str]) -> list[str]:
     """What a reader must be told of these metrics of these runs."""
-    flags = [name.removeprefix("unconverged/") for run in runs for name in run.metrics if name.startswith("unconv")]
-    unconverged = any(f"{metric}/".startswith(f"{flag}/") for metric in metrics for flag in flags)
-    return runs[0].marks + (["probe not converged"] if unconverged else [])
+    unconverged = unconverged_probes(name for run in runs for name in run.metrics)
+    return runs[0].marks + convergence_marks(metrics, unconverged)
 
 
 @dataclass(frozen=True)

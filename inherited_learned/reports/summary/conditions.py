@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean
 
 from inherited_learned.errors import counted
-from inherited_learned.reports.results import SOURCES
+from inherited_learned.reports.results import SOURCES, convergence_marks, unconverged_probes
 from inherited_learned.reports.summary.keys import FOLD, Settings, is_provenance, place_of, text_of, token, varied_keys
 from inherited_learned.reports.summary.records import Audited, RunRecord
 
@@ -110,12 +110,11 @@ class Condition:
 
     def marks_of(self, metric: str) -> list[str]:
         """What is to be said of this metric alone."""
-        return ["probe not converged"] if any(f"{metric}/".startswith(f"{name}/") for name in self._unconverged) else []
+        return convergence_marks([metric], self._unconverged)
 
     @cached_property
     def _unconverged(self) -> set[str]:
-        names = (name for run in self.used for name in run.metrics)
-        return {name.removeprefix("unconverged/") for name in names if name.startswith("unconverged/")}
+        return unconverged_probes(name for run in self.used for name in run.metrics)
 
 
 @dataclass(frozen=True, eq=False)

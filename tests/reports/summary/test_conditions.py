@@ -107,3 +107,11 @@ def test_selecting_runs_and_metrics():
 def test_different_names_get_different_files_even_where_case_is_ignored():
     words = [file_word(name).lower() for name in ("a/b", "a_b", "a-b", "a b", "A/b", "../a", "é", "è")]
     assert len(set(words)) == len(words) and "/" not in "".join(words)
+
+
+def test_a_probe_that_did_not_converge_in_one_seed_marks_its_own_metrics_alone():
+    (condition,) = sweep_of([run(0), run(1, metrics={"unconverged/probe/node/trained": 1})]).conditions
+    for metric in ("probe/node/trained", "probe/node/trained/bits"):
+        assert condition.marks_of(metric) == ["probe not converged"]
+    for metric in ("probe/node/trained_noisy", "probe/node/untrained", SCORE):
+        assert condition.marks_of(metric) == []

@@ -20,7 +20,7 @@ from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.geometry import mantel, mean_by
 from inherited_learned.analysis.softmax import fit_softmax
 from inherited_learned.analysis.subspaces import affine
-from inherited_learned.models.policies import build_policy
+from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.tasks import TaskBuilder
@@ -93,7 +93,7 @@ def mantel_test(neural: np.ndarray, model: np.ndarray) -> str:
 
 def main(overrides: list[str]) -> None:
     task = TaskBuilder().build(compose(["env=tree", *overrides])[0].settings)
-    model = build_policy("gru", task.encoding.shape[1], task.maze.actions, seed=0, hidden_size=128, dropout=0)
+    model = build_model("gru", task.encoding.shape[1], task.maze.actions, seed=0, hidden_size=128, dropout=0)
     parts = [part.chunked(200) for part in (task.train, task.validation)]
     states, nodes, *test = (each for part in parts for each in (replay(model, part).states, part.labels["node"]))
     print(probe(states, nodes, *test), flush=True)

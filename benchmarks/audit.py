@@ -16,7 +16,7 @@ from scipy.signal import lfilter
 from torch import Tensor, nn
 
 import inherited_learned as il
-from inherited_learned.models.policies import build_policy
+from inherited_learned.models.policies import build_model
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.settings import section
 from inherited_learned.runs.config.tasks import TaskBuilder
@@ -59,7 +59,7 @@ def training_seconds(overrides: list[str]) -> tuple[float, str]:
     settings = compose(["env=tree", *overrides])[0].settings
     task, defaults = TaskBuilder().build(settings), TrainSettings()
     targets = soft_targets(task.train, settings["target"], (task.maze.nodes, task.maze.actions))
-    model = build_policy("gru", task.encoding.shape[1], task.maze.actions, seed=0, **section(settings, "architecture"))
+    model = build_model("gru", task.encoding.shape[1], task.maze.actions, seed=0, **section(settings, "architecture"))
     epochs = train(model, make_optimizer(model), task.train, targets, task.validation, defaults, seed=0)
     next(epochs)
     count = 2 * defaults.validate_every

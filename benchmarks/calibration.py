@@ -20,6 +20,7 @@ import inherited_learned as il
 from benchmarks.planted import CREDIT, VERDICT_ONLY
 from benchmarks.scenarios import BANDS, Scenario, Simulation, simulate
 from inherited_learned.analysis.baselines import marginal
+from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.report.records import SMALLEST_EFFECT
 from inherited_learned.training.loop import one_thread
@@ -73,9 +74,11 @@ def power(outcomes: Sequence[Outcome]) -> tuple[int, int]:
 
 
 def _beside_scikit_learn(simulation: Simulation, report: il.Report) -> dict[str, tuple[float, float]]:
-    plan, rungs = Plan.of(simulation.episodes, VERDICT_ONLY), report.findings["y"].rungs
+    plan, rungs = Plan.of(simulation.episodes, Options.of(VERDICT_ONLY)), report.findings["y"].rungs
     networks = {"trained": simulation.trained, "untrained": simulation.twins[0]}
-    features = {rung: made() for rung, made in plan.baselines.items()}
+    features = {
+        rung: each.networks[0].states(plan.episodes) for rung, each in plan.features.items() if rung != "chance"
+    }
     features |= {rung: states.reshape(-1, states.shape[2]) for rung, states in networks.items()}
     return {rung: (rungs[rung].each[0], _stock_score(rows, plan)) for rung, rows in features.items()}
 

@@ -7,7 +7,6 @@ twins, so tries share twins. It prints the tables of docs/statistics.md, and exi
 import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -15,12 +14,17 @@ from scipy.stats import binomtest
 from torch import nn
 
 import inherited_learned as il
+from inherited_learned.auditing.baselines.baseline import Cohort
+from inherited_learned.auditing.cache import Cache
+from inherited_learned.auditing.measures.compare import Measurement, compare
+from inherited_learned.auditing.measures.grounds import Grounds
+from inherited_learned.auditing.measures.measure import Traced
+from inherited_learned.auditing.measures.statistics.measuring import StatisticMeasure
 from inherited_learned.auditing.options import Options
-from inherited_learned.auditing.splits import Split
-from inherited_learned.auditing.statistics.compare import compare_statistics
-from inherited_learned.auditing.statistics.measure import Measurements, measure_statistics
+from inherited_learned.auditing.splits.split import Split
 from inherited_learned.envs.arena import HALF_SIDE, ArenaTask, cell_codes, square_of
 from inherited_learned.models.banino import BaninoNetwork
+from inherited_learned.networks.network import Recorded
 from inherited_learned.training.loop import one_thread
 
 NETWORKS, TWINS, UNITS, EPISODES, STEPS, TILES = 10, 8, 12, 48, 20, 8
@@ -60,18 +64,39 @@ def untrained(kind: int) -> nn.RNNBase:
     return network
 
 
-def tries(statistics: Mapping[str, il.Statistic], measured: Sequence[Measurements]) -> Iterator[tuple[str, str]]:
+class Untrained(Recorded):
+    """A network's states, with the module for the statistics that run it."""
+
+    def __init__(self, states: np.ndarray, model: nn.Module) -> None:
+        super().__init__("the network", lambda: states)
+        self._model = model
+
+    def call(self) -> tuple[nn.Module]:
+        return (self._model,)
+
+
+def measure_all(
+    statistics: Mapping[str, il.Statistic], network: Untrained, number: int, episodes: il.Episodes, split: Split
+) -> dict[str, Measurement]:
+    """Only network 0 is shuffled."""
+    traced = Traced("untrained", number, episodes, Cohort([network] * (number + 1)), Cache(), lambda: split)
+    return {name: StatisticMeasure(each, None, 0, "untrained").read(traced) for name, each in statistics.items()}
+
+
+def tries(
+    statistics: Mapping[str, il.Statistic], measured: Sequence[Mapping[str, Measurement]], split: Split
+) -> Iterator[tuple[str, str]]:
     """Each statistic's name with a verdict, a `strict` one in which any effect matters, or that of its shuffle."""
-    strict = {name: replace(each, smallest_effect=0) for name, each in statistics.items()}
     for index, own in enumerate(measured):
         twins = [measured[(index + 1 + other) % len(measured)] for other in range(TWINS)]
-        for name, found in compare_statistics(statistics, [own], [], twins, ALPHA / 2).items():
+        for name, statistic in statistics.items():
+            networks = {"trained": [own[name]], "untrained": [each[name] for each in twins]}
+            found = compare(name, networks, statistic.smallest_effect, Grounds(), split, ALPHA / 2)
             yield name, found.verdict
             if found.shuffle:
                 yield name, "shuffled"
                 yield name, f"shuffle {found.shuffle.verdict}"
-        for name, found in compare_statistics(strict, [own], [], twins, ALPHA / 2).items():
-            yield name, f"strict {found.verdict}"
+            yield name, f"strict {compare(name, networks, 0, Grounds(), split, ALPHA / 2).verdict}"
 
 
 def small_networks(data_set: int) -> Iterator[tuple[str, str]]:
@@ -81,10 +106,9 @@ def small_networks(data_set: int) -> Iterator[tuple[str, str]]:
     inputs, split = torch.from_numpy(episodes.observations).view(EPISODES, STEPS, -1), Split.of(episodes, Options())
     for number in range(NETWORKS):
         model = untrained(data_set % 3)
-        states, network = model(inputs)[0].flatten(0, 1).numpy(), il.statistics.Network(model)
-        found = measure_statistics(STATISTICS, states, episodes, split, None, 0, network=network, shuffled=not number)
-        measured.append(found)
-    return tries(STATISTICS, measured)
+        network = Untrained(model(inputs)[0].flatten(0, 1).numpy(), model)
+        measured.append(measure_all(STATISTICS, network, number, episodes, split))
+    return tries(STATISTICS, measured, split)
 
 
 @torch.no_grad()
@@ -97,10 +121,10 @@ def arena_on_tiles() -> Iterator[tuple[str, str]]:
     for number in range(NETWORKS):
         model = BaninoNetwork(task.features, units=256)
         states = model.linear(model.states(torch.from_numpy(task.inputs(task.paths)), first)).flatten(0, 1).numpy()
-        measured.append(measure_statistics(statistics, states, task.episodes, split, None, 0, shuffled=not number))
-    shares = [each.value for found in measured for each in found.values()]
+        measured.append(measure_all(statistics, Untrained(states, model), number, task.episodes, split))
+    shares = [each.reading.value for found in measured for each in found.values()]
     print(f"On tiles, {np.mean(shares):.1%} of the arena's untrained units are grid-like (SD {np.std(shares):.1%}).")
-    return tries(statistics, measured)
+    return tries(statistics, measured, split)
 
 
 def main() -> None:

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 
 import inherited_learned as il
 from benchmarks import flip_flop
-from inherited_learned.analysis.fixed_points import Map, descend
-from inherited_learned.auditing.copying import copy_of
+from inherited_learned.analysis.descent import Map, descend
+from inherited_learned.networks.torch.copying import copy_of
 from inherited_learned.training.loop import one_thread
 
 STARTS, NOISE, LEAST_Q, MOST_ITERATIONS, SAME = 1024, 0.5, 1e-12, 5000, 1e-3

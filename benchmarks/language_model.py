@@ -4,6 +4,7 @@ The text is this project's manual, cut into episodes of 50 tokens, and a rule gi
 episode's first token. The model is downloaded on first use. Arguments are numbers of tokens (2000 and 20000).
 """
 
+import argparse
 import resource
 import sys
 import time
@@ -25,13 +26,13 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import inherited_learned as il
 from inherited_learned.auditing.options import Options
-from inherited_learned.auditing.splits import Split
+from inherited_learned.auditing.splits.split import Split
 from inherited_learned.training.loop import one_thread
 
 NAME, LENGTH = "distilbert/distilgpt2", 50
 LAYERS = ["transformer.drop", *(f"transformer.h.{depth}" for depth in range(6))]
 CLASS, NUMBER = "previous token began a word", "letters in the token"
-MOST_GB, MOST_SHORTFALL = 4.0, 0.05
+MOST_GB, MOST_SHORTFALL = 2.0, 0.05
 
 
 def manual(tokens: int) -> il.Episodes:
@@ -44,11 +45,11 @@ def manual(tokens: int) -> il.Episodes:
     return il.Episodes.from_tokens(ids, labels={CLASS: previous, NUMBER: letters})
 
 
-def audited(tokens: int) -> tuple[pd.DataFrame, float, float]:
+def audited(tokens: int, twins: int) -> tuple[pd.DataFrame, float, float]:
     """The table of results, the seconds of processor time, and the peak memory of the whole process in GB."""
     model, episodes = AutoModelForCausalLM.from_pretrained(NAME), manual(tokens)
     started = time.process_time()
-    grid = il.audit_many(model, episodes, layers=LAYERS, twins=3, threads=1, kinds={NUMBER: "number"})
+    grid = il.audit_many(model, episodes, layers=LAYERS, twins=twins, threads=1, kinds={NUMBER: "number"})
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return grid.to_frame(), time.process_time() - started, peak / 1e9
 
@@ -105,17 +106,25 @@ def compared(tokens: int, results: pd.DataFrame) -> pd.DataFrame:
     return table.assign(difference=table["audit"] - table["scikit-learn"]).sort_values("label", kind="stable")
 
 
-def main(sizes: list[int]) -> None:
-    missed = False
-    for tokens in sizes:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tokens", type=int, nargs="*", default=[2000, 20_000])
+    parser.add_argument("--twins", type=int, default=3)
+    parser.add_argument("--alone", action="store_true", help="skip the comparison with scikit-learn")
+    given, missed = parser.parse_args(), False
+    for tokens in given.tokens:
         with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as fresh:  # so that the peak is the audit's own
-            results, seconds, gb = fresh.submit(audited, tokens).result()
+            results, seconds, gb = fresh.submit(audited, tokens, given.twins).result()
         print(results[["layer", "label", "verdict", "untrained", "trained"]].round(3).to_string(index=False))
-        print(f"{tokens:,} tokens, {len(LAYERS)} layers, 3 twins: {seconds:.0f} s in {gb:.2f} GB", flush=True)
+        size = f"{tokens:,} tokens, {len(LAYERS)} layers, {given.twins} twins"
+        print(f"{size}: {seconds:.0f} s in {gb:.2f} GB", flush=True)
+        missed |= gb > MOST_GB
+        if given.alone:
+            continue
         table = compared(tokens, results)
         print(table.round(3).to_string(index=False))
         print(f"The audit less scikit-learn: {table.difference.min():+.3f} to {table.difference.max():+.3f}")
-        missed |= gb > MOST_GB or table.difference.min() < -MOST_SHORTFALL
+        missed |= table.difference.min() < -MOST_SHORTFALL
     if missed:
         raise SystemExit("The audit missed a target.")
 
@@ -123,4 +132,4 @@ def main(sizes: list[int]) -> None:
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", category=FutureWarning, module="sklearn")
     with one_thread():
-        main([int(each) for each in sys.argv[1:]] or [2000, 20_000])
+        main()

@@ -12,7 +12,7 @@ from torch import nn
 
 import inherited_learned as il
 from benchmarks.planted import VERDICT_ONLY, autocorrelated, built
-from inherited_learned.auditing.calibrated import MOST_ROWS, UNITS
+from inherited_learned.auditing.measures.decoding.calibrated import MOST_ROWS, UNITS
 
 BANDS = ((0.5, 2), (2, 10), (10, 50), (50, 200))  # of rows for each unit
 FEWEST_ROWS, FEWEST_EPISODES = 32, 20

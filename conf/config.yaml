@@ -33,6 +33,7 @@ train:               # the paper's Table 10: Adam, with cosine annealing
 
 analysis:
   seed: 0                      # samples, noise, permutations, random lesions and rollouts
+  noise: true                  # false analyses a noisy network without its own noise
   paper_probe_steps: 5000      # the paper probe's training sample
   paper_probe_c: 1.0           # and its inverse penalty
   penalty_path: [0.01, 0.1, 1.0, 10.0]  # values of C for the depth-regressed probe
@@ -59,3 +60,4 @@ dry_run: false
 tracking:
   experiment: null   # in MLflow; MLFLOW_EXPERIMENT_NAME, or else inherited-learned, if not set
   tags: {}           # as in tracking.tags.project=pilot
+  participant_data: null  # true lets their trials go to a store outside the output folder; false takes them out again

@@ -1,19 +1,16 @@
-"""Train a continuous-time RNN on NeuroGym's delayed match to sample, and audit it. Needs `pip install neurogym`.
+"""Train a continuous-time RNN on NeuroGym's delayed match to sample, and audit it. Needs the extra `neurogym`.
 
 python examples/neurogym_rnn.py [audit.html]
 """
 
 import sys
 
-import matplotlib
 import numpy as np
 import torch
-from neurogym.envs.delaymatchsample import DelayMatchSample
+from neurogym.envs.native.delaymatchsample import DelayMatchSample
 from torch import Tensor, nn
 
 import inherited_learned as il
-
-matplotlib.rcdefaults()  # importing NeuroGym asks for a font that many machines lack
 
 
 class CTRNN(nn.Module):

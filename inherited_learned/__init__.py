@@ -5,25 +5,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inherited_learned import statistics
-    from inherited_learned.auditing.dynamics.search import fixed_points
-    from inherited_learned.auditing.gym_returns import gym_returns
+    from inherited_learned.auditing.audit import audit
+    from inherited_learned.auditing.baselines.baseline import Baseline
+    from inherited_learned.auditing.contrast import Reading
     from inherited_learned.auditing.many import audit_many
-    from inherited_learned.auditing.networks import audit
+    from inherited_learned.auditing.measures.measure import Measure
+    from inherited_learned.auditing.measures.statistics.statistic import Statistic
+    from inherited_learned.auditing.parts import states, twins
+    from inherited_learned.auditing.report.grid import ReportGrid
     from inherited_learned.auditing.report.report import Report
     from inherited_learned.auditing.states import audit_states
-    from inherited_learned.auditing.statistics.statistic import Statistic
     from inherited_learned.data.episodes import Episodes
     from inherited_learned.data.trials import read_episodes
-    from inherited_learned.envs.gym_episodes import collect_episodes
+    from inherited_learned.dynamics.search import fixed_points
     from inherited_learned.errors import InputError
-    from inherited_learned.runs.frames import load_results, sweep
+    from inherited_learned.networks.torch.gym_recording import collect_episodes
+    from inherited_learned.networks.torch.gym_returns import gym_returns
+    from inherited_learned.runs.frames import sweep
     from inherited_learned.runs.load import load_run
+    from inherited_learned.runs.results import load_results
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
+    "Baseline",
     "Episodes",
     "InputError",
+    "Measure",
+    "Reading",
     "Report",
+    "ReportGrid",
     "Statistic",
     "audit",
     "audit_many",
@@ -34,26 +44,34 @@ __all__ = [
     "load_results",
     "load_run",
     "read_episodes",
+    "states",
     "statistics",
     "sweep",
+    "twins",
 ]
 
 # Imported on first use, so that `import inherited_learned` loads no heavy library.
 _HOMES = {
+    "Baseline": "auditing.baselines.baseline",
     "Episodes": "data.episodes",
     "InputError": "errors",
+    "Measure": "auditing.measures.measure",
+    "Reading": "auditing.contrast",
     "Report": "auditing.report.report",
-    "Statistic": "auditing.statistics.statistic",
-    "audit": "auditing.networks",
+    "ReportGrid": "auditing.report.grid",
+    "Statistic": "auditing.measures.statistics.statistic",
+    "audit": "auditing.audit",
     "audit_many": "auditing.many",
     "audit_states": "auditing.states",
-    "collect_episodes": "envs.gym_episodes",
-    "gym_returns": "auditing.gym_returns",
-    "fixed_points": "auditing.dynamics.search",
-    "load_results": "runs.frames",
+    "collect_episodes": "networks.torch.gym_recording",
+    "fixed_points": "dynamics.search",
+    "gym_returns": "networks.torch.gym_returns",
+    "load_results": "runs.results",
     "load_run": "runs.load",
     "read_episodes": "data.trials",
+    "states": "auditing.parts",
     "sweep": "runs.frames",
+    "twins": "auditing.parts",
 }
 
 

@@ -17,6 +17,10 @@ class InputError(ValueError):
     """
 
 
+class NothingToAudit(InputError):
+    """A run's episodes have no label that an audit could test. Its other analyses stand without one."""
+
+
 class UserCodeError(Exception):
     """A user's own component raised. The message names its YAML file, and holds their part of the traceback."""
 

@@ -1,6 +1,7 @@
 """The cores and memory that this process may use, within its CPU affinity and its container's limits."""
 
 import ctypes
+import gc
 import platform
 from pathlib import Path
 
@@ -34,3 +35,10 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting, value in ((_M_TRIM_THRESHOLD, 2**28), (_M_MMAP_THRESHOLD, 2**25), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(setting, value)
+
+
+def release_freed_memory() -> None:
+    """Collect what only refers to itself, as a module with hooks does, and hand the gaps in the heap back."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -16,18 +16,18 @@ import numpy as np
 from inherited_learned.analysis import gridness as grids
 from inherited_learned.analysis import population, tuning
 from inherited_learned.analysis.fixed_points import MARGIN
-from inherited_learned.auditing.dynamics.records import INCOMPLETE, FixedPoints
-from inherited_learned.auditing.dynamics.search import (
+from inherited_learned.auditing.measures.statistics import labels, shuffles
+from inherited_learned.auditing.measures.statistics.statistic import UNMASKED_CLOCK, Network, Statistic
+from inherited_learned.components.options import Fraction, FromZero, Positive, number, options_of, validated, whole
+from inherited_learned.data.episodes import Episodes
+from inherited_learned.dynamics.records import INCOMPLETE, FixedPoints
+from inherited_learned.dynamics.search import (
     MOST_STARTS,
     UNSEEN_ZERO,
     constant_input,
     fixed_points,
     lacks_zero,
 )
-from inherited_learned.auditing.statistics import labels, shuffles
-from inherited_learned.auditing.statistics.statistic import UNMASKED_CLOCK, Network, Statistic
-from inherited_learned.components.options import Fraction, FromZero, Positive, number, options_of, validated, whole
-from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs.arena import HALF_SIDE
 from inherited_learned.errors import InputError
 

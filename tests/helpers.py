@@ -3,8 +3,10 @@
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +14,16 @@ import psutil
 import requests
 
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.reports.results import Result
+from inherited_learned.reports.records import RunRecord
+from inherited_learned.reports.table import records_in
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.tasks import TaskBuilder
 from inherited_learned.runs.launch.plan import plan
 from inherited_learned.runs.launch.resources import Threads
+from inherited_learned.runs.records import records_of
+from inherited_learned.runs.results import results_table
 from inherited_learned.runs.storage.folder import State, run_folders
+from inherited_learned.runs.tracking.shared import fetch_shared
 from inherited_learned.runs.tracking.store import EXPERIMENT, tracking_uri
 
 ROOT = Path(__file__).parents[1]
@@ -44,9 +50,27 @@ def result(seed, ll, changes=None, architecture="gru", metrics=None, **facts):
     """A made-up finished run."""
     changes = changes or {}
     params = {"env": "tree", "encoding": "structural", "architecture": architecture, "seed": seed, "train.epochs": 200}
-    params = {key: str(value) for key, value in (params | changes).items()}
-    facts = {"source": "real", "digest": "d", "analysis": "a", "versions": (1, 1)} | facts
-    return Result("run", params, {"val/ll_bits": ll} | (metrics or {}), changes=changes, **facts)
+    source, versions = facts.pop("source", "real"), facts.pop("versions", (1, 1))
+    settings = params | changes | {"data.source": source, "data.digest": facts.pop("digest", "d")}
+    settings |= dict(zip(("training.version", "analysis.version"), versions, strict=True))
+    measured = {"val/ll_bits": ll} | (metrics or {})
+    return RunRecord("run", None, "done", "", settings, changes, measured, **{"analysis": "a"} | facts)
+
+
+def with_settings(run, settings):
+    return replace(run, settings=run.settings | settings)
+
+
+def finished_in(out):
+    """The finished runs in an output folder, as the tables get them."""
+    with results_table(out) as table:
+        return [run for run in records_in(table) if run.is_done]
+
+
+def published_from(out):
+    """The runs in the folder's MLflow store, as a colleague gets them with shared=true."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return records_of(fetch_shared(out, (), Path(scratch)))
 
 
 class Quiet:

@@ -4,4 +4,4 @@ hidden_size: 128
 dropout: 0.1
 tau: 5.0             # the time constant, in steps
 nonlinearity: tanh   # or relu
-noise: 0.0           # inside the recurrence, in training only
+noise: 0.0           # inside the recurrence, in training and in the audit

@@ -4,7 +4,6 @@ A state's *speed* is ‖F(h) − h‖, and it counts as fixed if that is below a
 `scale`, the size of the region that the network visits.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,18 +14,16 @@ from scipy.spatial.distance import cdist, pdist
 from torch import Tensor
 
 from inherited_learned.analysis.basins import new_places, run_on, unseen_basins
-
-Map = Callable[[Tensor], Tensor]
+from inherited_learned.analysis.descent import FINAL_DAMPING, Map, batches, descend, jacobians
+from inherited_learned.analysis.lifetimes import lifetime
 
 _SAME = 1e-3  # points that are closer are one
 _STRIDE = 0.05  # how far a line must go on from a point
 _SHORTEST, _STRICT = 0.5, 1e-6  # a line that is shorter than the first must meet the second as its tolerance
+_AS_PROMISED = 0.9  # of its time constant, for which a line must hold
 _RUNAWAY, _FAR = 1e3, 2.0  # times the radius of the visited and the settled states
 _FURTHER_ROUNDS = 4
 _RUN_ON = 16  # states for each start, since running on costs far less than solving
-_MOST_ITERATIONS, _MOST_TRIES, _CORRECTIONS = 100, 6, 3
-_FIRST_DAMPING, _FINAL_DAMPING, _LEAST_DAMPING, _STALLED = 1e-2, 1e-12, 1e-14, 0.999
-_ROWS_AT_ONCE, _ENTRIES_AT_ONCE = 1024, 2**23
 _NEIGHBOURS = 6  # of a piece of line, to which it may be joined
 MARGIN = 1e-6  # an eigenvalue whose modulus is this close to 1 neither grows nor decays
 
@@ -39,18 +36,15 @@ class Line(NamedTuple):
         eigenvalues: `(sample, units)`, the largest in modulus first.
         dimension: 1 for a line or a ring.
         unstable: how many directions lead away from it; 0 for a line attractor.
+        time_constant: in steps, how slowly the state drifts along it; infinite if it is exact. That of a line
+            attractor is checked by running the map: for so long, the line keeps about 1/e of its length, or more.
     """
 
     points: np.ndarray
     eigenvalues: np.ndarray
     dimension: int
     unstable: int
-
-    @property
-    def time_constant(self) -> float:
-        """In steps: how slowly the state drifts along the line, as the median over its points. Infinite if exact."""
-        rates = np.abs(np.log(np.abs(self.eigenvalues).clip(min=MARGIN))).min(axis=1)
-        return 1 / rate if (rate := float(np.median(rates))) > MARGIN else np.inf
+    time_constant: float
 
 
 class Found(NamedTuple):
@@ -60,31 +54,6 @@ class Found(NamedTuple):
     eigenvalues: np.ndarray
     lines: tuple[Line, ...]
     incomplete: bool = False
-
-
-def jacobians(step: Map, states: Tensor) -> Tensor:
-    """(rows, units, units): ∂Fᵢ/∂hⱼ, by plain backward passes, which every differentiable layer supports.
-
-    Few states are repeated, so that one pass gives several rows of each Jacobian.
-    """
-    count, units = states.shape
-    copies = min(max(_ROWS_AT_ONCE // count, 1), units)
-    with torch.enable_grad():
-        repeated = states.detach().repeat(copies, 1).requires_grad_()
-        after, rows = step(repeated), []
-        for chosen in torch.eye(units + -units % copies, units, dtype=states.dtype).split(copies):
-            (gradient,) = torch.autograd.grad(after, repeated, chosen.repeat_interleave(count, 0), retain_graph=True)
-            rows.append(gradient.unflatten(0, (copies, count)))
-    return torch.cat(rows)[:units].transpose(0, 1)
-
-
-@torch.no_grad()
-def descend(
-    step: Map, starts: Tensor, tolerance: float, limit: float = np.inf, damping: float = _FIRST_DAMPING
-) -> tuple[Tensor, Tensor]:
-    """Where Levenberg–Marquardt steps on F(h) − h end, and the speeds there. `limit` bounds a step's length."""
-    ends = [_descend(step, part, tolerance, limit, damping) for part in _batches(starts)]
-    return torch.cat([states for states, _ in ends]), torch.cat([speeds for _, speeds in ends])
 
 
 @torch.no_grad()
@@ -119,7 +88,7 @@ def find_fixed_points(
     ends, at_rest = run_on(step, visited[sample], _SAME * scale)
     ends, episodes = ends[at_rest], episodes[sample][at_rest.numpy()]
     points = search.distinct(torch.cat([points, search.solved(new_places(ends, points, _STRIDE * scale, starts))]))
-    found = search.without_stubs(search.sorted_out(points))
+    found = search.verified(search.sorted_out(points))
     stable = found.points[are_stable(found.eigenvalues)]
     unseen = unseen_basins(stable, ends.double().numpy(), episodes, _STRIDE * scale)
     return found._replace(incomplete=unseen >= 1 or len(stable) > starts)
@@ -159,7 +128,7 @@ class _Search:
     def sorted_out(self, points: Tensor) -> Found:
         """Isolated points are solved to full precision, since a slow one is found anywhere in a wide region."""
         dimension, flat = self._dimensions(points)
-        exact = descend(self.step, points[dimension == 0], self.rounding, self.radius, _FINAL_DAMPING)[0]
+        exact = descend(self.step, points[dimension == 0], self.rounding, self.radius, FINAL_DAMPING)[0]
         again, flat_again = self._dimensions(exact := self.distinct(exact))
         points = torch.cat([points[dimension > 0], exact])
         dimension, flat = torch.cat([dimension[dimension > 0], again]), torch.cat([flat[dimension > 0], flat_again])
@@ -167,7 +136,7 @@ class _Search:
         real = ~flat | ((points - self.centre).norm(dim=1) < _FAR * self.radius)
         points, dimensions = points[real], dimension[real].numpy()
         values = np.zeros((0, points.shape[1]), dtype=complex)
-        for part in _batches(points) if len(points) else ():
+        for part in batches(points) if len(points) else ():
             values = np.concatenate([values, torch.linalg.eigvals(jacobians(self.step, part)).numpy()])
         values = np.take_along_axis(values, np.argsort(-np.abs(values), axis=1, kind="stable"), axis=1)
         along = np.argsort(np.argsort(np.abs(values - 1), axis=1), axis=1) < dimensions[:, None]
@@ -176,28 +145,45 @@ class _Search:
         for size, away in sorted({*zip(dimensions.tolist(), unstable.tolist(), strict=True)}):
             if size:
                 alike = np.flatnonzero((dimensions == size) & (unstable == away))
-                lines += [Line(states[alike[on]], values[alike[on]], size, away) for on in self._pieces(points[alike])]
+                for piece in (alike[on] for on in self._pieces(points[alike])):
+                    lines.append(Line(states[piece], values[piece], size, away, _slowest_time(values[piece])))
         alone = np.flatnonzero(dimensions == 0)
         alone = alone[np.lexsort((*states[alone].round(6).T[::-1], unstable[alone]))]
         return Found(states[alone], values[alone], tuple(lines))
 
-    def without_stubs(self, found: Found) -> Found:
-        """At a loose tolerance, the states around any slow point pass for a short line. Those are solved again."""
+    def verified(self, found: Found) -> Found:
+        """At a loose tolerance, slow states pass for a line. Those that are short, or do not hold, are solved again."""
         strict = replace(self, tolerance=max(_STRICT * self.scale, self.rounding))
-        short = [pdist(line.points).max(initial=0) < _SHORTEST * self.scale for line in found.lines]
-        if strict.tolerance >= self.tolerance or not any(short):
-            return found
-        stubs = [line.points for line, is_short in zip(found.lines, short, strict=True) if is_short]
-        lines = [line for line, is_short in zip(found.lines, short, strict=True) if not is_short]
-        again = strict.sorted_out(torch.from_numpy(np.concatenate([found.points, *stubs])).to(self.centre))
-        return again._replace(lines=(*lines, *again.lines))
+        if strict.tolerance >= self.tolerance:
+            return found._replace(lines=tuple(map(self._timed, found.lines)))
+        # A plain decay is a line from this time constant on, since its slow part is then long enough.
+        briefest = _SHORTEST * self.scale / (2 * self.tolerance)
+        lines, failed = [], []
+        for line in found.lines:
+            timed = self._timed(line) if pdist(line.points).max(initial=0) >= _SHORTEST * self.scale else None
+            if timed is None or timed.time_constant < min(briefest, line.time_constant):
+                failed.append(line.points)
+            else:
+                lines.append(timed)
+        if not failed:
+            return found._replace(lines=tuple(lines))
+        again = strict.sorted_out(torch.from_numpy(np.concatenate([found.points, *failed])).to(self.centre))
+        return again._replace(lines=(*lines, *map(self._timed, again.lines)))
+
+    def _timed(self, line: Line) -> Line:
+        """With the time for which it holds when it is run, if its eigenvalues promise more. They see one step ahead."""
+        if line.unstable:
+            return line
+        promised = min(line.time_constant, 1 / MARGIN)
+        held = lifetime(self.step, torch.from_numpy(line.points).to(self.centre), promised, self.rounding)
+        return line._replace(time_constant=held) if held < _AS_PROMISED * promised else line
 
     def _dimensions(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """How many directions lead from each point to further fixed points, and whether any seemed to."""
         if not len(points):
             return torch.zeros(0, dtype=torch.int64), torch.zeros(0, dtype=torch.bool)
         stride, counts, goes_on = _STRIDE * self.scale, [], []
-        for part in _batches(points):
+        for part in batches(points):
             _, sizes, axes = torch.linalg.svd(jacobians(self.step, part) - torch.eye(part.shape[1]))
             slow = sizes * stride < 2 * self.tolerance
             # The length of a line is measured later. Any further direction must be slow enough to have that length.
@@ -237,43 +223,11 @@ class _Search:
             joined[one, other] = True
 
 
+def _slowest_time(eigenvalues: np.ndarray) -> float:
+    """1 / |ln|λ|| of each point's slowest direction, as the median over the points."""
+    rates = np.abs(np.log(np.abs(eigenvalues).clip(min=MARGIN))).min(axis=1)
+    return 1 / rate if (rate := float(np.median(rates))) > MARGIN else np.inf
+
+
 def _scattered(states: Tensor, distance: float, rng: np.random.Generator) -> Tensor:
     return states + torch.from_numpy(rng.normal(0, distance / states.shape[1] ** 0.5, states.shape)).to(states)
-
-
-def _batches(states: Tensor) -> tuple[Tensor, ...]:
-    return states.split(max(_ENTRIES_AT_ONCE // states.shape[1] ** 2, 1))
-
-
-def _descend(step: Map, starts: Tensor, tolerance: float, limit: float, first_damping: float) -> tuple[Tensor, Tensor]:
-    if not len(starts):
-        return starts, starts[:, 0]
-    states, residuals = starts.clone(), step(starts) - starts
-    speeds, identity = residuals.norm(dim=1), torch.eye(starts.shape[1], dtype=torch.float64)
-    damping, active = torch.full((len(starts),), first_damping, dtype=torch.float64), speeds >= tolerance
-    for _ in range(_MOST_ITERATIONS):
-        if not len(rows := active.nonzero()[:, 0]):
-            break
-        slopes = jacobians(step, states[rows]) - identity
-        normal, before, left = slopes.mT @ slopes, speeds[rows], torch.arange(len(rows))
-        free = damping[rows] > _LEAST_DAMPING  # so that a slow direction is still waiting for its turn
-        for attempt in range(_MOST_TRIES):
-            now = rows[left]
-            factor = torch.linalg.cholesky_ex(normal[left] + damping[now, None, None] * identity).L
-            trial, residual, gradients = states[now], residuals[now], slopes[left].mT
-            # Further steps with the same factor cost little, and bend the path along a curved valley.
-            for _ in range(_CORRECTIONS):
-                move = torch.cholesky_solve(gradients @ residual.double()[..., None], factor)[..., 0].to(trial)
-                trial = trial - move * (limit / move.norm(dim=1, keepdim=True)).clamp(max=1)
-                residual = step(trial) - trial
-                speed = residual.norm(dim=1)
-                better = (speed < speeds[now]) & (speeds[now] >= tolerance)
-                moved = now[better]
-                states[moved], residuals[moved], speeds[moved] = trial[better], residual[better], speed[better]
-            failed = speeds[now] >= before[left]
-            damping[now] = (damping[now] * torch.where(failed, 10.0, 0.1)).clamp(min=_LEAST_DAMPING / 2)
-            free[left] &= attempt == 0 and ~failed
-            if not len(left := left[failed]):
-                break
-        active[rows] = (speeds[rows] >= tolerance) & (free | (speeds[rows] < _STALLED * before))
-    return states, speeds

@@ -47,6 +47,14 @@ class Probe:
         logits = affine(features, self.mean, self.basis @ weights[:, :-1].T) + weights[:, -1].astype(np.float32)
         return over_all_classes(_chances(logits), self.seen, classes, self.steps)
 
+    def linear_map(self, classes: int) -> np.ndarray:
+        """(features + 1, classes): the logits' weights, and then intercepts, which are −∞ for a class not seen."""
+        weights = self.basis @ self.fit.weights[:, :-1].T
+        whole = np.zeros((len(weights) + 1, classes))
+        whole[-1] = -np.inf
+        whole[:, self.seen] = np.vstack([weights, self.fit.weights[:, -1] - self.mean @ weights])
+        return whole
+
     def fitted_probabilities(self, design: Design, classes: int) -> np.ndarray:
         """The same, at the steps of the design that it was fitted to. Those are whitened already."""
         logits = design.rows @ self.fit.weights.T.astype(np.float32)

@@ -45,6 +45,10 @@ class RidgeProbe:
         """(steps, outputs). Whitened states have far outliers, and unclipped, one of them would set the whole score."""
         return np.clip(affine(features, self.mean, self.weights) + self.intercept, *self.limits)
 
+    def linear_map(self) -> np.ndarray:
+        """(features + 1, outputs): the weights, and then the intercepts."""
+        return np.vstack([self.weights, self.intercept - self.mean @ self.weights])
+
 
 @dataclass(frozen=True, eq=False)
 class _Spectrum:

@@ -1,4 +1,4 @@
-"""Principal components, whitening, and the linear erasure of a variable."""
+"""Principal components, and whitening."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -97,30 +97,3 @@ def principal_components(states: np.ndarray) -> Subspace:
     # An eigenvector's sign is arbitrary; fix it so that figures do not flip between machines.
     signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(kept))])
     return Subspace(mean, axes * signs, variances[kept])
-
-
-@dataclass(frozen=True, eq=False)
-class Eraser:
-    """Removes all that a linear reader could tell of one number. For one variable this is LEACE."""
-
-    mean: np.ndarray
-    reader: np.ndarray  # (hidden,): the regression of the variable on the states
-    pattern: np.ndarray  # (hidden,): the regression of the states on that prediction
-
-    def __call__(self, states: np.ndarray) -> np.ndarray:
-        """The states, centred and with the number erased."""
-        return affine(states, self.mean, np.eye(len(self.mean)) - np.outer(self.reader, self.pattern))
-
-
-def fit_eraser(states: np.ndarray, values: np.ndarray) -> Eraser:
-    """For `(steps,)` values."""
-    space = principal_components(states)
-    covariance = _covariance_with(states, space.mean, values)
-    reader = space.axes @ (space.axes.T @ covariance / space.variances)
-    explained = reader @ covariance
-    return Eraser(space.mean, reader, covariance / explained if explained > 0 else np.zeros_like(reader))
-
-
-def _covariance_with(states: np.ndarray, mean: np.ndarray, values: np.ndarray) -> np.ndarray:
-    centred = (values - values.mean()) / len(values)
-    return np.sum([centred[rows] @ _centred(states[rows], mean) for rows in row_blocks(*states.shape)], axis=0)

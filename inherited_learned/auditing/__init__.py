@@ -1,1 +1,1 @@
-"""audit(): twins, state capture, the ladder and its verdicts."""
+"""The audit: its engine, baselines, measures and report."""

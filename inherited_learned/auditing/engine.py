@@ -1,33 +1,39 @@
-"""The audit itself, from subjects to report. Every way in ends here, and so does every run's study."""
+"""The audit itself: each network is traced once, each measure is taken of it, and each baseline is contrasted.
 
-import math
-from collections.abc import Callable, Iterator
+Every way in ends here, and so does every run's study. docs/architecture.md follows one audit through it.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import compress
+from functools import cached_property
 from typing import Any
 
 from inherited_learned import __version__
-from inherited_learned.auditing.calibrated import beyond_calibration
-from inherited_learned.auditing.evidence import RESAMPLES
-from inherited_learned.auditing.findings import Readings, finding_of
-from inherited_learned.auditing.interventions import COMPONENT_LESIONS, Components, LesionTest
-from inherited_learned.auditing.ladder import NETWORKS, Ladder, Source, Store
-from inherited_learned.auditing.outcomes import ClosedLoop, OpenLoop, Outcome
+from inherited_learned.auditing.baselines.baseline import TRAINED, TWINS, Cohort
+from inherited_learned.auditing.cache import METHOD_VERSION, Cache
+from inherited_learned.auditing.measures.compare import compare, makes_a_claim
+from inherited_learned.auditing.measures.constancy import Constancy
+from inherited_learned.auditing.measures.decoding.calibrated import beyond_calibration
+from inherited_learned.auditing.measures.decoding.evidence import RESAMPLES
+from inherited_learned.auditing.measures.decoding.labels import Labels
+from inherited_learned.auditing.measures.grounds import Grounds
+from inherited_learned.auditing.measures.lesions.lesions import COMPONENT_LESIONS, Components, LesionTest
+from inherited_learned.auditing.measures.lesions.replays import HeldOut
+from inherited_learned.auditing.measures.measure import Measure, Readings, Traced
+from inherited_learned.auditing.measures.statistics.measuring import StatisticMeasure
+from inherited_learned.auditing.measures.users import UsersMeasure
 from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.progress import Tick, progress
-from inherited_learned.auditing.replays import HeldOut
-from inherited_learned.auditing.report.records import Finding, LesionEffect, Setup
+from inherited_learned.auditing.report.records import Finding, LesionEffect, Setup, StatisticResult
 from inherited_learned.auditing.report.report import Report
-from inherited_learned.auditing.scoring import Losses
-from inherited_learned.auditing.shapes import Sample, View, views_of
-from inherited_learned.auditing.statistics.compare import compare_statistics
-from inherited_learned.auditing.statistics.measure import Measurements, measure_statistics
-from inherited_learned.auditing.statistics.records import StatisticResult
-from inherited_learned.auditing.subjects import Subjects
-from inherited_learned.auditing.targets import Target, shared_mask
+from inherited_learned.auditing.splits.screening import Screened, screen
+from inherited_learned.auditing.subjects.subjects import Subjects
+from inherited_learned.auditing.targets import shared_mask
 from inherited_learned.auditing.threads import results_of, threads_that_fit
-from inherited_learned.errors import InputError
+from inherited_learned.networks.network import Network
+
+_NOISE = "The network and its twins run with their own noise, seeded, and without the dropout of training."
+_Place = tuple[str, str, int]  # a measure's name, a rung, and a network's number there
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,183 +42,180 @@ class Audit:
 
     plan: Plan
     subjects: Subjects
-    store: Store = field(default_factory=dict[Source, dict[str, Losses]])
+    cache: Cache
     components: Components | None = None  # the lesions of principal components to report, if not the usual two
-    views: dict[Source, list[View]] = field(default_factory=dict)  # each network's geometry, one for each label
-    measured: dict[Source, Measurements] = field(default_factory=dict)  # each network's statistics
-
-    def __post_init__(self) -> None:
-        if self.subjects.starts and {"start", "start_noisy"} & set(self.plan.options.references):
-            raise InputError("A reference cannot be called 'start' beside start=: choose a name that no rung has.")
-
-    @cached_property
-    def ladder(self) -> Ladder:
-        """The probes."""
-        return Ladder(self.plan, self.subjects, self.store)
-
-    @cached_property
-    def held_out(self) -> dict[str, list[HeldOut]]:
-        """Replays of the first fold's held-out episodes, by each `trained` network and each `start` that can play."""
-        held = self.ladder.screened.split.fold[self.plan.episodes.offsets[:-1]] == 0
-        players = {"trained": self.subjects.players, "start": self.subjects.start_players}
-        return {rung: [HeldOut(play, held) for play in each] for rung, each in players.items()}
-
-    def targets_for(self, source: Source) -> list[Target]:
-        """What the report reads from a source: the labels, and from a plain one the actions too."""
-        action = self.plan.action
-        plain = not (source.noisy or source.conditional or source.rung in self.subjects.further)
-        if action and plain and self.ladder.screened.split.folds(action.scored):
-            return [*self.plan.targets, action]
-        return self.plan.targets
+    _replays: dict[Network, HeldOut] = field(default_factory=dict)
 
     def report(self) -> Report:
-        """Climb the ladder for every label, judge, and lesion."""
-        plan, subjects, screened = self.plan, self.subjects, self.ladder.screened
-        # First, so that a score function that does not work is found before the probes are fitted.
-        options, tests = plan.options, self._lesion_tests()
-        total = len(self.ladder.sources) - 1 if plan.targets else len(self._networks)
-        total += len(tests) * (len(COMPONENT_LESIONS) + len(plan.targets))
-        with progress(total, shown=options.progress) as tick:
-            findings = self._findings(tick) if plan.targets else []
-            statistics = self._statistics(tick) if plan.statistics else {}
-            results: list[LesionEffect | str] = []
-            for number, test in enumerate(tests):
-                # The direction of a variable that is not there is only noise.
-                held = [finding.rungs["trained"].each[number] >= options.smallest_effect for finding in findings]
-                results += test.lesions(number, self.components, list(compress(plan.targets, held)), tick)
-        notes = [*screened.notes, *subjects.notes, *(note for test in tests for note in test.outcome.notes)]
-        notes += [each for each in results if isinstance(each, str)]
+        """The whole audit."""
+        plan, subjects, screened = self.plan, self.subjects, self.screened
+        tests = self._lesion_tests()  # first, so that a score function that does not work is found at once
+        work = sum(len(cohort.networks) for cohort in self.ladder.values())
+        work += len(tests) * (len(COMPONENT_LESIONS) + len(plan.targets))
+
+        with progress(work, shown=plan.options.progress) as tick:
+            readings = self._read(self.measures, tick)
+            grounds = self._grounds(readings)
+            findings = self._labels.findings(readings, grounds)
+            compared = self._compared(readings, grounds)
+            lesions = [each for test in tests for each in self._lesions(test, findings, tick)]
+
+        notes = [*screened.notes, *subjects.notes, *([_NOISE] if subjects.has_noise else [])]
+        notes += [note for test in tests for note in test.outcome.notes]
+        notes += [each for each in lesions if isinstance(each, str)]
+        notes += beyond_calibration(plan.targets, screened.width)
         return Report(
-            setup=self._setup(tests[0].outcome.words if tests else ""),
-            findings={finding.label: finding for finding in findings[: len(plan.targets)]},
-            readout=findings[-1].rungs if len(findings) > len(plan.targets) else {},
-            lesions=tuple(each for each in results if isinstance(each, LesionEffect)),
-            notes=tuple(dict.fromkeys([*notes, *beyond_calibration(plan.targets, screened.width)])),
-            statistics=statistics,
+            setup=self._setup(tests),
+            findings=findings,
+            readout=self._labels.readout(readings, grounds),
+            lesions=tuple(each for each in lesions if isinstance(each, LesionEffect)),
+            notes=tuple(dict.fromkeys(notes)),
+            statistics={name: compared[name] for name in plan.statistics},
+            measures={name: compared[name] for name in plan.options.measures},
         )
+
+    @cached_property
+    def ladder(self) -> dict[str, Cohort]:
+        """The trained networks and every baseline, by the names of their rungs."""
+        return self.plan.features | self.subjects.cohorts
+
+    @cached_property
+    def screened(self) -> Screened:
+        """This needs the trained network's states, and so cannot be part of the plan."""
+        return screen(self.plan, self.traced(TRAINED).features(), self.traced(self.subjects.reference).features)
+
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        """All that is asked of the networks, by name."""
+        plan, reference, seed = self.plan, self.subjects.reference, self.plan.options.seed
+        found = self._labels.measures(self.traced(TWINS), reference) | {"constancy": Constancy()}
+        mask = shared_mask(plan.episodes, plan.options)
+        for name, statistic in plan.statistics.items():
+            found[_own(name)] = StatisticMeasure(statistic, mask, seed, reference)
+        for name, measure in plan.options.measures.items():
+            found[_own(name)] = UsersMeasure(name, measure, seed)
+        return found
+
+    def traced(self, rung: str, number: int = 0) -> Traced:
+        """One network of the ladder. It is run when its states are first asked for."""
+        return Traced(rung, number, self.plan.episodes, self.ladder[rung], self.cache, lambda: self.screened.of_states)
+
+    def every_network(self) -> Iterator[Traced]:
+        """In the order of the ladder."""
+        for rung, cohort in self.ladder.items():
+            for number in range(len(cohort.networks)):
+                yield self.traced(rung, number)
+
+    def held_out(self, network: Network) -> HeldOut:
+        """A network's replays of the first fold's held-out episodes."""
+        if network not in self._replays:
+            held = self.screened.split.fold[self.plan.episodes.offsets[:-1]] == 0
+            self._replays.setdefault(network, HeldOut(network, self.plan.episodes.select(held)))
+        return self._replays[network]
+
+    def _read(self, measures: Mapping[str, Measure], tick: Tick) -> Readings:
+        """The one loop. Users' code runs only in this thread, and the probes are shared among others."""
+
+        def jobs() -> Iterator[tuple[_Place, Callable[[], Any]]]:
+            for traced in self.every_network():
+                tick(traced.network.words)
+                for name, measure in measures.items():
+                    if measure.applies_to(traced):
+                        yield (name, traced.baseline, traced.number), self._job(name, measure, traced)
+
+        # The widest features are the conditional ones, which hold two networks' states.
+        options, width = self.plan.options, self.screened.width * (1 + self.plan.options.conditional)
+        results = results_of(jobs(), options.threads or threads_that_fit(self.plan.episodes.steps, width))
+        readings: dict[str, dict[str, list[Any]]] = {name: {} for name in measures}
+        for (name, rung, _), reading in results.items():
+            readings[name].setdefault(rung, []).append(reading)
+        return readings
+
+    def _job(self, name: str, measure: Measure, traced: Traced) -> Callable[[], Any]:
+        """Gives the reading, on any thread. Another checkpoint's audit may have taken it of this network already."""
+        known, key = self.cache.readings_of(traced.network), (name, traced.baseline, self.screened.digest)
+
+        def read() -> Any:
+            if key not in known:
+                known[key] = measure.read(traced)
+            return known[key]
+
+        if key not in known:
+            traced.load()
+        if not measure.in_threads:
+            read()
+        return read
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return Labels(self.plan, self.screened)
+
+    def _grounds(self, readings: Readings) -> Grounds:
+        constant = {rung: max(reasons) for rung, reasons in readings["constancy"].items()}
+        return Grounds(
+            paired=[rung for rung, cohort in self.ladder.items() if cohort.paired],
+            contrasted=[rung for rung, cohort in self.ladder.items() if cohort.is_contrasted],
+            step_zero=self.subjects.step_zero,
+            provisional=self.subjects.provisional,
+            doubt=self.subjects.doubt,
+            unfair=constant | dict(self.subjects.unfair),
+        )
+
+    def _compared(self, readings: Readings, grounds: Grounds) -> dict[str, StatisticResult]:
+        """The statistics and the user's measures, which share `alpha`."""
+        names, split = [*self.plan.statistics, *self.plan.options.measures], self.screened.of_states
+        tested = sum(makes_a_claim(readings[_own(name)], grounds) for name in names)
+        tail = self.plan.options.alpha / 2 / max(tested, 1)
+        return {
+            name: compare(name, readings[_own(name)], self.measures[_own(name)].smallest_effect, grounds, split, tail)
+            for name in names
+        }
 
     def _lesion_tests(self) -> list[LesionTest]:
-        plan, subjects, split = self.plan, self.subjects, self.ladder.screened.split
+        tests = []
+        for number, network in enumerate(self.subjects.trained):
+            if network.can_edit and self.plan.options.lesion_controls and self.plan.targets:
+                traced = self.traced(TRAINED, number)
+                tests.append(LesionTest.of(traced, self.held_out(network), self.plan, self.screened.split))
+        return tests
 
-        def outcome(number: int, replays: HeldOut) -> Outcome:
-            if subjects.evaluators:
-                return ClosedLoop.of(subjects.evaluators[number])
-            return OpenLoop.of(replays, subjects.score, plan, split)
+    def _lesions(self, test: LesionTest, findings: Mapping[str, Finding], tick: Tick) -> Iterator[LesionEffect | str]:
+        """They come last, since only a label that the network holds is erased: any other's direction is noise."""
+        scores = {label: finding.rungs[TRAINED].each[test.traced.number] for label, finding in findings.items()}
+        held = [target for target in self.plan.targets if scores[target.name] >= self.plan.options.smallest_effect]
+        return test.lesions(self.components, held, tick)
 
-        networks = self.held_out["trained"] if plan.options.lesion_controls and plan.targets else []
-        return [LesionTest(each, split, plan.options, outcome(number, each)) for number, each in enumerate(networks)]
-
-    def _findings(self, tick: Tick) -> list[Finding]:
-        """Of the labels, and then of the actions if there are any."""
-        plan, ladder, inputs = self.plan, self.ladder, self.plan.observed.at
-        labels = [
-            Readings(target, split, Sample.of(target, split, inputs, ladder.screened.width, plan.options.seed))
-            for target, split in ladder.screened.labels.values()
-        ]
-        actions = [Readings(each, ladder.screened.split) for each in self.targets_for(Source("chance"))[len(labels) :]]
-        # The widest features are the conditional ones, which hold two networks' states.
-        width = ladder.screened.width * (1 + plan.options.conditional)
-        threads = plan.options.threads or threads_that_fit(plan.episodes.steps, width)
-        found = results_of(self._jobs([entry.sample for entry in labels if entry.sample], tick), threads)
-        self.views.update({source: views for (kind, source), views in found.items() if kind == "views"})
-        for source in ladder.sources:
-            for entry, losses in zip([*labels, *actions], found["losses", source], strict=False):
-                entry.losses[source] = losses
-        for source in self._networks:
-            for entry, view in zip(labels, self.views[source], strict=True):
-                entry.views.setdefault(source.rung, []).append(view)
-        tail = plan.options.alpha / len(labels)
-        return [finding_of(entry, self.subjects, plan.episodes.clock, plan.options, tail) for entry in labels + actions]
-
-    def _jobs(self, samples: list[Sample], tick: Tick) -> Iterator[tuple[tuple[str, Source], Callable[[], Any]]]:
-        """The probes and the geometry. Users' own code, in networks and statistics, runs as this is advanced."""
-        ladder, networks = self.ladder, self._networks
-        for source in ladder.sources:
-            if source.rung != "chance":
-                tick(_doing(source))
-            yield ("losses", source), ladder.reader(source, self.targets_for(source))
-            if source in networks:
-                if source not in self.views:
-                    yield ("views", source), partial(views_of, samples, ladder.states(source))
-                self._measure(source)  # now, while its states are at hand
-
-    @property
-    def _networks(self) -> list[Source]:
-        return [each for each in self.ladder.sources if each.rung in NETWORKS and not (each.noisy or each.conditional)]
-
-    def _measure(self, source: Source) -> Measurements:
-        plan, source = self.plan, self.ladder.same_as(source)
-        if plan.statistics and source not in self.measured:
-            makers = self.subjects.networks.get(source.rung)
-            first_untrained = "start" if self.subjects.starts else "untrained"
-            self.measured[source] = measure_statistics(
-                plan.statistics,
-                self.ladder.given_states(source),
-                plan.episodes,
-                self.ladder.screened.split,
-                shared_mask(plan.episodes, plan.options),
-                plan.options.seed,
-                network=makers[source.number]() if makers else None,
-                shuffled=source in (Source("trained"), Source(first_untrained)),
-            )
-        return self.measured.get(source, {})
-
-    def _statistics(self, tick: Tick) -> dict[str, StatisticResult]:
-        plan, subjects = self.plan, self.subjects
-        found: dict[str, list[Measurements]] = {rung: [] for rung in NETWORKS}
-        for source in self._networks:
-            if not plan.targets:
-                tick(source.words)
-            found[source.rung].append(self._measure(source))
-        compared = [*found["trained"], *(found["start"] or found["untrained"])]
-        # One that failed makes no claim, so it does not widen the others' intervals.
-        tested = sum(not any(math.isnan(each[name].value) for each in compared) for name in plan.statistics)
-        return compare_statistics(
-            plan.statistics,
-            found["trained"],
-            found["start"],
-            found["untrained"],
-            plan.options.alpha / 2 / max(tested, 1),
-            unit=self.ladder.screened.split.name,
-            step_zero=subjects.step_zero,
-            provisional=subjects.provisional,
-        )
-
-    def _setup(self, measure: str) -> Setup:
-        plan, subjects, screened = self.plan, self.subjects, self.ladder.screened
-        options = plan.options
+    def _setup(self, tests: list[LesionTest]) -> Setup:
+        plan, subjects, split, options = self.plan, self.subjects, self.screened.split, self.plan.options
         return Setup(
             title=str(options.title),
             version=__version__,
+            method_version=METHOD_VERSION,
             subject=subjects.description,
             twin_origin=subjects.twin_origin,
+            kept=tuple(subjects.kept),
+            has_noise=subjects.has_noise,
             episodes=plan.split.units if plan.split.name == "episode" else len(plan.episodes),
             steps=plan.episodes.steps,
-            unit=screened.split.name,
-            units=screened.split.units,
-            folds=int(screened.split.fold.max()) + 1,
+            unit=split.name,
+            units=split.units,
+            folds=int(split.fold.max()) + 1,
             trained=len(subjects.trained),
             twins=len(subjects.twins),
-            smallest_effect=float(options.smallest_effect),
-            alpha=float(options.alpha),
-            readout_noise=float(options.readout_noise),
+            smallest_effect=options.smallest_effect,
+            alpha=options.alpha,
+            readout_noise=options.readout_noise,
             window=plan.observed.window,
             resamples=RESAMPLES,
-            seed=int(options.seed),
-            measure=measure,
-            propagates=subjects.propagates,
-            width=screened.width,
+            seed=options.seed,
+            measure=tests[0].outcome.words if tests else "",
+            propagates=subjects.trained[0].propagates,
+            width=self.screened.width,
             paired=bool(subjects.starts),
-            closed_loop=bool(measure and subjects.evaluators),
+            closed_loop=bool(tests and subjects.trained[0].can_play),
         )
 
 
-def run_audit(plan: Plan, subjects: Subjects) -> Report:
-    """The whole audit at once."""
-    return Audit(plan, subjects).report()
-
-
-def _doing(source: Source) -> str:
-    if source.noisy:
-        return f"{source.words}, with read-out noise"
-    return f"{source.words}, given the clock, the input and a twin" if source.conditional else source.words
+def _own(name: str) -> str:
+    """A statistic or a measure of the user's, apart from the names of the built-in measures."""
+    return f"own {name}"

@@ -1,18 +1,55 @@
-"""The options that every kind of audit takes."""
+"""The keywords of an audit, checked."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
-from typing import Any, Self
+import os
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, Self
 
-from numpy.typing import ArrayLike
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from inherited_learned.auditing.report.records import SMALLEST_EFFECT
+from inherited_learned.components.options import Rule, number
 from inherited_learned.errors import InputError, suggest
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Options:
+def _from(least: int) -> Rule:
+    return Rule(f"a whole number, {least} or more", strict=True, ge=least)
+
+
+Named = Annotated[Mapping[str, Any], Rule("a dict with names for keys")]
+Function = Annotated[Callable[..., Any], Rule("a function")]
+Switch = Annotated[bool, Rule("True or False")]
+
+
+class Keywords(BaseModel):
+    """A frozen set of options, whose errors name the option and what it takes."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], others: tuple[str, ...] = ()) -> Self:
+        """From the user's keywords. `others` are the further names that the call takes, for a hint."""
+        for name in given:
+            if name not in cls.model_fields:
+                raise InputError(f"This audit has no option {name!r}. {suggest(name, [*cls.model_fields, *others])}")
+        plain = {name: each.item() if isinstance(each, np.generic) else each for name, each in given.items()}
+        try:
+            return cls(**plain)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if not first["loc"]:
+                raise InputError(str(first["ctx"]["error"])) from None
+            name, wanted = str(first["loc"][0]), first["msg"].removeprefix("Input should be ")
+            value = given[name]
+            shown = repr(value) if np.isscalar(value) or value is None else f"a {type(value).__name__}"
+            raise InputError(f"{name} must be {wanted}, not {shown}.") from None
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with some values changed."""
+        return self.model_copy(update=changes)
+
+
+class Options(Keywords):
     """The further keywords of `audit`, `audit_states` and `audit_many`. docs/audit.md has the details.
 
     Attributes:
@@ -22,6 +59,9 @@ class Options:
         initial_state: `(episodes, ...)`, for a model that takes one.
         references: by name, further per-step features to probe, such as an ideal observer's beliefs.
         statistics: by name, each a `Statistic` or a function of `(states, episodes)`, to compare with the twins'.
+        baselines: by name, further networks to compare with: a list of them, a factory or a `Baseline`.
+        measures: by name, each a `Measure` to take of every network.
+        cache: a folder that keeps the results so far, so that a repeated audit does only what is new.
         smallest_effect: the smallest difference in score that matters.
         alpha: the rate of false credit for learning, over all the labels.
         readout_noise: the SD of the noise in a second comparison, relative to the states'; 0 skips it.
@@ -37,55 +77,60 @@ class Options:
         threads: that fit the probes; by default as many as the cores and the memory allow. It changes no result.
     """
 
-    labels: Sequence[str] | None = None
-    kinds: Mapping[str, str] = field(default_factory=dict)
+    labels: Any = None
+    kinds: Annotated[Mapping[Any, Any], Rule("a dict with names for keys")] = {}
     mask: Any = None
-    initial_state: ArrayLike | None = None
-    references: Mapping[str, Any] = field(default_factory=dict)
-    statistics: Mapping[str, Any] | None = None
-    smallest_effect: float = SMALLEST_EFFECT
-    alpha: float = 0.05
-    readout_noise: float = 0.1
-    window: int = 8
-    conditional: bool = True
-    split_by: str | None = None
-    folds: int = 2
-    held_out: ArrayLike | None = None
-    lesion_controls: int = 5
-    seed: int = 0
-    title: str = "Learned or inherited?"
-    progress: bool = True
-    threads: int | None = None
+    initial_state: Any = None
+    references: Named = {}
+    statistics: Any = None
+    baselines: Named = {}
+    measures: Named = {}
+    cache: Annotated[str | os.PathLike[str] | None, Rule("the path of a folder")] = None
+    smallest_effect: Annotated[float, number("a number between 0 and 1", gt=0, lt=1)] = SMALLEST_EFFECT
+    alpha: Annotated[float, number("a number between 0 and 0.5", gt=0, lt=0.5)] = 0.05
+    readout_noise: Annotated[float, number("a multiple of the states' SD, from 0 to 10", ge=0, le=10)] = 0.1
+    window: Annotated[int, _from(1)] = 8
+    conditional: Switch = True
+    split_by: Literal["episode", "group"] | None = None
+    folds: Annotated[int, _from(2)] = 2
+    held_out: Any = None
+    lesion_controls: Annotated[int, _from(0)] = 5
+    seed: Annotated[int, _from(0)] = 0
+    title: Any = "Learned or inherited?"
+    progress: Switch = True
+    threads: Annotated[int, _from(1)] | None = None
 
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
-        """From keywords, refusing any that it does not know."""
-        known = [option.name for option in fields(cls)]
-        for name in given:
-            if name not in known:
-                raise InputError(f"This audit has no option {name!r}. {suggest(name, known)}")
-        return cls(**given)
-
-    def __post_init__(self) -> None:
-        for name, least in (("window", 1), ("folds", 2), ("lesion_controls", 0), ("seed", 0)):
-            require_whole(name, getattr(self, name), least)
-        if self.threads is not None:
-            require_whole("threads", self.threads, 1)
+    @model_validator(mode="after")
+    def _controls_have_a_spread(self) -> Self:
         if self.lesion_controls == 1:
-            raise InputError("One control has no spread: use lesion_controls=2 or more, or 0 for no lesions.")
-        for name, most in (("smallest_effect", 1), ("alpha", 0.5)):
-            if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < most):
-                raise InputError(f"{name} must lie between 0 and {most}, not {value!r}.")
-        if not (isinstance(self.readout_noise, Real) and 0 <= self.readout_noise <= 10):
-            raise InputError(f"readout_noise is a multiple of the states' SD, 0 to 10, not {self.readout_noise!r}.")
-        if self.split_by not in (None, "episode", "group"):
-            raise InputError(f"split_by must be 'episode' or 'group', not {self.split_by!r}.")
-        for name in ("kinds", "references"):
-            if not isinstance(getattr(self, name), Mapping):
-                raise InputError(f"{name} must be a dict with names for keys.")
+            raise ValueError("One control has no spread: use lesion_controls=2 or more, or 0 for no lesions.")
+        return self
 
 
-def require_whole(name: str, value: Any, least: int) -> None:
-    """Refuse an option that is not a whole number of at least `least`."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+class ModelOptions(Keywords):
+    """The keywords of `audit` that concern the model. Its docstring describes each."""
+
+    forward: Function | None = None
+    untrained: Any = None
+    start: Any = None
+    frozen: Any = ()
+    twins: Annotated[int, Rule("a whole number from 2 to 10,000", strict=True, ge=2, le=10_000)] = 8
+    score: Function | None = None
+    evaluate: Function | None = None
+    encoder: Annotated[str, Rule("a submodule's name")] | None = None
+    gains: Annotated[list[float], Rule("a list of numbers")] = []
+    recurrent: Annotated[str, Rule("a part of the recurrent weights' names")] = "weight_hh"
+    noise: Switch = True
+
+    @model_validator(mode="after")
+    def _lesions_have_one_judge(self) -> Self:
+        if self.score is not None and self.evaluate is not None:
+            raise ValueError("score= and evaluate= both say what lesions are judged by. Give one of them.")
+        return self
+
+
+def split_options(given: Mapping[str, Any], own: tuple[str, ...]) -> tuple[Options, ModelOptions]:
+    """From all of a call's further keywords. `own` are the names of its other arguments."""
+    of_model = {name: value for name, value in given.items() if name in ModelOptions.model_fields}
+    rest = {name: value for name, value in given.items() if name not in of_model}
+    return Options.of(rest, (*ModelOptions.model_fields, *own)), ModelOptions.of(of_model)

@@ -25,13 +25,13 @@ class Wild:
     """The steps at which one network's states, or one rung's features, blow up."""
 
     steps: np.ndarray  # (steps,) mask
-    words: str
+    where: str  # those steps, in words
 
     @classmethod
-    def of(cls, states: np.ndarray, episodes: Episodes, name: str) -> Self | None:
+    def of(cls, states: np.ndarray, episodes: Episodes) -> Self | None:
         """None if there are no such steps."""
         steps = blown_up(states, episodes)
-        return cls(steps, f"{name} blows up at {named_steps(steps, episodes)}") if steps.any() else None
+        return cls(steps, named_steps(steps, episodes)) if steps.any() else None
 
 
 def stray_values(values: np.ndarray) -> np.ndarray:
@@ -62,6 +62,11 @@ def blown_up(states: np.ndarray, episodes: Episodes) -> np.ndarray:
     if ordinary == 0:
         return np.zeros(len(states), dtype=bool)
     return (peaks > _BLOWN * ordinary)[episodes.episode_index] & (distance > 1.5 * ordinary)
+
+
+def tame(states: np.ndarray, wild: Wild | None) -> np.ndarray:
+    """Without the steps that blow up."""
+    return states if wild is None else states[~wild.steps]
 
 
 def dominant_unit(states: np.ndarray) -> int | None:

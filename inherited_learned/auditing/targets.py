@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from inherited_learned.auditing.arrays import flat, misfit
+from inherited_learned.auditing.cache import digest_of
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.outliers import named_steps, stray_values
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError, suggest
+from inherited_learned.networks.arrays import flat, misfit
 
 KINDS = ("class", "number", "vector", "angle", "degrees")
 MOST_CLASSES = 256
@@ -30,8 +32,13 @@ class Target:
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     doubt: str = ""  # why no verdict on it can be trusted, and what would settle that
-    origin: float = 0.0  # the first column in the user's units is origin + scale × its values here
-    scale: float = 1.0
+    origin: np.ndarray | float = 0.0  # in the user's units, the columns are origin + scale × their values here
+    scale: np.ndarray | float = 1.0
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that a probe sees of it."""
+        return digest_of(self.values, self.scored, len(self.classes))
 
     def columns(self, steps: np.ndarray) -> np.ndarray:
         """(steps, columns), one-hot for classes."""
@@ -147,8 +154,7 @@ def _target(name: str, kind: str | None, mask: np.ndarray, episodes: Episodes) -
     sd = ((known - origin) / size).std(axis=0)
     scale = size * np.where(sd > 0, sd, 1)
     values = _placed((known - origin) / scale, scored)
-    first = {"origin": float(origin[0]), "scale": float(scale[0]) if sd[0] else 0.0}
-    return Target(name, kind, values, scored, (), tuple(notes), doubt, **first)
+    return Target(name, kind, values, scored, (), tuple(notes), doubt, origin, np.where(sd > 0, scale, 0.0))
 
 
 def _strays(known: np.ndarray, scored: np.ndarray, episodes: Episodes) -> str:

@@ -20,12 +20,16 @@ def threads_that_fit(steps: int, width: int) -> int:
     return max(min(cores(), MOST_THREADS, int(memory_gb() / 2 / gb_each)), 1)
 
 
+def thread_pool(threads: int) -> ThreadPoolExecutor:
+    """Each of its threads takes on PyTorch's limit on threads, which a new one ignores until it has asked for it."""
+    return ThreadPoolExecutor(threads, initializer=torch.get_num_threads)
+
+
 def results_of(jobs: Iterable[tuple[Key, Callable[[], Result]]], threads: int) -> dict[Key, Result]:
     """By key. `jobs` is advanced in the calling thread, and never more than one job ahead, since each holds states."""
     if threads == 1:
         return {key: job() for key, job in jobs}
-    # A new thread takes on PyTorch's limit on threads once it asks for it.
-    pool = ThreadPoolExecutor(threads, initializer=torch.get_num_threads)
+    pool = thread_pool(threads)
     futures, unfinished = dict[Key, Future[Result]](), set[Future[Result]]()
     try:
         for key, job in jobs:

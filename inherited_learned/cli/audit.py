@@ -11,7 +11,8 @@ from inherited_learned.cli.common import read_options
 from inherited_learned.errors import InputError
 
 _NUMBERS = {"smallest_effect": float, "alpha": float, "readout_noise": float, "window": int, "folds": int, "seed": int}
-_FOR_FILES = ("trained", "untrained", "start", "labels", "kinds", "time_first", "split_by", "title", *_NUMBERS)
+_TEXTS = ("split_by", "title", "cache")
+_FOR_FILES = ("trained", "untrained", "start", "labels", "kinds", "time_first", *_TEXTS, *_NUMBERS)
 _ARRAY_FILES = (".npz", ".npy")
 
 
@@ -42,13 +43,13 @@ def main(words: Sequence[str]) -> int:
 
 
 def _audit_files(files: list[Path], options: dict[str, str]) -> Report:
-    from inherited_learned.auditing.archives import read_recording, tidy
     from inherited_learned.auditing.states import audit_states
+    from inherited_learned.networks.archives import read_recording, tidy
 
     for path in files:
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
-    chosen: dict[str, object] = {name: options[name] for name in ("split_by", "title") if options[name]}
+    chosen: dict[str, object] = {name: options[name] for name in _TEXTS if options[name]}
     for name, kind in _NUMBERS.items():
         try:
             chosen |= {name: kind(options[name])} if options[name] else {}

@@ -2,14 +2,17 @@
 
 import os
 import shlex
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len
+
 from inherited_learned.errors import InputError, suggest
-from inherited_learned.runs.storage.folder import output_dir_of
-from inherited_learned.runs.storage.status import PHASES, Status
+from inherited_learned.runs.storage.folder import PHASES, output_dir_of
+from inherited_learned.runs.storage.status import Status
 
 if TYPE_CHECKING:
     from inherited_learned.reports.summary.conditions import Sweep
@@ -43,6 +46,13 @@ def read_options(words: Sequence[str], **defaults: str) -> dict[str, str]:
             raise InputError(f"Cannot use {word!r} here. {hint}")
         chosen[key] = value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value
     return chosen
+
+
+def flag_of(options: dict[str, str], key: str) -> bool:
+    """The value of an option that is true or false."""
+    if options[key].lower() not in ("true", "false"):
+        raise InputError(f"{key}={options[key]} will not do: it must be true or false.")
+    return options[key].lower() == "true"
 
 
 def has_runs(output_dir: Path) -> bool:
@@ -80,7 +90,7 @@ def output_option(output_dir: Path) -> str:
 def print_statuses(found: Sequence[Status], names: Sequence[str] = ()) -> None:
     """A table of the runs with their main metrics, and then why any failed. `names` replace their full names."""
     names = names or [status.name for status in found]
-    measured = [status.results.metrics if status.phase == "done" and status.results else {} for status in found]
+    measured = [status.results.metrics if status.results else {} for status in found]
     shown = [name for name in _SUMMARY if any(name in metrics for metrics in measured)]
     rows = [list(line) for line in zip(("", "run"), ("", "state"), *(_SUMMARY[name] for name in shown), strict=True)]
     for name, status, metrics in zip(names, found, measured, strict=True):
@@ -105,12 +115,12 @@ def print_statuses(found: Sequence[Status], names: Sequence[str] = ()) -> None:
 
 def print_verdicts(sweep: "Sweep") -> None:
     """For each label and statistic, how many of each condition's runs got each verdict."""
-    rows = [
-        [audited.name, condition.label(), tally, ", ".join(sweep.own_marks(condition))]
-        for audited in sweep.audited
-        for condition in sweep.conditions
-        if (tally := condition.tally(audited))
-    ]
+    rows = []
+    for audited in sweep.audited:
+        for condition in sweep.conditions:
+            if tally := condition.tally(audited):
+                remarks = filter(None, [*sweep.own_marks(condition), condition.changed_by_noise(audited)])
+                rows.append([audited.name, condition.label(), tally, ", ".join(remarks)])
     if rows:
         marks = f" ({', '.join(sweep.shared_marks)})" if sweep.shared_marks else ""
         print(f"\nVerdicts, counted over runs{marks}:", *_aligned(rows[:_MOST_VERDICTS]), sep="\n  ")
@@ -121,7 +131,16 @@ def print_verdicts(sweep: "Sweep") -> None:
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A user's name may hold signs that a terminal would obey."""
-    rows = [[cell if cell.isprintable() else ascii(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(c.ljust(width) for c, width in zip(row, widths, strict=True) if width).rstrip() for row in rows]
+    """In columns, by the width that a terminal gives each cell."""
+    rows = [[_printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True) if width]
+        lines.append("  ".join(cells).rstrip())
+    return lines
+
+
+def _printable(text: str) -> str:
+    """A user's name stays as it is, but for the signs that a terminal would obey, which are spelled out."""
+    return "".join(ascii(sign)[1:-1] if unicodedata.category(sign) in ("Cc", "Cs") else sign for sign in text)

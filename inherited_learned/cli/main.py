@@ -43,6 +43,7 @@ Other verbs:
   summary [output_dir=DIR] [out=DIR] [metrics=A,B*] [analyses=all] [KEY=VALUE ...]
                                     what a sweep showed: means, contrasts, verdicts and figures, in DIR/summary
   tables [output_dir=DIR]           write both papers' tables and figures to DIR/paper
+  summary|tables shared=true        with the runs that other folders have published to a shared MLflow store
   tables runs=published|FILE.csv    the same from stored results; add +local to join your runs to them
   ui [output_dir=DIR] [port=5000]   open MLflow on this machine
   data                              fetch and check the real mice and people

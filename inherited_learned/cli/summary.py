@@ -1,17 +1,17 @@
-"""`summary`: what a sweep showed, for any runs. It reads the run folders alone, and changes nothing in them."""
+"""`summary`: what a sweep showed, for any runs. It changes nothing in the run folders."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from inherited_learned.cli.common import print_verdicts, read_options
+from inherited_learned.cli.common import flag_of, print_verdicts, read_options
 from inherited_learned.errors import InputError, counted
+from inherited_learned.reports.records import RunRecord
 from inherited_learned.reports.summary.conditions import sweep_of
 from inherited_learned.reports.summary.selection import selected_runs
-from inherited_learned.runs.frames import statuses_in
-from inherited_learned.runs.records import records_of, stored_analyses
+from inherited_learned.runs.results import results_table
 
-_DEFAULTS = {"output_dir": "outputs", "out": "", "metrics": "", "analyses": "last"}
+_DEFAULTS = {"output_dir": "outputs", "out": "", "metrics": "", "analyses": "last", "shared": "false"}
 
 
 def main(words: Sequence[str]) -> int:
@@ -19,15 +19,17 @@ def main(words: Sequence[str]) -> int:
     keys = [word.partition("=")[0] for word in words if "=" in word]
     options = read_options(words, **dict.fromkeys(keys, "") | _DEFAULTS)
     wanted = {"analysis.level" if key == "analysis" else key: options[key] for key in keys if key not in _DEFAULTS}
-    if options["analyses"] not in ("last", "all"):
-        raise InputError(f"analyses={options['analyses']} will not do: it must be last or all.")
     output_dir = Path(options["output_dir"]).expanduser().resolve()
-    found = statuses_in(output_dir)
+
+    from inherited_learned.reports.table import records_in
+
+    with results_table(output_dir, analyses=options["analyses"], shared=flag_of(options, "shared")) as table:
+        runs = selected_runs(records_in(table), wanted)
     folder = _writable(Path(options["out"]).expanduser().resolve() if options["out"] else output_dir / "summary")
-    several = stored_analyses(found)
-    runs = selected_runs(records_of(found, several if options["analyses"] == "all" else {}), wanted)
     remarks = [f"Selected by {' '.join(f'{key}={value}' for key, value in wanted.items())}."] if wanted else []
-    if options["analyses"] == "last" and (count := len({run.folder for run in runs} & {each.path for each in several})):
+    if count := sum(run.folder is None for run in runs):
+        remarks.append(f"From other folders, by way of the shared store: {counted(count, 'run')}.")
+    if options["analyses"] == "last" and (count := sum(map(_has_other_analyses, runs))):
         remarks.append(
             f"The last analysis of each run is shown. analyses=all adds those of {counted(count, 'run')} before it."
         )
@@ -45,6 +47,10 @@ def main(words: Sequence[str]) -> int:
     print_verdicts(sweep)
     print(f"The summary is in {folder / PAGE}")
     return 0
+
+
+def _has_other_analyses(run: RunRecord) -> bool:
+    return run.is_done and run.folder is not None and len(list(run.folder.glob("analyses/*/results.json"))) > 1
 
 
 def _writable(folder: Path) -> Path:

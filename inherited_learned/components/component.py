@@ -3,13 +3,11 @@
 import inspect
 import json
 import re
-import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
-from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,9 +15,11 @@ from pydantic import BaseModel
 
 from inherited_learned.components import source
 from inherited_learned.components.catalog import builtin_targets
+from inherited_learned.components.digests import code_digest, files_digest, named_files
 from inherited_learned.components.options import (
     UnknownKey,
     canonical,
+    defaults_of,
     fields_of,
     options_of,
     parameter_names,
@@ -27,8 +27,10 @@ from inherited_learned.components.options import (
 )
 from inherited_learned.errors import InputError, UserCodeError, describe, suggest
 
-# Beside a component's options, its settings may hold what it calls, the digest of a user's code, and its YAML file.
-TARGET, SOURCE, FILE = "_target_", "_source_", "_file_"
+# Beside a component's options, its settings may hold what it calls, the digests of a user's code and of the files
+# that it reads, its YAML file, and those of its keys that name what it writes.
+TARGET, SOURCE, READS, FILE, WRITES = "_target_", "_source_", "_reads_", "_file_", "_writes_"
+_HASHED_BY_RESULT = ("env", "encoding")  # all that these return is hashed, so their folders of data need not be
 _SURELY_MISTYPED = 0.85  # how like one of our keys an unknown one must be, if the target takes any
 
 
@@ -43,6 +45,8 @@ class Component:
     options: Mapping[str, Any] = field(default_factory=dict)
     source: str | None = None  # the digest of a user's own code
     file: str | None = None  # a user's YAML file
+    reads: str | None = None  # the digest of the files that its options name
+    writes: tuple[str, ...] = ()  # the options that name its outputs, which are no part of that
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], key: str, group: str | None = None) -> Self:
@@ -58,8 +62,10 @@ class Component:
             raise InputError(f"{where} needs a `{TARGET}` such as my_module.MyClass for {name}. It has {target}.")
         if builtin_targets(group).get(name, target) != target:
             raise InputError(f"{where} gives the built-in name {name} to {target}. Give it a `name` of its own.")
-        digest = options.pop(SOURCE, None)
-        return cls(group, key, name, target, options, digest, file)
+        code, reads, writes = options.pop(SOURCE, None), options.pop(READS, None), options.pop(WRITES, None) or []
+        if not (isinstance(writes, list) and all(isinstance(each, str) and each.isidentifier() for each in writes)):
+            raise InputError(f"{where} has {WRITES}: {writes}. Give a list of its own keys, as in {WRITES}: [out].")
+        return cls(group, key, name, target, options, code, file, reads, tuple(writes))
 
     @classmethod
     def builtin(cls, group: str, name: str, **options: Any) -> Self:
@@ -78,11 +84,9 @@ class Component:
 
     @cached_property
     def function(self) -> Any:
-        """The target itself. As under `python -m`, a module may lie in the current folder."""
+        """The target itself."""
         if not self.is_builtin:
-            if not {"", str(Path.cwd())} & set(sys.path):
-                sys.path.insert(0, str(Path.cwd()))
-            invalidate_caches()
+            source.search_current_folder()
         with self.blamed(f"Check `{TARGET}`. Its module must be in the current folder, on PYTHONPATH or installed."):
             found = source.import_target(self.target)
             if not callable(found) or self.target.startswith("__main__."):
@@ -94,10 +98,37 @@ class Component:
         """Without `function`: a requeued job is unpickled before it knows where a user's modules are."""
         return {name: value for name, value in vars(self).items() if name != "function"}
 
-    def source_is_unchanged(self) -> bool:
-        """Whether the code that this process runs is the code that the settings name."""
+    def code(self, *, by_calls: bool = True) -> dict[str, bytes]:
+        """By module, the user's own code behind it. `by_calls` is as in `source.own_files`."""
+        source.search_current_folder()
+        files = source.own_files(self.target, by_calls=by_calls)
+        return {module: path.read_bytes() for module, path in files.items()}
+
+    def files(self) -> dict[str, Path]:
+        """The files that a user's keys name, by the values that were given or else by their defaults."""
+        if self.is_builtin:
+            return {}
+        left_out = {*self.options, *self.writes}
+        defaults = {key: value for key, value in defaults_of(self.function).items() if key not in left_out}
+        return named_files(defaults, self._roots(), in_folders=False) | self.given_files()
+
+    def given_files(self) -> dict[str, Path]:
+        """Those that its given options name."""
+        inputs = {key: value for key, value in self.options.items() if key not in self.writes}
+        return named_files(inputs, self._roots(), in_folders=self.group not in _HASHED_BY_RESULT)
+
+    def _roots(self) -> list[Path]:
+        """Where a relative path may start: in the current folder, or in that of the target's module."""
+        source.search_current_folder()
+        modules = source.own_files(self.target)
+        beside = [path.parent for module, path in modules.items() if self.target.startswith(f"{module}.")]
+        return [Path.cwd(), *beside[-1:]]
+
+    def identified(self) -> Self:
+        """With the digests of its code and its files as they are now. That code is what `function` then gives."""
         _ = self.function
-        return self.source is None or self.source == source.digest_of(source.own_files(self.target))
+        with self.blamed("Make the files that its keys name readable."):
+            return replace(self, source=code_digest(self.code()), reads=files_digest(self.files()))
 
     def model(self, given: int) -> type[BaseModel]:
         """Its options, if it is called with `given` arguments before them."""
@@ -127,6 +158,8 @@ class Component:
         model, signature = self.model(len(arguments)), inspect.signature(self.function)
         with self.blamed(f"It must take ({', '.join([*arguments, '**its keys'])}), and it takes {signature}."):
             signature.bind_partial(*arguments)
+        if unknown := set(self.writes) - {*self.options, *fields_of(model)}:
+            raise InputError(f"{self.title} has {WRITES}: {sorted(unknown)}. Give a list of its own keys.")
         with self.blamed("Give its keys plain, finite values."):
             try:
                 options = canonical(model, self.options, f"{self.key}.")
@@ -137,19 +170,20 @@ class Component:
             if f'"{TARGET}"' in json.dumps(self.options, allow_nan=False):
                 raise InputError(f"Only the outermost `{TARGET}` is called. Build the inner object in your own code.")
         if self.is_builtin:
-            return replace(self, options=options, source=None)
+            return replace(self, options=options, source=None, reads=None)
         # They are validated again for each call, so what a user's validator has changed must not be kept.
         options = {
             key: tidy if tidy == self.options.get(key) else self.options[key]
             for key, tidy in options.items()
             if key in self.options
         }
-        return replace(self, options=options, source=source.digest_of(source.own_files(self.target)))
+        return self.with_options(options).identified()
 
     def settings(self) -> dict[str, Any]:
         """The inverse of `of`. One of ours leaves its target out, so that moving our code changes no identity."""
-        about = {TARGET: None if self.name in builtin_targets(self.group) else self.target, SOURCE: self.source}
-        entries = {name: value for name, value in (about | {FILE: self.file}).items() if value} | dict(self.options)
+        target = None if self.name in builtin_targets(self.group) else self.target
+        about = {TARGET: target, SOURCE: self.source, READS: self.reads, FILE: self.file, WRITES: list(self.writes)}
+        entries = {name: value for name, value in about.items() if value} | dict(self.options)
         return {self.key: self.name} | {f"{self.key}.{name}": value for name, value in entries.items()}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -184,5 +218,5 @@ class Component:
             if isinstance(error, InputError):
                 raise InputError(f"{self.title}: {str(error).removeprefix(f'{self.title}: ')}") from error
             if lines := source.own_traceback(error):
-                raise UserCodeError(f"{self.title}: {self.target} failed.\n{lines}") from error
+                raise UserCodeError(f"{describe(error)} (in {self.target}, from {self.title})\n{lines}") from error
             raise InputError(f"{self.title}: {self.target} will not do ({describe(error)}). {fix}") from error

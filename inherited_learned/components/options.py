@@ -106,6 +106,16 @@ def fields_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
     return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
+def defaults_of(target: Callable[..., Any]) -> dict[str, str]:
+    """Those of its parameters' defaults that are text or paths. A pydantic model stands for its fields."""
+    defaults = {name: each.default for name, each in inspect.signature(target).parameters.items()}
+    for name, each in inspect.signature(target).parameters.items():
+        if isinstance(each.annotation, type) and issubclass(each.annotation, BaseModel):
+            del defaults[name]
+            defaults |= {key: field.default for key, field in fields_of(each.annotation).items()}
+    return {name: str(value) for name, value in defaults.items() if isinstance(value, str | Path)}
+
+
 def parameter_names(target: Callable[..., Any]) -> set[str]:
     """All that it may be given by name. A class may pass `**kwargs` on to its bases, as `torch.nn.GRU` does."""
     functions = [base.__init__ for base in target.__mro__] if isinstance(target, type) else [target]  # type: ignore[misc]

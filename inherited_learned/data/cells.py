@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 _MISSING = {"", "n/a", "n.a.", "nan", "-nan", "<na>", "#n/a", "#null!", "[]", "-", "--", "–", "—", ".", "?"}
 # Among numbers these are gaps. Among words they may be meant: a cue of "none", or the syllable "na".
 BLANK_WORDS = frozenset({"none", "null", "na", "missing"})
+# A data frame has gaps of its own, so among its words these are meant too: North America, or a full stop.
+TYPED_WORDS = frozenset({"NA", "-", "--", "–", "—", ".", "?"})
 # Spreadsheets write these in the user's language.
 _TRUTHS = {
     **dict.fromkeys(["true", "wahr", "vrai", "verdadero", "vero", "waar"], 1.0),

@@ -1,19 +1,18 @@
 """Refuse the columns of a choice table that would be read without a fault, and yet not mean what their key says."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from inherited_learned.data.columns import Column
 from inherited_learned.data.episodes import Episodes, distinct_rows
+from inherited_learned.data.gap_codes import refuse_gap_codes
 from inherited_learned.errors import InputError
 
 ACCURACY_FIX = (
     "env.correct names the better response on each trial, spelt as in env.choice, and not whether the choice was "
     "right. Name such a column, or leave the key out."
 )
-_GAP_CODE = re.compile(r"9{2,}|7{3,}|8{3,}")
 _CLEAR, _FEWEST_TRIALS = 4.0, 3  # a difference in standard errors, and the trials on each side of it
 
 
@@ -26,16 +25,12 @@ def refuse_copies(columns: Mapping[str, Column], names: Sequence[str], others: S
                 raise InputError(problem.format(name=name, other=other))
 
 
-def refuse_gap_codes(column: Column, counted: np.ndarray) -> None:
-    """A 999 among rewards of 0 and 1 would set the scale, and make all the others as good as 0."""
+def require_amounts(column: Column, counted: np.ndarray) -> None:
+    """On the `counted` trials, no number may be a code for a gap, or beyond what a network can take."""
+    refuse_gap_codes(column, counted)
     present = np.unique(column.codes[counted])
     sizes = np.nan_to_num(np.abs(column.numbers[present]))
-    largest = sizes.max(initial=0)
-    second = sizes[sizes < largest].max(initial=0)
-    if _GAP_CODE.fullmatch(f"{largest:.15g}") and 0 < 10 * second < largest:
-        problem = "far beyond its other values, so it may be a code for a gap. Empty such cells, or rescale the column."
-        raise column.refuse(present[sizes.argmax()], problem)
-    if largest > np.finfo(np.float32).max:
+    if sizes.max(initial=0) > np.finfo(np.float32).max:
         raise column.refuse(present[sizes.argmax()], "which is too large. Rescale the column.")
 
 

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inherited_learned.data.cells import BLANK_WORDS
-from inherited_learned.data.choice_checks import ACCURACY_FIX, refuse_accuracy, refuse_copies, refuse_gap_codes
+from inherited_learned.data.choice_checks import ACCURACY_FIX, refuse_accuracy, refuse_copies, require_amounts
 from inherited_learned.data.columns import Category, Column, as_actions, as_label
 from inherited_learned.data.episodes import UNSCORED, Episodes
+from inherited_learned.data.gap_codes import refuse_gap_codes
 from inherited_learned.data.headers import MissingColumns
+from inherited_learned.data.leaks import levels, refuse_giveaways, refuse_recoded
+from inherited_learned.data.outcomes import After, as_outcome, categories_in
 from inherited_learned.data.printed import unwrapped
-from inherited_learned.data.trials import FILE, Paths, Rows, features_of, read_rows
+from inherited_learned.data.sources import Paths
+from inherited_learned.data.trials import FILE, Rows, features_of, read_rows
 from inherited_learned.errors import InputError
 
 MOST_RESPONSES, MOST_STIMULI, LARGEST_INPUT = 16, 64, 10
@@ -53,14 +56,7 @@ class Layout:
     no_response: Sequence[str] = ()
     decimal: str | None = None
     charset: str | None = None
-
-
-class After(NamedTuple):
-    """A column that is known only after the choice."""
-
-    name: str
-    values: tuple[str, ...]  # the categories that its codes stand for; empty if it holds amounts
-    gaps: bool  # whether it is ever missing on a trial that has a response
+    simulated: bool = False
 
 
 class Choices(NamedTuple):
@@ -119,15 +115,17 @@ def _read(paths: Paths, layout: Layout) -> Choices:
         kind = _Responses if name in (layout.choice, layout.correct) else _Measure if name in measures else _Other
         rows.columns[name] = kind(*(getattr(column, field.name) for field in fields(Column)))
     columns, order = rows.columns, rows.order
-    _refuse_leaks(columns, layout)
+    typed = [name for name in measures if columns[name].categorical and np.isfinite(columns[name].numbers).any()]
+    layout = replace(layout, categorical=[*layout.categorical, *typed])
+    _refuse_copies(columns, layout)
     choice, responses = _choices(columns[layout.choice], layout)
     bare = Episodes(np.empty((len(order), 0), dtype=np.float32), rows.offsets, choice[order], groups=rows.groups)
     session = _sessions(rows, layout.session, bare)
     if layout.trial is not None:
         _require_rising(rows, unwrapped(columns[layout.trial]), (bare.clock > 0) & (session == np.roll(session, 1)))
     stimulus, shown, stimuli = _stimuli(rows, layout.stimulus, session)
-    reward = _rewards(unwrapped(columns[layout.reward]), choice >= 0)[order]
-    labels = {"reward": reward, "session": session, "stimulus": stimulus, "shown": shown}
+    reward = _rewards(unwrapped(columns[layout.reward]), choice >= 0)
+    labels = {"reward": reward[order], "session": session, "stimulus": stimulus, "shown": shown}
     if layout.context is not None:
         labels["context"] = np.unique(_filled(columns[layout.context]), return_inverse=True)[1][order]
     if layout.correct is not None:
@@ -136,15 +134,24 @@ def _read(paths: Paths, layout: Layout) -> Choices:
     measured = {name: columns[name] if name in layout.categorical else unwrapped(columns[name]) for name in measures}
     values, inputs = _inputs([measured[name] for name in layout.inputs], layout.categorical, order)
     labels |= {INPUT + name: column for name, column in zip(inputs, values.T, strict=True)}
-    after = [_after(measured[name], layout, choice >= 0) for name in layout.after]
-    labels |= {AFTER + column.name: outcomes[order] for column, outcomes in after}
+    after = []
+    for name in layout.after:
+        categorical = name in layout.categorical
+        outcome, values = as_outcome(measured[name], choice >= 0, reward, layout.no_response, categorical=categorical)
+        labels[AFTER + name] = values[order]
+        after.append(outcome)
+    _refuse_leaks(columns | measured, layout, order, bare, session)
     if layout.signal is not None:
         labels[SIGNAL] = _signal(unwrapped(columns[layout.signal]))[order]
     for name in layout.labels:
         own = _filled(measured[name], "Name it in env.keep instead.")[order]
-        labels[OWN + name] = own.astype(str) if name in layout.categorical else own
+        if name in layout.categorical:
+            own = own.astype(str)
+        else:
+            refuse_gap_codes(measured[name])
+        labels[OWN + name] = own
     labels |= {KEPT + name: _as_written(columns[name])[order] for name in layout.keep}
-    return Choices(replace(bare, labels=labels), responses, stimuli, inputs, tuple(column for column, _ in after))
+    return Choices(replace(bare, labels=labels), responses, stimuli, inputs, tuple(after))
 
 
 def _only(layout: Layout) -> dict[str, list[str]]:
@@ -156,7 +163,7 @@ def _only(layout: Layout) -> dict[str, list[str]]:
     return wanted
 
 
-def _refuse_leaks(columns: dict[str, Column], layout: Layout) -> None:
+def _refuse_copies(columns: dict[str, Column], layout: Layout) -> None:
     problem = "env.choice and env.reward both hold {name}. Give each its own column."
     refuse_copies(columns, [layout.choice], [layout.reward], problem)
     before, later = [*filter(None, [layout.stimulus]), *layout.inputs], [layout.choice, layout.reward, *layout.after]
@@ -167,6 +174,19 @@ def _refuse_leaks(columns: dict[str, Column], layout: Layout) -> None:
     refuse_copies(columns, before, later, problem)
     problem = "env.signal={name} holds the same as {other}, which the network is given. Name a measured signal."
     refuse_copies(columns, [*filter(None, [layout.signal])], [*before, *later], problem)
+
+
+def _refuse_leaks(
+    columns: dict[str, Column], layout: Layout, order: np.ndarray, bare: Episodes, session: np.ndarray
+) -> None:
+    names = [*filter(None, [layout.stimulus]), *layout.inputs]
+    if not names:
+        return
+    before = {name: levels(columns[name])[0][order] for name in names}
+    later = {name: levels(columns[name])[0][order] for name in (layout.reward, *layout.after)}
+    refuse_recoded(before, {layout.choice: bare.require_actions()} | later, bare)
+    if not layout.simulated:  # an agent may follow its inputs without fail
+        refuse_giveaways([columns[name] for name in names], order, bare, session)
 
 
 def _choices(column: Column, layout: Layout) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -196,7 +216,7 @@ def _rewards(column: Column, responded: np.ndarray) -> np.ndarray:
         raise column.error(
             row, f"{column.name} is {word!r}, but a trial with a response needs a number for its reward."
         )
-    refuse_gap_codes(column, responded)
+    require_amounts(column, responded)
     return np.where(responded, values, 0).astype(np.float32)
 
 
@@ -212,40 +232,10 @@ def _inputs(columns: list[Column], categorical: Sequence[str], order: np.ndarray
     listed: dict[str, Sequence[Category]] = {}
     for column in columns:
         if column.name in categorical:
-            listed[column.name] = _categories(column, _filled(column)).tolist()
+            listed[column.name] = categories_in(column, _filled(column)).tolist()
         else:
-            refuse_gap_codes(column, np.ones(len(order), dtype=bool))
+            require_amounts(column, np.ones(len(order), dtype=bool))
     return features_of(columns, listed, order)
-
-
-def _after(column: Column, layout: Layout, responded: np.ndarray) -> tuple[After, np.ndarray]:
-    """Amounts or the codes of categories, with NaN for a gap and on a missed trial."""
-    values = as_label(column, None)
-    is_text = values.dtype.kind == "U"
-    if is_text:
-        gaps = np.isin(np.char.lower(values), ["", *BLANK_WORDS]) | np.isin(values, [*layout.no_response, ""])
-    else:
-        gaps = np.isnan(values)
-    known, names = responded & ~gaps, list[str]()
-    if not known.any():
-        raise InputError(f"{column.name} is empty on every trial that has a response. Leave it out of env.after.")
-    if is_text or column.name in layout.categorical:
-        kinds = _categories(column, values[known])
-        values, names = np.searchsorted(kinds, values), [str(kind) if is_text else f"{kind:.15g}" for kind in kinds]
-    else:
-        refuse_gap_codes(column, known)
-    outcome = After(column.name, tuple(names), bool((responded & gaps).any()))
-    return outcome, np.where(known, values, np.nan).astype(np.float32)
-
-
-def _categories(column: Column, values: np.ndarray) -> np.ndarray:
-    kinds = np.unique(values)
-    if len(kinds) > MOST_STIMULI:
-        raise InputError(
-            f"{column.name} holds {len(kinds)} categories, and the limit is {MOST_STIMULI}. Write an amount as plain "
-            "numbers, and leave it out of env.categorical."
-        )
-    return kinds
 
 
 def _signal(column: Column) -> np.ndarray:
@@ -253,7 +243,7 @@ def _signal(column: Column) -> np.ndarray:
     if values.dtype.kind == "U":
         raise column.refuse(column.codes[np.argmax(values != "")], "but env.signal must hold numbers. Name another.")
     known = ~np.isnan(values)
-    refuse_gap_codes(column, known)
+    require_amounts(column, known)
     if len(np.unique(values[known])) < 2:
         raise InputError(f"{column.name} never varies, so there is nothing to predict. Name another in env.signal.")
     return values.astype(np.float32)

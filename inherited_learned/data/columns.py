@@ -4,13 +4,14 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from inherited_learned.data import cells
 from inherited_learned.data.episodes import UNSCORED
-from inherited_learned.data.tables import TextTable
+from inherited_learned.data.long_ids import EXACT
+from inherited_learned.data.text_table import TextTable
 from inherited_learned.errors import InputError
 
 MAX_CATEGORIES = 1000
@@ -31,6 +32,8 @@ class Column:
     numbers: np.ndarray  # (words,), NaN where the word is no number
     codes: np.ndarray  # (steps,)
     error: Callable[[int, str], InputError]  # for a step
+    categorical: bool = False  # whether its type says that it holds names
+    typed: bool = False  # whether its tables tell a gap from any text
 
     def refuse(self, word: int | np.integer, problem: str) -> InputError:
         """An error that points to the first row with this word."""
@@ -50,26 +53,21 @@ def factorize(values: Sequence[str]) -> tuple[list[str], np.ndarray]:
 def gather(
     tables: Sequence[TextTable], name: str, decimal: str | None, error: Callable[[int, str], InputError]
 ) -> Column:
-    """One column of all the tables, with its numbers read under each table's own decimal mark."""
+    """One column of all the tables. Text is read as numbers under each table's own decimal mark."""
     words: list[str] = []
-    numbers: list[float] = []
+    numbers = []
     codes = []
     for table in tables:
         distinct, local = factorize(table.columns[name])
-        proven = cells.decimal_marks(distinct)
-        marks = proven | {decimal} if decimal else proven
-        for word in distinct:
-            value = cells.number(word, marks or _marks_elsewhere(table, word))
-            if value is None:
-                value = cells.truth_value(word)
-            elif math.isnan(value):
-                fix = "Use one decimal mark throughout." if proven else 'Pass decimal="." or decimal=",".'
-                problem = f"{name} is {word!r}, where the mark may set off decimals or thousands. {fix}"
-                raise table.error(table.columns[name].index(word), problem)
-            numbers.append(math.nan if value is None else value)
+        if name in table.numbers:
+            numbers.append(_widened(table.numbers[name][np.unique(local, return_index=True)[1]]))
+        else:
+            numbers.append(_parsed(table, name, distinct, decimal))
         codes.append(local + len(words))
         words += distinct
-    return Column(name, words, np.array(numbers), np.concatenate(codes), error)
+    categorical = any(name in table.categorical for table in tables)
+    typed = all(table.typed for table in tables)
+    return Column(name, words, np.concatenate(numbers), np.concatenate(codes), error, categorical, typed)
 
 
 def as_observations(column: Column, listed: Sequence[Category] | None) -> tuple[np.ndarray, list[str] | None]:
@@ -89,7 +87,7 @@ def as_label(column: Column, listed: Sequence[Category] | None) -> np.ndarray:
     values, names = _interpret(column, listed)
     if names is not None:
         return np.array([*names, ""])[np.nan_to_num(values, nan=len(names)).astype(np.int64)][column.codes]
-    huge = np.flatnonzero(np.abs(values) >= 2**53)
+    huge = np.flatnonzero(np.abs(values) >= EXACT)
     if len(huge):
         raise column.refuse(huge[0], "which is too large to hold exactly. Rescale it, or put a letter before each.")
     return (values.astype(np.int64) if (values == np.round(values)).all() else values)[column.codes]
@@ -99,7 +97,8 @@ def as_actions(
     column: Column, listed: Sequence[Category] | None, no_response: Sequence[Category]
 ) -> tuple[np.ndarray, list[str]]:
     """One code a step, and the response that each code stands for."""
-    absent = _matches(column, no_response) >= 0
+    column = replace(column, typed=False)  # no response is named NA
+    absent = matches(column, no_response) >= 0
     if listed is None:
         blank = np.array([word.casefold() in cells.BLANK_WORDS - {"na"} for word in column.words]) & ~absent
         others = {word for word, gone in zip(column.words, absent | blank | _gaps(column), strict=True) if not gone}
@@ -122,8 +121,9 @@ def as_identifiers(table: TextTable, name: str) -> tuple[list[str], np.ndarray]:
     def refuse(word: int, problem: str) -> InputError:
         return table.error(int(np.argmax(codes == word)), f"{name} is {words[word]!r}, {problem}")
 
+    has_words = any(not cells.is_number(word) and not cells.is_missing(word) for word in words)
     for place, word in enumerate(words):
-        if cells.is_missing(word):
+        if cells.is_missing(word) and not (table.typed and has_words and word == "NA"):
             raise refuse(place, "so the row belongs nowhere. Fill it in or remove the row.")
     text = [place for place, word in enumerate(words) if not cells.is_number(word)]
     if len(text) == 1 and len(words) > 1 and (codes == text[0]).sum() == 1:
@@ -142,6 +142,42 @@ def require_one_spelling(words: Sequence[str], refuse: Callable[[int, str], Inpu
         other = first.setdefault(plain.lstrip("0") if plain.isdigit() else plain, word)
         if other != word:
             raise refuse(place, f"but {other!r} in an earlier row. Spell them alike, or else tell them apart{fix}.")
+
+
+def matches(column: Column, listed: Sequence[Category]) -> np.ndarray:
+    """(words,): each word's place in `listed`, or -1. The number 1 matches `1`, `+1` and `1.0`."""
+    places: dict[Category, int] = {}
+    for place, item in enumerate(listed):
+        places[str(item)] = place
+        value = cells.number(item, ".") if isinstance(item, str) else float(item)
+        if value is not None and (abs(value) < EXACT or isinstance(item, float)):  # as floats, long ids are alike
+            places[value] = place
+    pairs = zip(column.words, column.numbers.tolist(), strict=True)
+    return np.array([places.get(word, places.get(value, -1)) for word, value in pairs])
+
+
+def _widened(values: np.ndarray) -> np.ndarray:
+    """As float64. A float32's 0.1 stays 0.1, so that it equals the 0.1 of another file or of an option."""
+    values = np.where(values == 0, 0, values)  # -0.0 would change a digest
+    if values.dtype != np.float32:
+        return values.astype(np.float64)
+    return np.where(values == values.round(), values, values.astype(str).astype(np.float64))
+
+
+def _parsed(table: TextTable, name: str, words: list[str], decimal: str | None) -> np.ndarray:
+    proven = cells.decimal_marks(words)
+    marks = proven | {decimal} if decimal else proven
+    numbers = []
+    for word in words:
+        value = cells.number(word, marks or _marks_elsewhere(table, word))
+        if value is None:
+            value = cells.truth_value(word)
+        elif math.isnan(value):
+            fix = "Use one decimal mark throughout." if proven else 'Pass decimal="." or decimal=",".'
+            problem = f"{name} is {word!r}, where the mark may set off decimals or thousands. {fix}"
+            raise table.error(table.columns[name].index(word), problem)
+        numbers.append(math.nan if value is None else value)
+    return np.array(numbers)
 
 
 def _marks_elsewhere(table: TextTable, word: str) -> frozenset[str]:
@@ -167,16 +203,6 @@ def _gaps(column: Column) -> np.ndarray:
     return gaps
 
 
-def _matches(column: Column, listed: Sequence[Category]) -> np.ndarray:
-    """(words,): each word's place in `listed`, or -1. The number 1 matches `1`, `+1` and `1.0`."""
-    places: dict[Category, int] = {}
-    for place, item in enumerate(listed):
-        value = cells.number(item, ".") if isinstance(item, str) else float(item)
-        places |= {str(item): place} | ({} if value is None else {value: place})
-    pairs = zip(column.words, column.numbers.tolist(), strict=True)
-    return np.array([places.get(word, places.get(value, -1)) for word, value in pairs])
-
-
 def _interpret(
     column: Column, listed: Sequence[Category] | None, absent: np.ndarray | None = None, fix: str | None = None
 ) -> tuple[np.ndarray, list[str] | None]:
@@ -184,7 +210,7 @@ def _interpret(
     absent = np.zeros(len(column.words), dtype=bool) if absent is None else absent
     gaps = _gaps(column) | absent
     if listed is not None:
-        places = _matches(column, listed)
+        places = matches(column, listed)
         unknown = np.flatnonzero((places < 0) & ~gaps)
         if len(unknown):
             raise column.refuse(unknown[0], "which is not among its categories. Correct it, or add it to them.")
@@ -204,6 +230,9 @@ def _interpret(
     if all(map(_AMOUNT.fullmatch, words)):
         raise column.refuse(text[0], f"which may be an amount or a category. Write plain numbers, or {column.hint()}.")
     require_one_spelling(words, lambda place, problem: column.refuse(text[place], problem), f": {column.hint()}")
+    if column.typed:
+        text = np.flatnonzero(~gaps | [word in cells.TYPED_WORDS for word in column.words])
+        words = [column.words[place] for place in text]
     order = {word: place for place, word in enumerate(sorted(set(words)))}
     values = np.full(len(column.words), np.nan)
     values[text] = [order[word] for word in words]

@@ -1,7 +1,7 @@
 """The project's one data type: ragged sequences, held as flat arrays plus offsets."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -10,9 +10,12 @@ from numpy.typing import ArrayLike
 
 from inherited_learned.data.arrays import as_array, checked_groups, entries_of, flatten
 from inherited_learned.data.cells import is_missing, is_number
-from inherited_learned.data.observations import form_of, joined_observations, joined_tokens, unpadded
+from inherited_learned.data.observations import attention_masks, form_of, joined_observations, joined_tokens, unpadded
 from inherited_learned.errors import InputError
 
+# From `(n, units)` states and their `(n,)` flat step numbers to the states from which the network goes on. It may be
+# given the network's own memory, so it must copy what it changes or keeps. In closed loop the step numbers are -1.
+Edit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 UNSCORED = -1
 _MOST_SLIPS = 4  # distinct fractions among actions that are taken for mistakes, and not for a continuous action
 
@@ -33,6 +36,7 @@ class Episodes:
         feature_names: from a file: `speed`, or `cue=left` for a category.
         action_names: the response that each code stands for.
         timed: False for samples, which a model gets with no time axis.
+        initial_state: `(episodes, ...)`. An audit puts its option of that name here, for a network's `trace` to read.
 
     Examples:
         >>> len(episodes), episodes.steps, episodes.labels["position"].shape
@@ -49,6 +53,7 @@ class Episodes:
     feature_names: tuple[str, ...] | None = None
     action_names: tuple[str, ...] | None = None
     timed: bool = True
+    initial_state: np.ndarray | None = None
 
     @classmethod
     def from_arrays(
@@ -62,7 +67,7 @@ class Episodes:
 
         Args:
             observations: each `(steps, features)`, `(steps,)`, or images such as `(steps, channels, height, width)`; or
-                a dict of such lists.
+                a dict of such lists. The steps at which a dict's `attention_mask` is 0 are padding, and are dropped.
             actions: whole numbers from 0, or text that is coded in sorted order; a negative, NaN or None action is not
                 scored. Fractions and vectors are continuous actions.
             labels: by name. An episode's entry has one row a step, or is a single value or a `(1, width)` vector for
@@ -74,7 +79,11 @@ class Episodes:
             >>> il.Episodes.from_arrays(seen, labels={"cue": ["left", "right"]}, groups=["mouse 1", "mouse 2"]).lengths
             array([5, 8])
         """
-        return cls._of(*joined_observations(observations), actions, labels, groups)
+        values, lengths = joined_observations(observations)
+        if masks := attention_masks(values, lengths):
+            values, lengths = values[np.concatenate(masks)], [int(mask.sum()) for mask in masks]
+            actions, labels = _without_padding(actions, labels, masks)
+        return cls._of(values, lengths, actions, labels, groups)
 
     @classmethod
     def from_tokens(
@@ -110,8 +119,7 @@ class Episodes:
             if [mask.shape for mask in masks] != [np.shape(row) for row in rows] or not all(m.ndim for m in masks):
                 raise InputError("The ids and attention_mask must both be (episodes, time), with the same shape.")
             rows = unpadded("ids", rows, masks)
-            actions = None if actions is None else unpadded("actions", actions, masks)
-            labels = {name: unpadded(f"label {name!r}", values, masks) for name, values in _named(labels)}
+            actions, labels = _without_padding(actions, labels, masks)
         return cls._of(*joined_tokens(rows), actions, labels, groups)
 
     @classmethod
@@ -208,13 +216,14 @@ class Episodes:
             actions=None if self.actions is None else self.actions[rows],
             labels={name: values[rows] for name, values in self.labels.items()},
             groups=None if self.groups is None else self.groups[chosen],
+            initial_state=None if self.initial_state is None else self.initial_state[chosen],
         )
 
     def chunked(self, length: int) -> Self:
         """The same steps, with long episodes cut into pieces of at most `length` steps."""
         starts = np.flatnonzero(self.clock % length == 0)
         groups = None if self.groups is None else self.groups[self.episode_index[starts]]
-        return replace(self, offsets=np.append(starts, self.steps), groups=groups)
+        return replace(self, offsets=np.append(starts, self.steps), groups=groups, initial_state=None)
 
 
 def offsets_of(lengths: ArrayLike) -> np.ndarray:
@@ -236,6 +245,11 @@ def _named(labels: Any) -> list[tuple[str, Any]]:
     if labels is not None and not hasattr(labels, "items"):
         raise InputError('labels must map each name to its values, as in {"depth": [...]}.')
     return [] if labels is None else list(labels.items())
+
+
+def _without_padding(actions: Any, labels: Any, masks: Sequence[np.ndarray]) -> tuple[Any, dict[str, Any]]:
+    labels = {name: unpadded(f"label {name!r}", values, masks) for name, values in _named(labels)}
+    return None if actions is None else unpadded("actions", actions, masks), labels
 
 
 def _is_continuous(values: np.ndarray) -> bool:

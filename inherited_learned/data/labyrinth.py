@@ -15,7 +15,6 @@ from inherited_learned.data.download import (
     git_blob_sha1,
     github_url,
 )
-from inherited_learned.data.download import MIRROR_VARIABLE as MIRROR_VARIABLE
 from inherited_learned.data.labyrinth_manifest import COMMIT, FOLDER, MICE, REPOSITORY, Mouse
 from inherited_learned.data.tables import read_limited
 from inherited_learned.errors import InputError

@@ -59,6 +59,20 @@ def joined_tokens(ids: Sequence[Any]) -> tuple[np.ndarray, list[int]]:
     return np.concatenate([row.astype(np.int64) for row in rows]), [len(row) for row in rows]
 
 
+def attention_masks(observations: np.ndarray, lengths: Sequence[int]) -> list[np.ndarray]:
+    """Each episode's mask of the steps that are no padding, if a dict has an `attention_mask` with one value a step."""
+    mask = parts_of(observations).get("attention_mask")
+    if mask is None or mask.ndim != 1:
+        return []
+    if (mask < 0).any():
+        raise InputError("attention_mask has negative values. Give 1 at each real step, and 0 at padding.")
+    masks = np.split(mask != 0, np.cumsum(lengths)[:-1])
+    for episode, real in enumerate(masks):
+        if not real.any():
+            raise InputError(f"The attention_mask of episode {episode} is 0 throughout. Leave that episode out.")
+    return masks
+
+
 def unpadded(name: str, entries: Any, masks: Sequence[np.ndarray]) -> list[Any]:
     """Each episode's entry without the steps at which its mask is false. Entries of another length are left alone."""
     entries = [plain(entry) for entry in entries_of(name, entries)]

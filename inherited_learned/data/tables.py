@@ -4,14 +4,14 @@ import csv
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inherited_learned.data.cells import decimal_marks, is_missing, is_number, number
+from inherited_learned.data.cells import decimal_marks, is_missing, is_number
 from inherited_learned.data.headers import (
     SEPARATORS,
     Header,
@@ -23,6 +23,7 @@ from inherited_learned.data.headers import (
     split,
 )
 from inherited_learned.data.text import decoded, is_workbook, unpacked
+from inherited_learned.data.text_table import TextTable
 from inherited_learned.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,45 +37,6 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _JSON = re.compile(r'\s*(\[\s*)*\{\s*"')  # whatever the file's name: JATOS, for one, saves it as .txt
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _DOUBTFUL = "it may be data or a comment. Remove the # if it is data, and the row if it is not."
-
-
-@dataclass(frozen=True)
-class TextTable:
-    """Some columns of a file as text, with the line that each record came from."""
-
-    path: Path
-    columns: dict[str, list[str]]
-    rows: list[int]  # each record's line in the file, or its number there, from 1
-    marks: frozenset[str] = frozenset()  # the decimal marks that the first rows prove, in any column of numbers
-    separator: str = ","
-
-    def error(self, record: int, problem: str) -> InputError:
-        """An error that points to this record's line."""
-        return InputError(f"{self.path}, row {self.rows[record]}: {problem}")
-
-    def select(self, records: Sequence[int]) -> "TextTable":
-        """These records alone."""
-        columns = {name: [cells[record] for record in records] for name, cells in self.columns.items()}
-        return replace(self, columns=columns, rows=[self.rows[record] for record in records])
-
-    def text(self, column: str) -> list[str]:
-        """A column in which no cell may be empty."""
-        values = self.columns[column]
-        if "" in values:
-            raise self.error(values.index(""), f"{column} is empty. Fill it in or remove the row.")
-        return values
-
-    def whole_numbers(self, column: str) -> np.ndarray:
-        """A column in which every cell must be a whole number, as int64."""
-        values = self.text(column)
-        distinct = dict.fromkeys(values)
-        marks, parsed = decimal_marks(distinct) or self.marks, {}
-        for value in distinct:
-            found = number(value, marks)
-            if found is None or not (found.is_integer() and abs(found) < 2**53):
-                raise self.error(values.index(value), f"{column} is {value!r}. Write it as a plain whole number.")
-            parsed[value] = int(found)
-        return np.array([parsed[value] for value in values], dtype=np.int64)
 
 
 def read_table(
@@ -100,46 +62,44 @@ def read_table(
         from inherited_learned.data.frames import read_parquet
 
         return table_of(read_parquet(path, content), path, required, spellings)
-    text = _sheet(path, content, required, spellings) if is_workbook(content) else decoded(path, content, charset)
+    if is_workbook(content):
+        from inherited_learned.data.workbooks import read_workbook
+
+        text = read_workbook(path, content, required, spellings, headerless=headerless, limit=MAX_BYTES)
+    else:
+        text = decoded(path, content, charset)
     if not text.strip():
         raise InputError(f"{path} is empty: it has no rows of data.")
     if _JSON.match(text) or (_JSON_SUFFIXES & set(path.suffixes) and re.search(r"^[\[{]", text, re.MULTILINE)):
-        from inherited_learned.data.frames import read_json
+        from inherited_learned.data.json_tables import read_json
 
         frame = read_json(path, text, lambda names: not named_header(names, required, spellings).missing)
-        return table_of(frame, path, required, spellings)
+        # Experiments in a browser often save every value as text, so JSON's text is read as a CSV's is.
+        return replace(table_of(frame, path, required, spellings), categorical=frozenset(), typed=False)
     return _read_text(path, text, required, spellings, headerless)
 
 
 def table_of(frame: "DataFrame", path: Path, required: Sequence[str], spellings: Spellings) -> TextTable:
     """The named columns of a data frame. `path` names it in errors. Empty rows are skipped, and none is a comment."""
-    from inherited_learned.data.frames import texts_of, with_named_index
+    from inherited_learned.data.frames import holds_names, numbers_of, texts_of, with_named_index
 
     frame = with_named_index(frame)
-    places = places_of(
-        path, named_header([str(name).strip() for name in frame.columns], required, spellings), spellings
-    )
+    names = [str(name).strip() for name in frame.columns]
+    places = places_of(path, named_header(names, required, spellings), spellings)
     filled = frame.notna().any(axis=1).to_numpy()
     if not filled.any():
         raise InputError(f"{path} has no rows of data.")
-    columns = {name: texts_of(frame.iloc[filled, place]) for name, place in places.items()}
-    return TextTable(path, columns, (np.flatnonzero(filled) + 1).tolist())
-
-
-def _sheet(path: Path, content: bytes, required: Sequence[str], spellings: Spellings) -> str:
-    """As CSV: the sheet that has the columns, or else the one that lacks the fewest."""
-    from inherited_learned.data.frames import read_sheets
-
-    sheets = read_sheets(path, content, MAX_BYTES)
-    lacks = {
-        name: len(find_header(text, required, spellings, in_comments=True).missing) for name, text in sheets.items()
-    }
-    if len(whole := [name for name in sheets if not lacks[name]]) > 1:
-        raise InputError(
-            f"The sheets {whole[0]!r} and {whole[1]!r} of {path} both have the columns. Put all the rows on one sheet, "
-            "or save each sheet as a file of its own."
-        )
-    return sheets[min(lacks, key=lacks.__getitem__)] if sheets else ""
+    series = {name: frame.iloc[filled, place] for name, place in places.items()}
+    numbers = {name: numbers_of(column) for name, column in series.items()}
+    return TextTable(
+        path,
+        columns={name: texts_of(column) for name, column in series.items()},
+        rows=(np.flatnonzero(filled) + 1).tolist(),
+        names=names,
+        numbers={name: values for name, values in numbers.items() if values is not None},
+        categorical=frozenset(name for name, column in series.items() if holds_names(column)),
+        typed=True,
+    )
 
 
 def _read_text(path: Path, text: str, required: Sequence[str], spellings: Spellings, headerless: bool) -> TextTable:
@@ -164,7 +124,7 @@ def _read_text(path: Path, text: str, required: Sequence[str], spellings: Spelli
     columns = zip(*(cells + [""] * (len(header.cells) - len(cells)) for _, cells in sample), strict=False)
     numeric = (column for column in map(set, columns) if all(is_number(cell) or is_missing(cell) for cell in column))
     marks = frozenset().union(*map(decimal_marks, numeric))
-    return TextTable(path, *_collect(path, lines, header, places), marks, header.separator)
+    return TextTable(path, *_collect(path, lines, header, places), marks, header.separator, header.cells)
 
 
 def read_limited(path: Path) -> bytes:

@@ -1,16 +1,15 @@
 """Read episodes from tables that have one row for each step."""
 
-import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Union
+from typing import NamedTuple
 
 import numpy as np
 
 from inherited_learned.data.arrays import needs_float64
-from inherited_learned.data.cells import is_missing, number
 from inherited_learned.data.columns import (
     Category,
     Column,
@@ -18,24 +17,22 @@ from inherited_learned.data.columns import (
     as_identifiers,
     as_label,
     as_observations,
-    factorize,
     gather,
     require_one_spelling,
 )
 from inherited_learned.data.episodes import Episodes, offsets_of
+from inherited_learned.data.gap_codes import refuse_gap_codes
+from inherited_learned.data.long_ids import CODE
 from inherited_learned.data.printed import unwrapped
-from inherited_learned.data.tables import TextTable, read_table, table_of
+from inherited_learned.data.row_filters import filtered
+from inherited_learned.data.sources import Paths, tables_of
+from inherited_learned.data.text_table import TextTable
 from inherited_learned.errors import InputError, suggest
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 FILE = "<file>"  # stands for the file's name, where a column could be named
 MAX_VALUES = 250_000_000  # steps × features: 1 GB as float32
 
 Names = str | Sequence[str]
-PathOrFrame = Union[str, os.PathLike[str], "DataFrame"]
-Paths = PathOrFrame | Iterable[PathOrFrame]
 
 
 def read_episodes(
@@ -80,7 +77,11 @@ def read_episodes(
     _check_options({"episode": identity, "observations": inputs, **targets}, [*keys, *used], used, listed, decimal)
     columns, order, offsets, groups = read_rows(paths, identity, group, used, decimal, charset)
     columns = {name: column if name in listed else unwrapped(column) for name, column in columns.items()}
-    features, feature_names = features_of([columns[name] for name in inputs], listed, order)
+    measured = [*inputs, *(name for names in targets.values() for name in names)]
+    for name in measured:
+        if name not in listed and not columns[name].categorical:
+            refuse_gap_codes(columns[name])
+    features, feature_names = features_of([_as_named(columns[name], listed) for name in inputs], listed, order)
     actions, action_names = None, None
     if action is not None:
         misses = [no_response] if isinstance(no_response, str | int | float) else list(no_response)
@@ -120,9 +121,8 @@ def read_rows(
     With `only`, a row is kept if each of its columns holds one of the values listed, or anything if none is listed.
     """
     keys = [name for name in (group, *identity) if name not in (None, FILE)]
-    tables = _tables(paths, list(dict.fromkeys(map(str, [*keys, *used, *(only or ())]))), charset)
-    for name, values in (only or {}).items():
-        tables = [_only(table, name, values) for table in tables]
+    tables = tables_of(paths, list(dict.fromkeys(map(str, [*keys, *used, *(only or ())]))), charset)
+    tables = filtered(tables, only or {})
     starts = offsets_of([len(table.rows) for table in tables])
     identity = [name for name in identity if name != FILE]
 
@@ -165,58 +165,6 @@ def _check_options(
             raise InputError(f"The categories of {name} must be a list that has each value once.")
     if decimal not in (None, ".", ","):
         raise InputError(f'decimal is {decimal!r}. Use "." or ",".')
-
-
-def _tables(paths: Paths, names: list[str], charset: str | None) -> list[TextTable]:
-    is_one = isinstance(paths, str) or hasattr(paths, "columns") or not isinstance(paths, Iterable)
-    entries: list = [paths] if is_one else list(paths)  # type: ignore[arg-type]
-    if all(isinstance(entry, str | os.PathLike) for entry in entries):
-        return [read_table(path, names, charset=charset) for path in files_of(entries)]
-    from pandas import DataFrame
-
-    for entry in entries:
-        if not isinstance(entry, DataFrame):
-            raise InputError(
-                f"Pass either paths of files or pandas DataFrames, not {type(entry).__name__}. Convert another kind of "
-                "frame with .to_pandas(), and for arrays use Episodes.from_arrays."
-            )
-    titles = ["DataFrame"] if is_one else [f"DataFrame {count + 1}" for count in range(len(entries))]
-    spellings = {name: [name] for name in names}
-    return [table_of(frame, Path(title), names, spellings) for frame, title in zip(entries, titles, strict=True)]
-
-
-def _only(table: TextTable, name: str, values: Sequence[str]) -> TextTable:
-    words, codes = factorize(table.columns[name])
-    numbers = {number(value, ".") for value in values} - {None}
-    wanted = [
-        word.casefold() in map(str.casefold, values) or number(word, ".") in numbers if values else not is_missing(word)
-        for word in words
-    ]
-    if not any(wanted):
-        hint = suggest(values[0], [word[:40] for word in words[:30] if word]) if values else "Name another column."
-        raise InputError(f"{table.path} has no row in which {name} is {' or '.join(values) or 'filled in'}. {hint}")
-    return table.select(np.flatnonzero(np.array(wanted)[codes]).tolist())
-
-
-def files_of(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """The files that these paths and glob patterns name. A pattern's matches are sorted."""
-    files: dict[Path, Path] = {}
-    for entry in paths:
-        found = [path := Path(entry).expanduser()]
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name its files with a pattern, such as {path / '*.csv'}.")
-        if not path.exists() and re.search(r"[*?[]", str(path)):
-            # Unlike Path.glob, this passes over hidden files, such as the ._ twins that macOS leaves.
-            found = sorted(filter(Path.is_file, map(Path, glob.glob(str(path), recursive=True))))  # noqa: PTH207
-            if not found:
-                raise InputError(f"No file matches {path}. Check the pattern.")
-        for file in found:
-            if file.resolve() in files:
-                raise InputError(f"{file} is named twice, which would count its episodes twice. Name it once.")
-            files[file.resolve()] = file
-    if not files:
-        raise InputError("The list of files is empty. Pass a path, a list of paths or a pattern.")
-    return list(files.values())
 
 
 def _episode_name(table: TextTable, record: int, keys: Sequence[str | None]) -> str:
@@ -299,10 +247,21 @@ def features_of(
     return features, tuple(names)
 
 
+def _as_named(column: Column, listed: Mapping[str, Sequence[Category]]) -> Column:
+    """With its numbers as words, if its type says that they are names."""
+    if column.categorical and column.name not in listed:
+        return replace(column, numbers=np.full(len(column.words), np.nan))
+    return column
+
+
 def _label(columns: Sequence[Column], listed: Mapping[str, Sequence[Category]]) -> np.ndarray:
+    if len(columns) == 1:
+        column = columns[0]
+        # Whole numbers serve as a label's classes, unless they would lose the zeros or digits of codes such as 007.
+        if any(re.fullmatch(CODE, word) for word in column.words):
+            column = _as_named(column, listed)
+        return as_label(column, listed.get(column.name))
     parts = [as_label(column, listed.get(column.name)) for column in columns]
-    if len(parts) == 1:
-        return parts[0]
     for column, values in zip(columns, parts, strict=True):
         if values.dtype.kind == "U":
             raise column.refuse(column.codes[np.argmax(values != "")], "but a vector takes numbers. Label it apart.")

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inherited_learned.envs.choice_task import Coding, Trials
+from inherited_learned.data.trial_arrays import Trials
+from inherited_learned.envs.choice_coding import Coding
 from inherited_learned.kernels import agents as kernels
 from inherited_learned.kernels.choosing import Pass, Play
 

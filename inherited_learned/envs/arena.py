@@ -112,11 +112,11 @@ class ArenaTask:
 
     @cached_property
     def episodes(self) -> Episodes:
-        """The held-out paths."""
+        """The held-out paths. Each starts from a position, and the cosine and sine of a heading."""
         labels = {name: values[:, 1:].reshape(-1, *values.shape[2:]) for name, values in self.paths._asdict().items()}
-        return Episodes(
-            self.inputs(self.paths).reshape(-1, self.features), offsets_of([STEPS] * self.count), None, labels
-        )
+        inputs, heading = self.inputs(self.paths).reshape(-1, self.features), self.paths.heading[:, 0]
+        start = np.column_stack([self.paths.position[:, 0], np.cos(heading), np.sin(heading)])
+        return Episodes(inputs, offsets_of([STEPS] * self.count), None, labels, initial_state=start)
 
     def pack(self) -> bytes:
         """The bytes of `task.npz`."""

@@ -6,8 +6,9 @@ import numpy as np
 import scipy  # which loads `stats` on first use
 
 from inherited_learned.components.options import number, whole
+from inherited_learned.data.trial_arrays import Trials
 from inherited_learned.envs.agents import LAPSE, STIMULI, TWO_RESPONSES, UNIT_REWARDS, Agent, Parameter, share
-from inherited_learned.envs.choice_task import Coding, Trials
+from inherited_learned.envs.choice_coding import Coding
 from inherited_learned.kernels import baselines as kernels
 from inherited_learned.kernels.choosing import Pass, Play
 

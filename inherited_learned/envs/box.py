@@ -47,7 +47,8 @@ class BoxTask:
     def episodes(self) -> Episodes:
         """The held-out walks: each step's displacement, and the position at which it ends."""
         moves = np.diff(self.walks, axis=1).reshape(-1, 2).astype(np.float32)
-        return Episodes(moves, offsets_of([MOVES] * self.count), None, {"position": self.walks[:, 1:].reshape(-1, 2)})
+        labels = {"position": self.walks[:, 1:].reshape(-1, 2)}
+        return Episodes(moves, offsets_of([MOVES] * self.count), None, labels, initial_state=self.walks[:, 0])
 
     def pack(self) -> bytes:
         """The bytes of `task.npz`."""

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from inherited_learned.data.choices import AFTER, INPUT, LARGEST_INPUT, After
+from inherited_learned.data.choices import AFTER, INPUT, LARGEST_INPUT
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.outcomes import After
 
 UNIT = "unit/"  # the prefix of the labels that hold rewards on the cognitive models' scale, where that is another
 

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 from inherited_learned.components.options import Flag, Name, Options, Rule, text
 from inherited_learned.data.choices import Layout, read_choices
 from inherited_learned.data.people import PRESETS, load_people
-from inherited_learned.envs.choice_task import ChoiceData, Coding, require_size
+from inherited_learned.envs.choice_coding import Coding
+from inherited_learned.envs.choice_task import ChoiceData, require_size
 from inherited_learned.envs.episode_task import Source
 from inherited_learned.errors import InputError
 
@@ -90,7 +91,10 @@ class TableOptions(Options):
 def people(options: TableOptions) -> ChoiceData:
     """The environment `choices`."""
     preset = options.data in PRESETS
-    read = load_people(options.data) if preset else read_choices(options.data, Layout(**options.layout))
+    if preset:
+        read = load_people(options.data)
+    else:
+        read = read_choices(options.data, Layout(**options.layout, simulated=options.simulated))
     episodes, missed = read.episodes, read.episodes.require_actions() < 0
     coding = Coding(read.responses, read.stimuli, bool(missed.any()), read.inputs, read.after)
     require_size(episodes.steps, len(coding.names), "Use a part of the data.")

@@ -14,9 +14,8 @@ from inherited_learned.data.cells import is_missing, number
 from inherited_learned.data.choices import AFTER, INPUT, KEPT, OWN, SIGNAL
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import pack_arrays
-from inherited_learned.data.trial_arrays import Trials as Trials
-from inherited_learned.envs.choice_coding import UNIT, columns_of
-from inherited_learned.envs.choice_coding import Coding as Coding
+from inherited_learned.data.trial_arrays import Trials
+from inherited_learned.envs.choice_coding import UNIT, Coding, columns_of
 from inherited_learned.envs.episode_task import Source, SplitEpisodes, labels_in
 from inherited_learned.errors import InputError
 

@@ -13,7 +13,8 @@ from inherited_learned.components.catalog import ROOT
 from inherited_learned.components.options import Flag, Name, text
 from inherited_learned.data.cells import is_missing
 from inherited_learned.data.columns import as_identifiers
-from inherited_learned.data.tables import TextTable, read_table
+from inherited_learned.data.tables import read_table
+from inherited_learned.data.text_table import TextTable
 from inherited_learned.envs.maze import Maze, MazeData, Walk, with_goals
 from inherited_learned.errors import InputError, suggest
 

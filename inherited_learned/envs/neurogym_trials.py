@@ -23,8 +23,16 @@ def trials(
 
     A label is scored only in `period`, by default a trial's last. `arguments` go to the task, as `dt` and `timing` do.
     """
-    env = _made(task, arguments or {})
-    env.get_wrapper_attr("seed")(data_seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="gymnasium")  # about rendering, and how NeuroGym uses wrappers
+        env = _made(task, arguments or {})
+        env.get_wrapper_attr("seed")(data_seed)
+        if hasattr(env.unwrapped, "new_block"):  # the first was drawn as the task was made, before it had a seed
+            env.unwrapped.new_block()
+        return _drawn(env, task, episodes, period)
+
+
+def _drawn(env: Any, task: str, episodes: int, period: str | None) -> Episodes:
     observations, actions, facts, scored = [], [], [], []
     for _ in range(episodes):
         facts.append(env.get_wrapper_attr("new_trial")() or {})
@@ -51,12 +59,9 @@ def trials(
 
 
 def _made(task: str, arguments: dict[str, Any]) -> Any:
-    import matplotlib
-
     try:
-        with matplotlib.rc_context():  # importing NeuroGym changes the fonts
-            import neurogym
-            from neurogym.envs.registration import all_envs
+        import neurogym
+        from neurogym.envs.registration import all_envs
     except ModuleNotFoundError as error:
         raise InputError("env=neurogym needs an extra: pip install '.[neurogym]'") from error
     names = all_envs(contrib=True, collections=True)
@@ -64,7 +69,6 @@ def _made(task: str, arguments: dict[str, Any]) -> Any:
     if name not in names:
         raise InputError(f"NeuroGym has no task {task}. {suggest(name, all_envs())}")
     try:
-        with warnings.catch_warnings(action="ignore"):  # Gymnasium's, about rendering
-            return neurogym.make(name, **arguments)
+        return neurogym.make(name, **arguments)
     except (TypeError, ValueError) as error:
         raise InputError(f"NeuroGym cannot make {name} ({describe(error)[:160]}). Check env.arguments.") from error

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from inherited_learned.components.component import Component
+from inherited_learned.data.trial_arrays import Trials
 from inherited_learned.envs.agents import Agent, Parameter
-from inherited_learned.envs.choice_task import Trials
 from inherited_learned.errors import InputError
 from inherited_learned.kernels.choosing import Pass, Play
 

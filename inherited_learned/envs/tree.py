@@ -8,7 +8,7 @@ import numpy as np
 from inherited_learned.components.options import EpisodeCount, Name, Seed
 from inherited_learned.data import labyrinth
 from inherited_learned.data.bouts import Bout, read_tf
-from inherited_learned.data.trials import files_of
+from inherited_learned.data.sources import files_of
 from inherited_learned.envs.maze import Maze, MazeData, Walk
 from inherited_learned.errors import InputError
 

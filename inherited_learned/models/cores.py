@@ -5,8 +5,6 @@ whatever the core returned last: a tensor `(batch, units)` or `(layers, batch, u
 """
 
 import math
-import zlib
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Self
@@ -66,14 +64,11 @@ class CoreLayout:
         """
         stretches = [(len(list(times)), size) for size, times in groupby(sizes)]
         states, ended = [], list[Tensor]()
-        with self._noise(core, inputs, carry):
-            for rows, (steps, size) in zip(
-                inputs.split([math.prod(each) for each in stretches]), stretches, strict=True
-            ):
-                ended.insert(0, carry[size:])
-                found, state = core(rows.unflatten(0, (steps, size)), self._state(carry[:size]))
-                states.append(found.flatten(0, 1))
-                carry = self._carry(state)
+        for rows, (steps, size) in zip(inputs.split([math.prod(each) for each in stretches]), stretches, strict=True):
+            ended.insert(0, carry[size:])
+            found, state = core(rows.unflatten(0, (steps, size)), self._state(carry[:size]))
+            states.append(found.flatten(0, 1))
+            carry = self._carry(state)
         return torch.cat(states), torch.cat([carry, *ended[:-1]])
 
     def with_states(self, states: Tensor, carry: Tensor) -> Tensor:
@@ -94,12 +89,6 @@ class CoreLayout:
             for part, shape, dtype in zip(columns, self.shapes, self.dtypes, strict=True)
         ]
         return tree_unflatten(parts, self.structure)
-
-    def _noise(self, core: nn.Module, inputs: Tensor, carry: Tensor) -> Any:
-        """Outside training, noise is drawn from what the core is given, so that an analysis can be repeated."""
-        if core.training or not self.noisy:
-            return nullcontext()
-        return seeded(zlib.crc32(torch.cat([inputs.ravel(), carry.ravel()]).detach().cpu().numpy().tobytes()))
 
     def _exposed(self, spare: nn.Module, x: Tensor) -> tuple[int, ...]:
         spare(x, None)

@@ -11,7 +11,7 @@ from inherited_learned.components.options import FromZero, number
 class ContinuousTimeRNN(nn.Module):
     """Euler steps of τ dh/dt = −h + f(Wx + Uh + b + ξ), with `tau` in steps.
 
-    ξ is white noise, in training only. Its SD at each step is `noise` × √(2τ).
+    ξ is white noise, in training mode, which an audit turns on for it. Its SD at each step is `noise` × √(2τ).
     """
 
     def __init__(

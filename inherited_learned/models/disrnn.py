@@ -66,6 +66,8 @@ class DisRNN(Model):
     With a `subject_size`, each observation ends in the participant's embedding, which every network may read.
     """
 
+    keeps_its_noise = False  # its bottlenecks' noise is a penalty, and its latents are read without it
+
     def __init__(self, features: int, actions: int, settings: DisRNNSettings) -> None:
         super().__init__(settings.hidden_size, actions)
         self.settings, self.noiseless, latents = settings, False, settings.hidden_size

@@ -1,12 +1,15 @@
 """What training and the analyses ask of any network that chooses actions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from inherited_learned.models.batch import Batch, single_step
+from inherited_learned.models.noise import Noise, noise_on
+from inherited_learned.models.seeding import seeded
 
 StateEdit = Callable[[Tensor], Tensor]
 
@@ -23,6 +26,8 @@ class Model(nn.Module):
     """A subclass defines `initial_carry`, `run` and `read_out`."""
 
     propagates = True  # whether later steps read the states, so that a lesion of them is carried on
+    keeps_its_noise = True  # whether noise that it draws in training is part of what is analysed
+    own_noise: Noise | None = None  # how that is drawn, if it has any; `with_noise` sets it
 
     def __init__(self, hidden_size: int, actions: int) -> None:
         super().__init__()
@@ -69,6 +74,17 @@ class Model(nn.Module):
             traces.append(self.step(single_step(batch.table, codes), carry, lesion))
             carry = traces[-1].carry
         return torch.cat([trace.states for trace in traces]), torch.cat([trace.logits for trace in traces])
+
+    @contextmanager
+    def analysed(self) -> Iterator[None]:
+        """Evaluation mode. Any noise is seeded, so the same calls get the same noise again."""
+        with ExitStack() as stack:
+            if self.own_noise is not None:
+                stack.enter_context(seeded(self.own_noise.seed))
+            stack.callback(self.train, self.training)
+            self.eval()
+            stack.enter_context(noise_on(self, self.own_noise.parts if self.own_noise else ()))
+            yield
 
     def carry_for(self, batch: Batch, carry: Tensor | None) -> Tensor:
         """The carry of the batch's sequences: the initial one, or the rows of those that are still running."""

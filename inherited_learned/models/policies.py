@@ -17,8 +17,7 @@ from inherited_learned.models.cores import CONVENTION, CoreLayout
 from inherited_learned.models.distance_rnn import DistanceRNN
 from inherited_learned.models.gtrxl import GTrXL
 from inherited_learned.models.model import Model
-from inherited_learned.models.model import StateEdit as StateEdit
-from inherited_learned.models.model import Trace as Trace
+from inherited_learned.models.noise import Noise
 from inherited_learned.models.seeding import seeded
 
 
@@ -49,8 +48,6 @@ class Policy(Model):
         if self.runs_fused:
             return fused.policy_head(self.head, states, rate)
         return self.head(nn.functional.dropout(states, rate))
-
-    _logits = read_out  # its name in 0.1, which subclasses may call
 
 
 class GRUPolicy(Policy):
@@ -169,6 +166,7 @@ class CorePolicy(Policy):
             raise InputError(f"It made a {type(self.core).__name__}, which is no torch.nn.Module. {CONVENTION}")
         self.layout = CoreLayout.of(self.core, make_core(hidden_size), hidden_size)
         self.propagates = bool(self.layout.exposed)
+        self.own_noise = Noise() if self.layout.noisy else None
 
     def initial_carry(self, sequences: int) -> Tensor:
         """Of no width, which the core gets as None."""
@@ -219,9 +217,6 @@ def build_architecture(architecture: Component, features: int, actions: int, see
 def build_model(name: str, features: int, actions: int, *, seed: int, **options: Any) -> Any:
     """One of our own architectures at step 0, by its name."""
     return build_architecture(Component.builtin("architecture", name, **options), features, actions, seed)
-
-
-build_policy = build_model
 
 
 def _is_core(architecture: Component) -> bool:

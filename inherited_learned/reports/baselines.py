@@ -8,7 +8,8 @@ from functools import cached_property
 
 from inherited_learned.analysis.findings import BASELINE_FITS
 from inherited_learned.reports.folds import Folds, cross_validations
-from inherited_learned.reports.results import Result, Results
+from inherited_learned.reports.records import RunRecord
+from inherited_learned.reports.results import Results
 
 _SCORE = re.compile(r"baseline/([^/]+/[^/]+)/training_score")
 _SPLIT = ("env.folds", "env.split_seed", "env.split_by")
@@ -78,10 +79,10 @@ def baselines_for(folds: Folds, among: Iterable[Baselines]) -> Baselines | None:
     return next((each for each in among if _split_of(each.folds) == _split_of(folds)), None)
 
 
-def _split_of(folds: Folds) -> tuple[str, ...]:
+def _split_of(folds: Folds) -> tuple[object, ...]:
     run = folds.runs[0]
-    return run.digest, *(run.params.get(key, "null") for key in _SPLIT)
+    return run.digest, *(run.params.get(key) for key in _SPLIT)
 
 
-def _training_scores(run: Result) -> dict[str, float]:
+def _training_scores(run: RunRecord) -> dict[str, float]:
     return {match[1]: value for name, value in sorted(run.metrics.items()) if (match := _SCORE.fullmatch(name))}

@@ -1,11 +1,13 @@
 """What a table is made of, and how a cell is worked out from the runs."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from inherited_learned.reports.results import Missing, Result, Results, Sample, Setup, Term, marks_of
+from inherited_learned.reports.records import RunRecord
+from inherited_learned.reports.results import Missing, Results, Sample, Setup, Term, marks_of
 
 TREE, TREE_RANDOM, TREE_MLP = Setup("tree"), Setup("tree", "random"), Setup("tree", architecture="mlp")
 RADIAL, RADIAL_RANDOM, RADIAL_MLP = Setup("radial"), Setup("radial", "random"), Setup("radial", architecture="mlp")
@@ -42,6 +44,8 @@ class Table:
 
 def number(value: float, style: str) -> str:
     """A value in this format, with a true minus sign, and with none before a zero."""
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else "infinite" if value > 0 else "−infinite"
     text = format(value, style)
     return text.removeprefix("-") if not text.strip("-0.%") else text.replace("-", "−")
 
@@ -54,6 +58,8 @@ def cell_of(
         return Cell("missing" if found.command else "undefined", paper, command=found.command)
     with np.errstate(divide="ignore", invalid="ignore"):
         values = combine(*found.values)
+    if np.isinf(found.values).any() and not np.isfinite(values).all():
+        return described(found, number(float(sum(values.tolist())), style), paper)
     if not np.isfinite(values).all():
         return Cell("undefined", paper)
     sd = float(values.std(ddof=1)) if len(values) > 1 else None
@@ -73,7 +79,7 @@ def derived(
     return cell_of(results.sample(*terms), style, paper, combine)
 
 
-def of_group(group: dict[int, Result], metric: str, style: str) -> Cell:
+def of_group(group: dict[int, RunRecord], metric: str, style: str) -> Cell:
     """From this group, and not from the one nearest to the paper. Empty if none of its runs has the metric."""
     runs = [run for run in group.values() if metric in run.metrics]
     if not runs:

@@ -6,24 +6,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inherited_learned.reports.results import Result, Results, Sample, Setup, first_of, marks_of
+from inherited_learned.reports.records import RunRecord
+from inherited_learned.reports.results import Results, Sample, Setup, first_of, marks_of
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
     """The finished folds of one cross-validation."""
 
-    runs: list[Result]  # of one seed, in the order of their folds
+    runs: list[RunRecord]  # of one seed, in the order of their folds
 
     @property
     def whole(self) -> bool:
         """Whether every fold has finished."""
-        return len(self.runs) == int(self.runs[0].params["env.folds"])
+        return len(self.runs) == self.runs[0].params["env.folds"]
 
     @property
     def trained(self) -> bool:
         """Whether its runs trained a network, and did not only fit baselines."""
-        return self.runs[0].params["train.epochs"] != "0"
+        return self.runs[0].params["train.epochs"] > 0
 
     @property
     def by_episode(self) -> bool:
@@ -61,13 +62,13 @@ class Folds:
         return pooled
 
 
-def cross_validations(groups: Iterable[dict[int, Result]]) -> list[Folds]:
+def cross_validations(groups: Iterable[dict[int, RunRecord]]) -> list[Folds]:
     """One for each seed and set of settings. The order of the groups is kept."""
-    found: dict[tuple[str, int], list[Result]] = {}
+    found: dict[tuple[str, int], list[RunRecord]] = {}
     for group in groups:
         for seed, run in sorted(group.items()) if first_of(group).params["env"] == "choices" else ():
             found.setdefault((run.key("env.fold"), seed), []).append(run)
-    return [Folds(sorted(runs, key=lambda run: int(run.params["env.fold"]))) for runs in found.values()]
+    return [Folds(sorted(runs, key=lambda run: run.params["env.fold"])) for runs in found.values()]
 
 
 def folds_of(results: Results, setup: Setup) -> Folds | None:

@@ -6,29 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 from inherited_learned.data.spreadsheets import csv_text
 from inherited_learned.reports.cells import Cell, Table
+from inherited_learned.reports.latex import latex_notice, latex_table
 from inherited_learned.reports.results import is_share_of_folds, joined
 
 _RUN_WITH, _FILL = "run with ", "To fill it, run"
-_LATEX = {
-    **{sign: "\\" + sign for sign in "&%$#_{}"},
-    **{sign: "{" + sign + "}" for sign in "[]"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    "–": "--",
-    "×": r"$\times$",
-    "≈": r"$\approx$",
-    "ρ": r"$\rho$",
-    "σ": r"$\sigma$",
-    "²": "$^2$",
-    "Δ": r"$\Delta$",
-    "\n": " ",
-}
 
 
 def _command(table: Table, where: str) -> str:
@@ -123,39 +104,12 @@ def to_markdown(table: Table, where: str = "") -> str:
     return "\n\n".join([f"## {markdown_text(table.title)}", "\n".join(lines), *below]) + "\n"
 
 
-def _latex(text: str) -> str:
-    return "".join(_LATEX.get(sign, sign) for sign in text)
-
-
-def _latex_note(text: str, command: str) -> str:
-    return _latex(text) + (rf" \texttt{{{_latex(command)}}}" if command else "")
-
-
 def to_latex(table: Table, where: str = "") -> str:
-    """A `table` environment that needs booktabs and graphicx."""
-    caption = rf"\caption{{{_latex(table.title.split(': ', 1)[-1])}}}\label{{tab:{table.name}}}"
+    """A `table` environment, or several if it is larger than a page. They need booktabs and graphicx."""
+    title = table.title.split(": ", 1)[-1]
     if line := _in_one_line(table, where):
-        return rf"\begin{{table}}{caption}{_latex_note(*line)}\end{{table}}" + "\n"
-    grid, notes = _grid(table, where)
-    rows = [" & ".join(map(_latex, row)) + r" \\" for row in grid]
-    below = [_latex_note(*note) + r"\par" for note in notes]
-    lines = [
-        "% Needs the packages booktabs and graphicx.",
-        r"\begin{table}",
-        caption,
-        r"\centering\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * len(grid[0])}}}",
-        r"\toprule",
-        rows[0],
-        r"\midrule",
-        *rows[1:],
-        r"\bottomrule",
-        r"\end{tabular}}\par",
-        r"\smallskip\footnotesize\raggedright",
-        *below,
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+        return latex_notice(table.name, title, line)
+    return latex_table(table.name, title, *_grid(table, where))
 
 
 def to_csv(table: Table, where: str = "") -> str:

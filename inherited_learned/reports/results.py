@@ -1,11 +1,12 @@
-"""Finished runs, sorted into groups that differ only in their seed. Nothing is ever pooled across groups."""
+"""The papers' set-ups, and the groups of finished runs that stand for each. Nothing is ever pooled across groups."""
 
-import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+
+from inherited_learned.reports.records import SOURCES, RunRecord, convergence_marks, unconverged_probes
 
 PAPER_EPOCHS, BANINO_EPOCHS = 200, 3000
 _COMMAND = "python -m inherited_learned sweeps="
@@ -13,74 +14,22 @@ _COMMAND = "python -m inherited_learned sweeps="
 _DEFINING = ("target", "env.cohort", "env.holdout", "encoding.tiles", "env.agent", "pretrain.agents")
 _ALWAYS_SIMULATED = ("radial", "tmaze", "arena", "box")
 _NO_PUBLISHED_LENGTH = ("bandit", "reversal", "choices", "box")
-SOURCES = {"real": "", "custom": "custom data", "simulated": "simulated"}
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
-    """What the tables need of one finished run."""
-
-    name: str
-    params: Mapping[str, str]
-    metrics: Mapping[str, float]
-    source: str
-    digest: str
-    analysis: str  # the analysis's identity
-    versions: tuple[int, int]  # of training and of analysis
-    changes: Mapping[str, Any]  # the settings that differ from the defaults, which are the paper's
-    created: float = 0.0
-    load_arrays: Callable[[], Mapping[str, np.ndarray]] = dict
-    outdated: bool = False  # whether other runs of its environment have a later version; `Results` sets it
-
-    @property
-    def seed(self) -> int:
-        """The seed that the run was trained with."""
-        return int(self.params["seed"])
-
-    def key(self, *ignored: str) -> str:
-        """Equal for runs that differ only in their seed and in the `ignored` params or groups of params."""
-        skip = ("seed", "env.data", "env.edges", *ignored)
-        kept = {
-            name: value
-            for name, value in self.params.items()
-            if name not in skip and name.partition(".")[0] not in skip and value != "null"
-        }
-        analysis = None if "analysis" in skip else self.analysis
-        return json.dumps([kept, self.source, self.digest, self.versions[0], analysis], sort_keys=True)
-
-    @property
-    def epochs_short(self) -> int:
-        """Of the published training. A run in the arena with no training at all is the untrained baseline."""
-        if self.params["env"] in _NO_PUBLISHED_LENGTH:
-            return 0
-        epochs, published = (
-            int(self.params["train.epochs"]),
-            BANINO_EPOCHS if self.params["env"] == "arena" else PAPER_EPOCHS,
-        )
-        return max(published - epochs, 0) if epochs else 0
-
-    @property
-    def marks(self) -> list[str]:
-        """What a reader must be told of the run: where its data came from, and whether it is short or outdated."""
-        marks = SOURCES[self.source], "shortened" if self.epochs_short else "", "older code" if self.outdated else ""
-        return [mark for mark in marks if mark]
+def epochs_short(run: RunRecord) -> int:
+    """Of the published training. A run in the arena with no training at all is the untrained baseline."""
+    env, epochs = run.params["env"], run.params["train.epochs"]
+    if env in _NO_PUBLISHED_LENGTH or not epochs:
+        return 0
+    return max((BANINO_EPOCHS if env == "arena" else PAPER_EPOCHS) - epochs, 0)
 
 
-def unconverged_probes(metric_names: Iterable[str]) -> set[str]:
-    """The probes that are flagged among these names. A probe's name begins those of its metrics."""
-    return {name.removeprefix("unconverged/") for name in metric_names if name.startswith("unconverged/")}
-
-
-def convergence_marks(metrics: Iterable[str], unconverged: set[str]) -> list[str]:
-    """One mark if any of the metrics comes from an `unconverged` probe, and otherwise none."""
-    flagged = any(f"{metric}/".startswith(f"{probe}/") for metric in metrics for probe in unconverged)
-    return ["probe not converged"] if flagged else []
-
-
-def marks_of(runs: Sequence[Result], metrics: Iterable[str]) -> list[str]:
-    """What a reader must be told of these metrics of these runs."""
+def marks_of(runs: Sequence[RunRecord], metrics: Iterable[str]) -> list[str]:
+    """What a reader must be told of these metrics of these runs: their data, and whether they are short or outdated."""
+    first = runs[0]
+    marks = SOURCES[first.source], "shortened" if epochs_short(first) else "", "older code" if first.outdated else ""
     unconverged = unconverged_probes(name for run in runs for name in run.metrics)
-    return runs[0].marks + convergence_marks(metrics, unconverged)
+    return [*filter(None, marks), *convergence_marks(metrics, unconverged)]
 
 
 @dataclass(frozen=True)
@@ -90,23 +39,22 @@ class Setup:
     env: str
     encoding: str = "structural"
     architecture: str = "gru"
-    given: tuple[tuple[str, str], ...] = ()  # further params that define it, as MLflow holds them
+    given: tuple[tuple[str, object], ...] = ()  # further params that define it
     sweep: str = field(default="", compare=False)  # the named sweep that makes it, if not that of its maze
 
     @property
-    def params(self) -> dict[str, str]:
+    def params(self) -> dict[str, object]:
         """The settings that a run must have, by key."""
         return {"env": self.env, "encoding": self.encoding, "architecture": self.architecture, **dict(self.given)}
 
-    def matches(self, result: Result) -> bool:
+    def matches(self, result: RunRecord) -> bool:
         """Whether the run has these settings, and no other change that would make it another experiment."""
         named = all(result.params.get(key) == value for key, value in self.params.items())
         return named and not any(key in result.changes and key not in self.params for key in _DEFINING)
 
     def made_by(self, sweep: str, given: Mapping[str, object] | None = None, **options: str) -> "Setup":
         """A variant with further settings, and the name of the sweep that makes its runs."""
-        texts = tuple((key, str(value)) for key, value in (given or {}).items())
-        return replace(self, sweep=sweep, given=texts, **options)
+        return replace(self, sweep=sweep, given=tuple((given or {}).items()), **options)
 
 
 def command_for(*setups: Setup) -> str:
@@ -134,7 +82,7 @@ Term = tuple[Setup, str]
 class Sample:
     """Some metrics, seed by seed."""
 
-    runs: list[Result]  # of the first term's setup
+    runs: list[RunRecord]  # of the first term's setup
     values: np.ndarray  # (terms, seeds)
     marks: list[str]
     given: Sequence[str] = ()  # settings that the table's own labels state
@@ -156,19 +104,19 @@ class Missing:
 class Results:
     """All the finished runs, and their groups."""
 
-    all: list[Result]
-    groups: list[dict[int, Result]] = field(init=False)  # each by seed; the closest to the paper's settings first
+    all: list[RunRecord]
+    groups: list[dict[int, RunRecord]] = field(init=False)  # each by seed; the closest to the paper's settings first
 
     def __post_init__(self) -> None:
         newest = {run.params["env"]: run.versions for run in sorted(self.all, key=lambda run: run.versions)}
         self.all = [replace(run, outdated=run.versions < newest[run.params["env"]]) for run in self.all]
-        grouped: dict[str, dict[int, Result]] = {}
+        grouped: dict[str, dict[int, RunRecord]] = {}
         for result in sorted(self.all, key=lambda result: (result.created, len(result.metrics))):
             grouped.setdefault(result.key(), {})[result.seed] = result
         self.groups = sorted(grouped.values(), key=_distance_from_paper)
-        self._by_setup: dict[Setup, list[dict[int, Result]]] = {}
+        self._by_setup: dict[Setup, list[dict[int, RunRecord]]] = {}
 
-    def of(self, setup: Setup) -> list[dict[int, Result]]:
+    def of(self, setup: Setup) -> list[dict[int, RunRecord]]:
         """The groups that match the set-up, with the closest to the paper's settings first."""
         if setup not in self._by_setup:
             self._by_setup[setup] = [group for group in self.groups if setup.matches(first_of(group))]
@@ -204,11 +152,11 @@ class Results:
         )
         return Missing("" if complete else command_for(*setups))
 
-    def _partner(self, group: dict[int, Result], own: Setup, other: Setup) -> dict[int, Result]:
+    def _partner(self, group: dict[int, RunRecord], own: Setup, other: Setup) -> dict[int, RunRecord]:
         """The group of `other` that has the same data, split and remaining settings."""
         differing = [key for key in own.params | other.params if own.params.get(key) != other.params.get(key)]
 
-        def alike(run: Result) -> tuple[str, dict[str, Any]]:
+        def alike(run: RunRecord) -> tuple[str, dict[str, Any]]:
             return run.key(*differing), {key: value for key, value in run.changes.items() if key not in differing}
 
         for candidate in self.of(other):
@@ -217,12 +165,12 @@ class Results:
         return {}
 
 
-def first_of(group: dict[int, Result]) -> Result:
+def first_of(group: dict[int, RunRecord]) -> RunRecord:
     """The group's run with the lowest seed."""
     return group[min(group)]
 
 
-def _distance_from_paper(group: dict[int, Result]) -> tuple:
+def _distance_from_paper(group: dict[int, RunRecord]) -> tuple:
     run = first_of(group)
     newest = tuple(-version for version in run.versions)
-    return list(SOURCES).index(run.source), run.epochs_short, len(run.changes), newest, -len(group), run.key()
+    return list(SOURCES).index(run.source), epochs_short(run), len(run.changes), newest, -len(group), run.key()

@@ -10,16 +10,21 @@ from typing import Any
 import numpy as np
 
 from inherited_learned.analysis.findings import STAGES, Findings, prefixed
+from inherited_learned.auditing.cache import Cache
 from inherited_learned.auditing.engine import Audit
-from inherited_learned.auditing.ladder import Source, Store
+from inherited_learned.auditing.measures.decoding.decoding import Decoding
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.report.statistics import statistic_metrics
+from inherited_learned.auditing.report.stored import json_text
 from inherited_learned.components.component import Component
+from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.splits import hold_out_fraction
 from inherited_learned.envs.stepwise import agent_of
-from inherited_learned.errors import InputError
+from inherited_learned.errors import InputError, NothingToAudit
 from inherited_learned.models.disrnn import DisRNN
-from inherited_learned.runs.config.identity import ANALYSIS_VERSION, Analysis, baselines_in, fingerprint, statistics_in
+from inherited_learned.models.disrnn_subjects import with_embeddings
+from inherited_learned.models.replay import noise_of, with_noise
+from inherited_learned.runs.config.identity import Analysis, baselines_in, fingerprint, statistics_in
 from inherited_learned.runs.config.settings import Settings
 from inherited_learned.runs.config.statistics import build_statistic
 from inherited_learned.runs.families.arena import ArenaFamily
@@ -28,20 +33,19 @@ from inherited_learned.runs.families.choices import ChoiceFamily
 from inherited_learned.runs.families.episodes import EpisodeFamily
 from inherited_learned.runs.families.family import Family
 from inherited_learned.runs.families.maze import MazeFamily
-from inherited_learned.runs.storage.folder import AUDIT_PAGE, LATENTS
-from inherited_learned.runs.storage.readings import StoredLosses
+from inherited_learned.runs.storage.folder import AUDIT_PAGE, AUDIT_RECORD, LATENTS
 from inherited_learned.runs.storage.stages import Stage, cached, metric_words
-from inherited_learned.studies.arena.audit import audit_integrator
-from inherited_learned.studies.arena.control import audit_control, control_steps
+from inherited_learned.studies.arena.audit import audit_integrator, integrator_keywords
+from inherited_learned.studies.arena.control import audit_control, control_keywords, control_steps
 from inherited_learned.studies.arena.study import GridSettings, GridStudy, grid_steps
-from inherited_learned.studies.choices.audit import choice_audit
+from inherited_learned.studies.choices.audit import choice_audit, choice_labels
 from inherited_learned.studies.choices.baselines import score_baseline, with_the_best
 from inherited_learned.studies.choices.study import ChoiceStudy, choice_steps
-from inherited_learned.studies.maze.audit import maze_audit
+from inherited_learned.studies.maze.audit import maze_audit, maze_kinds
 from inherited_learned.studies.maze.dynamics import at_checkpoint
 from inherited_learned.studies.maze.steps import steps_for
 from inherited_learned.studies.maze.study import AnalysisSettings, Study
-from inherited_learned.studies.policy_audit import Policies, policy_audit
+from inherited_learned.studies.policy_audit import Policies, policy_audit, policy_keywords
 from inherited_learned.training.loop import one_thread
 
 log = logging.getLogger(__name__)
@@ -59,20 +63,20 @@ def steps(run: Family, analysis: Analysis) -> dict[str, Stage]:
 def _network_steps(run: Family, analysis: Analysis) -> dict[str, Stage]:
     if not analysis.reaches("quick"):
         return {}
-    full, store = analysis.reaches("full") and run.epochs > 0, StoredLosses(_probes_folder(run, analysis))
+    full = analysis.reaches("full") and run.epochs > 0
     if isinstance(run, ArenaFamily | BoxFamily):
         audited = partial(_audit_step, partial(audit, run, analysis))
-        return _arena_steps(run, analysis) | ({_audit_name(analysis): audited} if full else {})
+        return _arena_steps(run, analysis) | ({analysis.audit_step: audited} if full else {})
     if isinstance(run, MazeFamily):
-        engine = _engine(run, _policies(run), analysis.settings, store, _statistics(run, analysis))
+        engine = _stored_engine(run, analysis)
         return _maze_steps(run, analysis, engine) | (_audit_steps(engine, analysis) if full else {})
     found = _choice_steps(run, analysis) if isinstance(run, ChoiceFamily) else {}
     if not full:
         return found
     try:
-        engine = _engine(run, _policies(run), analysis.settings, store, _statistics(run, analysis))
+        engine = _stored_engine(run, analysis)
         return found | _audit_steps(engine, analysis)
-    except InputError as error:  # too little data for an audit must not cost the rest of the analysis
+    except NothingToAudit as error:  # too little data for an audit must not cost the rest of the analysis
         log.warning("there is no audit: %s", error)
         return found
 
@@ -96,11 +100,34 @@ def audit(run: Family, analysis: Analysis | None) -> Report:
     if isinstance(run, BoxFamily):
         networks, seed = (run.model(), run.model(trained=False), run.untrained), settings.get("seed", 0)
         return audit_control(*networks, run.task, title=run.name, seed=seed, statistics=statistics)
-    store: Store = {}
-    if analysis and analysis.version == ANALYSIS_VERSION:
-        store = StoredLosses(_probes_folder(run, analysis), writable=False)
+    cache = Cache(_probes_folder(run, analysis) if analysis else None, writable=False)
     with one_thread():
-        return _engine(run, _policies(run), settings, store, statistics).report()
+        return _engine(run, _policies(run, settings), settings, cache, statistics).report()
+
+
+def audit_keywords(run: Family, model: Any, episodes: Episodes) -> tuple[Episodes, dict[str, Any]]:
+    """The episodes and keywords with which `il.audit` takes one of a run's networks, beside its start and twins."""
+    if isinstance(run, ArenaFamily | BoxFamily):
+        if episodes.initial_state is None:
+            raise InputError("This network needs to know where each path starts. Give run.episodes, or some of them.")
+        return episodes, integrator_keywords(episodes) if isinstance(run, ArenaFamily) else control_keywords(episodes)
+    if isinstance(run, MazeFamily):
+        return policy_keywords(episodes, maze_kinds(run.task))
+    if not isinstance(run, ChoiceFamily):
+        results = run.folder.results()
+        kinds = (results.analysis.settings.get("kinds") if results else None) or {}
+        return policy_keywords(episodes, {name: kinds.get(name) for name in episodes.labels})
+    if not run.task.episodes.labels.keys() <= episodes.labels.keys():  # the user has made trials of their own
+        return with_embeddings(model, episodes), {}
+    labels, kinds = choice_labels(ChoiceStudy(run.task, model, run.agent, run.fitted), episodes)
+    shown = replace(with_embeddings(model, episodes), labels={**episodes.labels, **labels})
+    return policy_keywords(shown, kinds or {"reward": None})
+
+
+def _stored_engine(run: Family, analysis: Analysis) -> Audit:
+    """With the run's folder as its cache."""
+    cache, policies = Cache(_probes_folder(run, analysis)), _policies(run, analysis.settings)
+    return _engine(run, policies, analysis.settings, cache, _statistics(run, analysis))
 
 
 def _probes_folder(run: Family, analysis: Analysis) -> Path:
@@ -111,17 +138,16 @@ def _statistics(run: Family, analysis: Analysis) -> dict[str, Any]:
     return {each.name: build_statistic(run.trusted(each)) for each in statistics_in(analysis.statistics)}
 
 
-def _audit_name(analysis: Analysis) -> str:
-    """The only step that is made again for other statistics."""
-    return f"audit-{fingerprint(analysis.statistics)}" if analysis.statistics else "audit"
+def _policies(run: Family, settings: Settings, epoch: int | None = None) -> Policies:
+    """With the noise that they were trained with, unless the analysis's `settings` leave it off."""
+    seed, in_training = settings.get("seed", 0), bool(settings.get("noise"))
+    noise = noise_of(partial(run.untrained, 0), run.task.episodes, seed, in_training=in_training)
+    trained, start = (with_noise(model, noise) for model in (run.model(epoch=epoch), run.model(trained=False)))
+    return Policies(trained, start, lambda seed: with_noise(run.untrained(seed), noise))
 
 
-def _policies(run: Family, epoch: int | None = None) -> Policies:
-    return Policies(run.model(epoch=epoch), run.model(trained=False), run.untrained)
-
-
-def _engine(run: Family, policies: Policies, settings: Settings, store: Store, statistics: dict[str, Any]) -> Audit:
-    options = {"store": store, "title": run.name, "seed": settings.get("seed", 0), "statistics": statistics}
+def _engine(run: Family, policies: Policies, settings: Settings, cache: Cache, statistics: dict[str, Any]) -> Audit:
+    options = {"cache": cache, "title": run.name, "seed": settings.get("seed", 0), "statistics": statistics}
     if isinstance(run, MazeFamily):
         options |= {name: settings[name] for name in ("readout_noise", "lesion_controls") if name in settings}
         return maze_audit(policies, run.task, run.settings, **options)
@@ -130,7 +156,7 @@ def _engine(run: Family, policies: Policies, settings: Settings, store: Store, s
     assert isinstance(run, EpisodeFamily)
     episodes, held_out, groups = run.task.episodes, run.task.held_out, run.task.episodes.groups
     if not (episodes.labels or statistics):
-        raise InputError("This run has nothing to audit. Give its episodes labels.")
+        raise NothingToAudit("This run has nothing to audit. Give its episodes labels.")
     return policy_audit(
         policies,
         episodes,
@@ -144,37 +170,35 @@ def _engine(run: Family, policies: Policies, settings: Settings, store: Store, s
 
 
 def _audit_steps(engine: Audit, analysis: Analysis) -> dict[str, Stage]:
-    """A step for each rung's probes, so that an interruption loses little, and then the report."""
+    """A step for each network's probes, so that an interruption loses little, and then the report."""
 
-    def fit(source: Source) -> Findings:
-        engine.ladder.read(source, engine.targets_for(source))
+    def fit(rung: str, number: int) -> Findings:
+        traced = engine.traced(rung, number)
+        for measure in engine.measures.values():
+            if isinstance(measure, Decoding) and measure.applies_to(traced):
+                measure.read(traced)
         return Findings({})
 
-    def step_name(source: Source) -> str:
-        return f"probes-{source.name}-{source.number}" + ("-conditional" if source.conditional else "")
-
-    sources = engine.ladder.sources if engine.plan.targets else []
-    found: dict[str, Stage] = {step_name(source): partial(fit, source) for source in sources}
-    return found | {_audit_name(analysis): partial(_audit_step, engine.report)}
+    found: dict[str, Stage] = {}
+    for each in engine.every_network() if engine.plan.targets else ():
+        found[f"probes-{each.baseline}-{each.number}"] = partial(fit, each.baseline, each.number)
+    return found | {analysis.audit_step: partial(_audit_step, engine.report)}
 
 
 def _audit_step(audited: Callable[[], Report]) -> Findings:
-    try:
-        report = audited()
-    except InputError as error:
-        log.warning("there is no audit: %s", error)
-        return Findings({})
+    report = audited()
     words = metric_words(report.findings)  # a user's label may hold signs that MLflow refuses
     findings = {words[label]: finding for label, finding in report.findings.items()}
     metrics = prefixed("audit", replace(report, findings=findings, statistics={}).metrics())
     words = metric_words(report.statistics)
     metrics |= statistic_metrics({words[name]: result for name, result in report.statistics.items()})
-    page = np.frombuffer(report.to_html().encode(), dtype=np.uint8)
-    return Findings(metrics, {AUDIT_PAGE: page})
+    texts = {AUDIT_PAGE: report.to_html(), AUDIT_RECORD: json_text(report.content())}  # the page alone has single steps
+    return Findings(metrics, {name: np.frombuffer(text.encode(), dtype=np.uint8) for name, text in texts.items()})
 
 
 def _maze_steps(run: MazeFamily, analysis: Analysis, engine: Audit) -> dict[str, Stage]:
-    params, settings, policies = run.params, AnalysisSettings(**analysis.settings), _policies(run)
+    params, policies = run.params, _policies(run, analysis.settings)
+    settings = AnalysisSettings(**{key: value for key, value in analysis.settings.items() if key != "noise"})
     models = {"untrained": policies.start, "trained": policies.trained}
     split = hold_out_fraction(len(run.task.episodes), params["env.validation_fraction"], params["env.split_seed"])
     study = Study(run.task, models, run.settings, params["train.pseudocount"], settings, engine, split)
@@ -182,7 +206,7 @@ def _maze_steps(run: MazeFamily, analysis: Analysis, engine: Audit) -> dict[str,
     def checkpoint(epoch: int) -> Findings:
         if epoch in (0, run.epochs):  # which the other steps read too
             return at_checkpoint(study, "trained" if epoch else "untrained", epoch)
-        then = _engine(run, _policies(run, epoch), analysis.settings, {}, {})
+        then = _engine(run, _policies(run, analysis.settings, epoch), analysis.settings, Cache(), {})
         return at_checkpoint(replace(study, audit=then), "trained", epoch)
 
     found: dict[str, Stage] = {name: partial(step, study) for name, step in steps_for(analysis.level, settings).items()}
@@ -198,7 +222,7 @@ def _choice_steps(run: ChoiceFamily, analysis: Analysis) -> dict[str, Stage]:
         return Findings({}, {LATENTS: np.frombuffer(to_tsv(run.latents()), dtype=np.uint8)})
 
     study = ChoiceStudy(run.task, run.model(), run.agent, run.fitted, analysis.settings["seed"])
-    found = choice_steps(study, lesions=analysis.reaches("probes"), policies=partial(_policies, run))
+    found = choice_steps(study, lesions=analysis.reaches("probes"), policies=partial(_policies, run, analysis.settings))
     return found | ({"export": export} if isinstance(study.model, DisRNN) and not run.task.agent else {})
 
 

@@ -1,4 +1,4 @@
-"""Run a sweep, or read an output folder, from a script or a notebook."""
+"""Run a sweep from a script or a notebook."""
 
 import logging
 import os
@@ -6,12 +6,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from inherited_learned.errors import InputError, counted
-from inherited_learned.reports.summary.records import frame_of
-from inherited_learned.runs.records import records_of, stored_analyses
-from inherited_learned.runs.storage.folder import run_folders
+from inherited_learned.runs.records import records_of
 from inherited_learned.runs.storage.status import Status, statuses
 
 if TYPE_CHECKING:
@@ -45,6 +43,7 @@ def sweep(*overrides: str, config_dir: str | os.PathLike[str] | None = None, pro
             '"seed=0,1"). For the flags, there are config_dir=FOLDER and "dry_run=true".'
         )
     with _settings_restored():
+        from inherited_learned.reports.table import for_users, table_of
         from inherited_learned.runs.config.compose import compose
         from inherited_learned.runs.launch.plan import plan
         from inherited_learned.runs.launch.sweep import check_shared, launch, swept_analyses
@@ -58,41 +57,10 @@ def sweep(*overrides: str, config_dir: str | os.PathLike[str] | None = None, pro
         else:
             ended = launch(planned, requests[0], quiet=not progress)
     if failed := [status for status in ended if status.phase == "failed"]:
-        first = f"{failed[0].name}: {failed[0].detail}"
-        warnings.warn(f"{counted(len(failed), 'run')} failed; see the column `detail`. {first}", stacklevel=2)
-    return frame_of(records_of(ended, swept_analyses(planned)))
-
-
-def load_results(
-    output_dir: str | os.PathLike[str] = "outputs", *, analyses: Literal["last", "all"] = "last"
-) -> "DataFrame":
-    """All the runs in an output folder. It needs no MLflow, writes nothing, and imports no code that the runs name.
-
-    Args:
-        output_dir: the folder that holds `runs/`.
-        analyses: `"all"` gives a row for each analysis of a run, and not only for the one last asked for.
-
-    Returns:
-        One row a run. The columns are `run` (its name), `state`, `detail` (why it is not done) and `folder` (for
-        `load_run`); each config key, such as `train.lr`; `data.source`, `data.digest`, `training.version` and
-        `analysis.version`; `verdict/LABEL` and `verdict/statistic/NAME`; and each metric, such as `val/ll_bits`.
-        Only a run whose state is `done` has verdicts and metrics.
-
-    Examples:
-        >>> finished = il.load_results("outputs").query("state == 'done'")
-        >>> means = finished.groupby("train.lr")["val/ll_bits"].mean()
-    """
-    if analyses not in ("last", "all"):
-        raise InputError(f'analyses={analyses!r} will not do: it must be "last" or "all".')
-    found = statuses_in(Path(output_dir).expanduser().resolve())
-    return frame_of(records_of(found, stored_analyses(found) if analyses == "all" else {}))
-
-
-def statuses_in(output_dir: Path) -> list[Status]:
-    """How each run in the folder stands. Refuses a folder that has none."""
-    if not (folders := run_folders(output_dir)):
-        raise InputError(f"There are no runs in {output_dir}. Give the output_dir of a sweep: the folder with runs/.")
-    return statuses(folders)
+        cause = failed[0].detail.partition("\n")[0]
+        which = f"{counted(len(failed), 'run')} failed, such as {failed[0].name}. See the column `detail`."
+        warnings.warn(f"{cause}\n{which}", stacklevel=2)
+    return for_users(table_of(records_of(ended, swept_analyses(planned))))
 
 
 @contextmanager

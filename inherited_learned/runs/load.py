@@ -3,8 +3,10 @@
 import os
 import re
 import warnings
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -90,14 +92,19 @@ class StoredRun:
         return FAMILIES[type(self.task)](self.folder, self.params, self.task, self.trust_code)
 
     def model(self, *, trained: bool = True, epoch: int | None = None) -> Any:
-        """The network, on the CPU and in evaluation mode.
+        """The network, on the CPU and in evaluation mode. `il.audit(run.model(), run.episodes)` needs nothing more.
 
         Args:
             trained: False gives the weights from before training.
             epoch: one of `kept_epochs`, for the weights after it.
         """
+        from inherited_learned.auditing.defaults import Defaults, register_defaults
+
         _warn_of_old_torch()
-        return self.family.model(trained=trained, epoch=epoch)
+        model, family = self.family.model(trained=trained, epoch=epoch), self.family
+        keywords = partial(_audit_keywords, family, weakref.ref(model))
+        register_defaults(model, Defaults(partial(_drawn, family), partial(family.model, trained=False), keywords))
+        return model
 
     def audit(self) -> "Report":
         """Work out the report that a full analysis keeps as `audit.html`."""
@@ -131,6 +138,17 @@ class StoredRun:
         if results is None:
             raise InputError(f"{self.name} has not finished. Repeat its command to resume it.")
         return results
+
+
+def _drawn(family: "Family") -> Any:
+    """A new network, whose seed comes from the global generator. It is far from the small seeds of runs."""
+    return family.untrained(int(np.random.randint(2**20, 2**31)))
+
+
+def _audit_keywords(family: "Family", model: Callable[[], Any], episodes: Episodes) -> tuple[Episodes, dict[str, Any]]:
+    from inherited_learned.runs.analyses import audit_keywords
+
+    return audit_keywords(family, model(), episodes)
 
 
 def load_run(

@@ -1,25 +1,23 @@
-"""Read run folders into the records that summaries and data frames are made of. It writes nothing."""
+"""Read run folders into the table of results. It writes nothing."""
 
-import html
-import re
-from collections.abc import Collection, Mapping, Sequence
+import hashlib
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from inherited_learned.components.component import TARGET
+from inherited_learned.data.files import DamagedArrays, read_arrays
 from inherited_learned.errors import InputError, describe
-from inherited_learned.reports.summary.records import Audited, RunRecord
+from inherited_learned.reports.records import DAMAGED, DONE, UNKNOWN, RunRecord
 from inherited_learned.runs.config.identity import Analysis, training_identity
 from inherited_learned.runs.config.settings import FILE_KEYS, LISTS, Settings
+from inherited_learned.runs.storage.audits import verdicts_of
 from inherited_learned.runs.storage.folder import AUDIT_PAGE, Manifest, Results, RunFolder
-from inherited_learned.runs.storage.stages import metric_words
 from inherited_learned.runs.storage.status import Status
-
-DAMAGED = "damaged"  # the state of a run whose records cannot be read
-UNKNOWN = "unknown"  # the verdict of a label whose audit page is missing or damaged
-_HEADING = re.compile(rb'<span class="(label|statistic)">([^<]*)</span>\s*<span class="verdict \w+">(\w+\??)</span>')
-_SCORE = re.compile(r"(audit|statistic)/(.+)/trained")
 
 
 def records_of(found: Sequence[Status], analyses: Mapping[RunFolder, Sequence[Analysis]] = {}) -> list[RunRecord]:
@@ -34,11 +32,20 @@ def records_of(found: Sequence[Status], analyses: Mapping[RunFolder, Sequence[An
     return _one_path_a_data_set(records)
 
 
+def with_earlier_results(status: Status) -> Status:
+    """A run that has finished once stays done, whatever becomes of a further analysis."""
+    if status.phase == DONE or status.results is None or status.unreadable:
+        return status
+    cause = status.detail.partition("\n")[0]
+    further = "a further analysis failed" if status.phase == "failed" else f"a further analysis is {status.phase}"
+    return replace(status, phase=DONE, detail=f"{further}: {cause}" if cause else further)
+
+
 def stored_analyses(found: Sequence[Status]) -> dict[RunFolder, list[Analysis]]:
     """For each finished run that has several analyses, those that can be read."""
     several: dict[RunFolder, list[Analysis]] = {}
     for status in found:
-        paths = sorted(status.folder.path.glob("analyses/*/results.json")) if status.phase == "done" else []
+        paths = sorted(status.folder.path.glob("analyses/*/results.json")) if status.phase == DONE else []
         for path in paths if len(paths) > 1 else ():
             with suppress(InputError, OSError, KeyError, TypeError):
                 several.setdefault(status.folder, []).append(Analysis(**status.folder.read(path)["analysis"]))
@@ -56,11 +63,12 @@ def _records(status: Status, analyses: Sequence[Analysis], digests: set[str]) ->
         "training.version": manifest.training_version,
     }
     settings = manifest.params | facts | _own_inputs(folder, manifest, digests)
-    record = replace(record, settings=settings, changed=frozenset(manifest.changes))
-    if status.phase != "done":
+    record = replace(record, settings=settings, changes=manifest.changes, created=manifest.created)
+    if status.phase != DONE:
         return [record]
+    record = replace(record, curves=status.curves, held_out_digest=cache(partial(_held_out_digest, folder)))
     wanted = [folder.results(analysis) for analysis in analyses] or [status.results]
-    return [_with_results(replace(record, curves=status.curves), folder, results) for results in wanted if results]
+    return [_with_results(record, folder, results) for results in wanted if results]
 
 
 def _own_inputs(folder: RunFolder, manifest: Manifest, digests: set[str]) -> Settings:
@@ -75,6 +83,8 @@ def _own_inputs(folder: RunFolder, manifest: Manifest, digests: set[str]) -> Set
     for known in digests:
         if manifest.identity == training_identity(params, digest + known):
             return {"data.inputs": known}
+    if not folder.task_file.exists():  # as in a shared store; such a run is then pooled with no other
+        return {"data.inputs": manifest.identity}
     from inherited_learned.envs.episode_task import digest_of
     from inherited_learned.envs.task import read_task
 
@@ -82,21 +92,37 @@ def _own_inputs(folder: RunFolder, manifest: Manifest, digests: set[str]) -> Set
     return {"data.inputs": found}
 
 
+def _held_out_digest(folder: RunFolder) -> str:
+    """Of who was held out and what they chose, whatever the network was shown."""
+    try:
+        arrays, _ = read_arrays(folder.task_file)
+    except DamagedArrays:
+        return ""
+    if not {"groups", "actions", "offsets", "held_out"} <= arrays.keys():
+        return ""
+    lengths = np.diff(arrays["offsets"])
+    held = np.repeat(arrays["held_out"], lengths)
+    people = np.repeat(arrays["groups"].astype(str), lengths)[held]
+    return hashlib.sha256(people.tobytes() + arrays["actions"][held].astype("<i8").tobytes()).hexdigest()
+
+
 def _with_results(record: RunRecord, folder: RunFolder, results: Results) -> RunRecord:
-    analysis = results.analysis
+    analysis, home = results.analysis, folder.analysis_folder(results.analysis)
     settings = {f"analysis.{key}": value for key, value in analysis.settings.items()} | _listed(analysis)
     settings |= {"analysis.level": analysis.level, "analysis.version": analysis.version}
-    page = folder.analysis_folder(analysis) / AUDIT_PAGE
-    verdicts = _verdicts(page, results.metrics)
-    if UNKNOWN in verdicts.values() and not record.detail:
-        record = replace(record, detail=f"its {AUDIT_PAGE} is missing or damaged, so its verdicts are unknown")
+    verdicts = verdicts_of(folder, results)
+    if any(verdict.word == UNKNOWN for verdict in verdicts.values()) and not record.detail:
+        record = replace(record, detail="its audit is missing or damaged, so its verdicts are unknown")
+    last_epoch = {name: value for entry in record.curves[-1:] for name, value in entry.items() if name != "time"}
     return replace(
         record,
         settings={**record.settings, **settings},
-        changed=record.changed | analysis.changes.keys() | {key for key in LISTS if settings[key]},
-        metrics=results.metrics,
+        changes={**record.changes, **analysis.changes},
+        metrics=last_epoch | results.metrics,
         verdicts=verdicts,
-        audit_page=page if set(verdicts.values()) - {UNKNOWN} else None,
+        audit_page=home / AUDIT_PAGE if verdicts and (home / AUDIT_PAGE).exists() else None,
+        analysis=analysis.identity,
+        load_arrays=partial(_arrays, home / "arrays.npz"),
     )
 
 
@@ -110,29 +136,11 @@ def _listed(analysis: Analysis) -> Settings:
     return found
 
 
-def _verdicts(page: Path, metrics: Collection[str]) -> dict[Audited, str]:
-    """As the run's own audit gave them. Its page is where the folders of every release have them."""
-    scored = [match.groups() for name in metrics if "/trained" in name and (match := _SCORE.fullmatch(name))]
-    headings, found = _headings(page), {}
-    for kind, prefix in (("label", "audit"), ("statistic", "statistic")):
-        words = [word for each, word in scored if each == prefix]
-        said = {html.unescape(name): verdict for each, name, verdict in headings if each == kind}
-        said = said or dict.fromkeys(words, UNKNOWN)
-        for name, word in metric_words(said).items():
-            # A metric has a plain word for a name with odd signs, or in older folders the name itself.
-            stem = f"{prefix}/{name if name in words and word not in words else word}"
-            found[Audited(name, stem, kind == "statistic")] = said[name]
-    return found
-
-
-def _headings(page: Path) -> list[list[str]]:
-    """The kind, name and verdict of each. A page that is lost or cut short has none."""
+def _arrays(path: Path) -> dict[str, np.ndarray]:
     try:
-        content = page.read_bytes()  # most of it is images, which are not worth decoding
-    except OSError:
-        return []
-    found = _HEADING.findall(content) if b"</html>" in content[-20:] else []
-    return [[part.decode(errors="replace") for part in heading] for heading in found]
+        return read_arrays(path)[0]
+    except DamagedArrays:
+        return {}  # the figures that need them are then reported as missing
 
 
 def _one_path_a_data_set(records: list[RunRecord]) -> list[RunRecord]:

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from inherited_learned.auditing.hooks import seeded
-from inherited_learned.auditing.networks import audit
+from inherited_learned.auditing.audit import audit
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.networks.torch.capture.hooks import seeded
 from inherited_learned.training.loop import one_thread
 
 STEPS, UNITS, UPDATES = 20, 16, 600

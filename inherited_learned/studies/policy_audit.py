@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from inherited_learned.auditing.arrays import checked_states
+from inherited_learned.auditing.cache import Cache
+from inherited_learned.auditing.contrast import FEWEST_UNITS
 from inherited_learned.auditing.engine import Audit
-from inherited_learned.auditing.interventions import Components
-from inherited_learned.auditing.ladder import Store
+from inherited_learned.auditing.measures.lesions.lesions import Components
+from inherited_learned.auditing.measures.statistics.statistic import Statistic, checked_statistics
+from inherited_learned.auditing.options import ModelOptions, Options
 from inherited_learned.auditing.plan import Plan
-from inherited_learned.auditing.statistics.statistic import Network, Statistic, checked_statistics
-from inherited_learned.auditing.subjects import OPEN_LOOP, Played, Player, States, Subjects
+from inherited_learned.auditing.subjects.subjects import Subjects
+from inherited_learned.auditing.subjects.whole import Adapter
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.errors import InputError
-from inherited_learned.models.disrnn import DisRNN
-from inherited_learned.models.model import Model, StateEdit
-from inherited_learned.models.policies import LSTMPolicy
-from inherited_learned.models.replay import replay
+from inherited_learned.errors import InputError, NothingToAudit
+from inherited_learned.models.model import Model
 
 FRESH_TWINS, CONTROLS = 2, 3
 
@@ -39,7 +37,7 @@ def policy_audit(
     held_out: np.ndarray,
     *,
     labels: Mapping[str, str | None],
-    store: Store,
+    cache: Cache,
     chunk_length: int | None = None,
     most_steps: int | None = None,
     by_group: bool = False,
@@ -73,64 +71,41 @@ def policy_audit(
             notes.append(f"{name!r} is left out: it does not vary, or is not scored on both sides of the split.")
             del masks[name]
     if not (masks or statistics):
-        raise InputError(f"None of the labels {', '.join(labels)} varies in these episodes: use more of them.")
+        raise NothingToAudit(f"None of the labels {', '.join(labels)} varies in these episodes: use more of them.")
     fixed = {"labels": list(masks), "kinds": labels, "mask": masks, "held_out": held}
-    plan = Plan.of(
-        chunks,
-        {"lesion_controls": CONTROLS, "conditional": False} | options | fixed | {"progress": False, "threads": 1},
-        _for_run(statistics, chunks, labels),
-    )
+    options = {"lesion_controls": CONTROLS, "conditional": False} | options | fixed | {"progress": False, "threads": 1}
+    checked = _for_run(statistics, chunks, labels)
+    try:
+        plan = Plan.of(chunks, Options.of(options), checked)
+    except InputError as error:  # all that a plan depends on is the data, so it would be the same again
+        raise NothingToAudit(str(error)) from error
     plan = plan if by_group else replace(plan, split=replace(plan.split, name="episode"))
-    return Audit(plan, _subjects(policies, chunks, notes, rng), store, components)
+    subjects = policy_subjects(policies, plan, rng)
+    return Audit(plan, replace(subjects, notes=[*notes, *subjects.notes]), cache, components)
 
 
-def player(policy: Model, episodes: Episodes) -> Player:
-    """Its outputs are the probabilities of the actions."""
-
-    def play(which: np.ndarray, lesion: StateEdit | None) -> Played:
-        return Played(*replay(policy, episodes.select(which), lesion=lesion))
-
-    return play
+def policy_subjects(policies: Policies, plan: Plan, rng: np.random.Generator) -> Subjects:
+    """The start is also the first of the twins."""
+    adapter, start = Adapter(policies.trained, plan, ModelOptions(), policies.trained.own_noise), [policies.start]
+    return adapter.subjects([policies.trained], start, start, policies.make_twin, FRESH_TWINS, rng)
 
 
-def _subjects(policies: Policies, episodes: Episodes, notes: list[str], rng: np.random.Generator) -> Subjects:
-    def states_of(make: Callable[[], Model]) -> States:
-        return lambda: checked_states(replay(make(), episodes).states, episodes, "The policy's states")
-
-    def built(make: Callable[[], Model]) -> Network:
-        return Network(make().eval())
-
-    trained, start = policies.trained, states_of(lambda: policies.start)
-    # Far from the small numbers that runs use for seeds, so that no twin is the step-0 network again.
-    fresh = [partial(policies.make_twin, int(seed)) for seed in rng.integers(2**20, 2**31, size=FRESH_TWINS)]
-    return Subjects(
-        description=f"the states of the policy ({type(trained).__name__}, {trained.hidden_size} units)",
-        trained=[states_of(lambda: trained)],
-        starts=[start],
-        twins=[start, *map(states_of, fresh)],
-        twin_origin=f"1 with the step-0 weights and {FRESH_TWINS} from the network's own initialiser",
-        networks={
-            "trained": [partial(Network, trained)],
-            "start": [partial(Network, policies.start)],
-            "untrained": [partial(Network, policies.start), *(partial(built, make) for make in fresh)],
-        },
-        players=[player(trained, episodes)],
-        start_players=[player(policies.start, episodes)],
-        propagates=trained.propagates,
-        notes=[*notes, *_architecture_notes(trained), OPEN_LOOP],
-    )
+def with_gaps(episodes: Episodes, kinds: Mapping[str, str | None]) -> dict[str, np.ndarray]:
+    """The labels that are classes, with NaN in place of a negative one, as an audit takes a step that has none."""
+    classes = {name: episodes.labels[name] for name, kind in kinds.items() if kind == "class"}
+    return {name: np.where(each < 0, np.nan, each) for name, each in classes.items() if each.dtype.kind in "if"}
 
 
-def _architecture_notes(policy: Model) -> list[str]:
-    notes = [] if policy.propagates else ["Lesions do not propagate: these states are not carried to the next step."]
-    if isinstance(policy, LSTMPolicy):
-        notes.append("The LSTM's hidden state is studied. Its cell state can carry what a lesion erases.")
-    if isinstance(policy, DisRNN):
-        notes.append(
-            "The DisRNN runs without its noise, so a probe can read even a closed latent. The scores with read-out "
-            "noise show how much rests on such faint traces."
-        )
-    return notes
+def policy_keywords(episodes: Episodes, kinds: Mapping[str, str | None]) -> tuple[Episodes, dict[str, Any]]:
+    """The episodes and keywords with which `audit` reads each of these labels that is there and varies."""
+    kinds = {name: kind for name, kind in kinds.items() if name in episodes.labels}
+    known = {name: episodes.labels[name][_scored(episodes.labels[name], kind)] for name, kind in kinds.items()}
+    varying = [name for name, values in known.items() if (values != values[:1]).any()]
+    labelled = replace(episodes, labels={**episodes.labels, **with_gaps(episodes, kinds)})
+    keywords: dict[str, Any] = {"labels": varying or None, "kinds": kinds}
+    if episodes.groups is not None and len(np.unique(episodes.groups)) < FEWEST_UNITS:  # too few for a verdict
+        keywords["split_by"] = "episode"
+    return labelled, keywords
 
 
 def _scored(values: np.ndarray, kind: str | None) -> np.ndarray:
@@ -142,8 +117,7 @@ def _scored(values: np.ndarray, kind: str | None) -> np.ndarray:
 
 def _for_run(given: Any, episodes: Episodes, kinds: Mapping[str, str | None]) -> dict[str, Statistic]:
     """The statistics, which get NaN in place of a negative class. One that the labels do not suit fails by itself."""
-    classes = {name: episodes.labels[name] for name, kind in kinds.items() if kind == "class"}
-    gaps = {name: np.where(each < 0, np.nan, each) for name, each in classes.items() if each.dtype.kind in "if"}
+    gaps = with_gaps(episodes, kinds)
     return {
         name: replace(each, arrays={**gaps, **(each.arrays or {})}) for name, each in checked_statistics(given).items()
     }

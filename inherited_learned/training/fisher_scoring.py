@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
+from inherited_learned.data.trial_arrays import Trials
 from inherited_learned.envs.agents import Agent
-from inherited_learned.envs.choice_task import Trials
 from inherited_learned.kernels.choosing import Pass, Play
 
 LEAST_PROBABILITY = 1e-300

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inherited_learned.envs.choice_task import Trials
+from inherited_learned.data.trial_arrays import Trials
 from inherited_learned.training.cognitive import Pooled
 from inherited_learned.training.fisher_scoring import Expansion, Likelihood, Prior, maximise
 

@@ -7,7 +7,8 @@ import torch
 
 from inherited_learned.data.choices import SIGNAL
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.envs.choice_task import ChoiceTask, Coding, trials_of
+from inherited_learned.envs.choice_coding import Coding
+from inherited_learned.envs.choice_task import ChoiceTask, trials_of
 from inherited_learned.models.disrnn import DisRNN
 
 

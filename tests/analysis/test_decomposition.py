@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from inherited_learned.analysis.findings import STAGES
-from inherited_learned.models.policies import build_policy
+from inherited_learned.auditing.cache import Cache
+from inherited_learned.models.policies import build_model
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.settings import section
 from inherited_learned.studies.maze import decoding, references, shapes
@@ -17,9 +18,9 @@ from tests.helpers import task_for
 
 def study_of(*overrides, architecture="gru"):
     task, settings = task_for(*overrides), section(compose([])[0].settings, "analysis")
-    del settings["level"]
-    model = build_policy(architecture, task.encoding.shape[1], task.maze.actions, seed=0, hidden_size=32, dropout=0.1)
-    audit = maze_audit(Policies(model.eval(), model, lambda seed: model), task, TrainSettings(), seed=0, store={})
+    del settings["level"], settings["noise"]
+    model = build_model(architecture, task.encoding.shape[1], task.maze.actions, seed=0, hidden_size=32, dropout=0.1)
+    audit = maze_audit(Policies(model.eval(), model, lambda seed: model), task, TrainSettings(), seed=0, cache=Cache())
     return Study(task, dict.fromkeys(STAGES, model), TrainSettings(), 1.0, AnalysisSettings(**settings), audit)
 
 

@@ -3,11 +3,11 @@ from itertools import permutations, product
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
-from scipy.stats import norm, spearmanr
+from scipy.stats import spearmanr, ttest_1samp
 
 from inherited_learned.analysis.geometry import mantel, model_rdms, neural_rdm
-from inherited_learned.analysis.statistics import compare_paired
 from inherited_learned.envs.tree import binary_tree
+from inherited_learned.reports.papers.comparisons import compare_paired
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -43,11 +43,7 @@ def test_paired_statistics_against_brute_force():
     flipped = np.array(list(product([1, -1], repeat=6))) @ values
     assert got.p == pytest.approx((np.abs(flipped) >= values.sum() - 1e-12).mean())
     assert got.hedges_g == pytest.approx(values.mean() / values.std(ddof=1) * (1 - 3 / (4 * 5 - 1)), rel=0.005)
-    means = np.array(list(product(values, repeat=6))).mean(axis=1)
-    centred = values - values.mean()
-    bias, speed = norm.ppf((means < values.mean()).mean()), (centred**3).sum() / (6 * (centred**2).sum() ** 1.5)
-    z = bias + norm.ppf([0.025, 0.975])
-    assert got.interval == pytest.approx(np.quantile(means, norm.cdf(bias + z / (1 - speed * z))), abs=0.06)
+    assert got.interval == pytest.approx(ttest_1samp(values, 0).confidence_interval())
 
 
 def test_too_few_or_identical_seeds_get_words_and_no_numbers():

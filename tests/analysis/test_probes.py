@@ -10,9 +10,10 @@ from inherited_learned.analysis.baselines import clock_features, histories, look
 from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.nonlinear import fit_nonlinear_probe
 from inherited_learned.analysis.probes import fit_probe, probe_path
+from inherited_learned.analysis.projections import fit_erasure
 from inherited_learned.analysis.regression import InnerFolds, Shrinkage
 from inherited_learned.analysis.softmax import fit_softmax
-from inherited_learned.analysis.subspaces import fit_eraser, principal_components
+from inherited_learned.analysis.subspaces import principal_components
 from inherited_learned.studies.maze.labels import Label, score
 
 
@@ -122,7 +123,7 @@ def test_erasing_removes_one_variable_and_keeps_another():
         sources[:, 2],
     )
     noisy = depth + rng.standard_normal(4000)
-    erased = fit_eraser(x, noisy)(x)
+    erased = fit_erasure(x, noisy[:, None]).residuals(x)
     assert Ridge(1).fit(x, noisy).score(x, noisy) > 0.6 > 1e-4 > Ridge(1).fit(erased, noisy).score(erased, noisy)
     assert Ridge(1).fit(erased, other).score(erased, other) > 0.99
 

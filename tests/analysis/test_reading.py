@@ -9,10 +9,10 @@ from scipy import stats
 from inherited_learned.analysis.habits import habits, resampled_payoffs
 from inherited_learned.analysis.latents import bottlenecks, coarse, latent_names, open_edges
 from inherited_learned.analysis.matching import matching_sets
+from inherited_learned.auditing.contrast import Reading, sampling_of, t_interval
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.models.policies import build_model
 from inherited_learned.studies.choices.individuals import association
-from inherited_learned.studies.choices.signals import ratio_of_means
 from inherited_learned.training.penalties import one_standard_error
 
 
@@ -119,8 +119,9 @@ def test_the_interval_of_an_r2_covers_the_truth_95_times_in_100():
     rng = np.random.default_rng(0)
     explained = rng.gamma(8, size=(1000, 30))  # people differ in how much their signal varies
     wholes = explained + rng.gamma(20, 0.1, size=(1000, 30))
-    ratios, margins = np.transpose(list(map(ratio_of_means, explained, wholes)))
-    assert np.mean(np.abs(ratios - 0.8) < margins) == pytest.approx(0.95, abs=0.02)
+    readings = [Reading.of_ratio(*pair, np.arange(30)) for pair in zip(explained, wholes, strict=True)]
+    found = [t_interval(each.value, [sampling_of([each])], 0.025) for each in readings]
+    assert np.mean([each.low < 0.8 < each.high for each in found]) == pytest.approx(0.95, abs=0.02)
 
 
 def test_only_a_continuous_input_is_coarsened():

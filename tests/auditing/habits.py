@@ -15,7 +15,7 @@ from torch.nn.utils import parametrizations, parametrize, prune
 
 import inherited_learned as il
 from benchmarks.planted import built
-from inherited_learned.auditing import networks
+from inherited_learned.auditing.engine import Audit
 
 X = torch.randn(16, 5, 3, generator=torch.Generator().manual_seed(1))
 EPISODES = il.Episodes.from_arrays(X, labels={"y": X[..., 0]})
@@ -23,12 +23,12 @@ EPISODES = il.Episodes.from_arrays(X, labels={"y": X[..., 0]})
 
 def subjects_of(model, episodes=EPISODES, **options):
     """What `audit` hands to the engine."""
-    with mock.patch.object(networks, "run_audit", lambda plan, subjects: subjects):
+    with mock.patch.object(Audit, "report", lambda audit: audit.subjects):
         return il.audit(model, episodes, **{"twins": 2} | options)
 
 
-def states(makers):
-    return np.array([make() for make in makers])
+def states(networks):
+    return np.array([network.states(network._replayer.episodes) for network in networks])
 
 
 class Net(nn.Module):

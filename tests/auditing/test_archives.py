@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from benchmarks.planted import autocorrelated
-from inherited_learned.auditing.archives import read_recording
 from inherited_learned.cli.main import main
 from inherited_learned.errors import InputError
+from inherited_learned.networks.archives import read_recording
 from tests.auditing.cases import arrays
 
 Y, TRAINED, TWINS = arrays(count=12, time=6, twins=2)

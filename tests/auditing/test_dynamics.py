@@ -10,8 +10,8 @@ from torch import nn
 import inherited_learned as il
 from benchmarks import flip_flop
 from inherited_learned import statistics as builtin
-from inherited_learned.analysis.fixed_points import jacobians
-from inherited_learned.auditing.dynamics.search import lacks_zero
+from inherited_learned.analysis.descent import jacobians
+from inherited_learned.dynamics.search import lacks_zero
 from inherited_learned.models.batch import single_step
 from inherited_learned.models.policies import build_model
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from torch import nn
@@ -11,9 +12,10 @@ import inherited_learned as il
 from benchmarks.planted import VERDICT_ONLY, built
 from inherited_learned.analysis.tables import Table
 from inherited_learned.auditing import plan
-from inherited_learned.auditing.behaviour import measure_for
-from inherited_learned.auditing.examination import examine
-from inherited_learned.auditing.inputs import leading_components
+from inherited_learned.auditing.baselines.inputs import leading_components
+from inherited_learned.auditing.measures.lesions.behaviour import scoring_for
+from inherited_learned.auditing.options import Options
+from inherited_learned.networks.torch.capture.examination import examine
 
 RNG = np.random.default_rng(0)
 WORDS = RNG.choice(50_000, 60, replace=False)
@@ -91,8 +93,8 @@ def test_of_a_language_models_logits_only_the_score_is_kept():
     ]
 
     def kept(score=None):
-        (replayer,) = examine(model, plan.Plan.of(episodes, {}), [None], score=score)
-        return replayer.score(replace(replayer, steps_at_once=30).play(model, np.arange(20)).outputs, episodes)
+        (replayer,) = examine(model, episodes, [None], score=score)
+        return replayer.score(replace(replayer, steps_at_once=30).trace(model, episodes).outputs, episodes)
 
     np.testing.assert_allclose(kept(), np.concatenate(wanted), atol=1e-4)
     own = kept(lambda outputs, episodes: outputs[:, 7] - outputs[:, 9] + episodes.clock)
@@ -135,9 +137,9 @@ def test_a_model_that_refuses_bytes_gets_floats_and_a_warning():
     images = RNG.integers(256, size=(10, 2, 1, 3, 3), dtype=np.uint8)
     episodes, model = il.Episodes.from_arrays(images, labels={"y": images[..., 0, 0, 0]}), nn.Conv2d(1, 2, 3)
     with pytest.warns(UserWarning, match="from 0 to 255"):
-        (replayer,) = examine(model, plan.Plan.of(episodes, {}), [""])
+        (replayer,) = examine(model, episodes, [""])
     wanted = model(torch.tensor(images).flatten(0, 1).float()).flatten(1).detach()
-    np.testing.assert_allclose(replayer.play(model, np.arange(10)).states, wanted, atol=1e-4)
+    np.testing.assert_allclose(replayer.trace(model, episodes).states, wanted, atol=1e-4)
 
 
 def test_a_network_with_no_time_axis():
@@ -163,7 +165,7 @@ def test_continuous_actions_are_read_out_and_score_the_lesions():
     assert harm["used"] == pytest.approx(-0.5, abs=0.1) and harm["unused"] == pytest.approx(0, abs=0.05)
     assert report.readout["trained"].score.value > 0.99 and "continuous actions" in report.setup.measure
     assert str(report) and report.to_csv()
-    unrelated = measure_for(x[..., 2:].reshape(-1, 2), episodes, np.ones(320, dtype=bool), None)
+    unrelated = scoring_for(x[..., 2:].reshape(-1, 2), episodes, np.ones(320, dtype=bool), None)
     assert "intact network's" in unrelated.words
 
 
@@ -176,14 +178,17 @@ def test_what_is_too_large_is_refused_before_any_replay(limit, message, monkeypa
     model, batches = Language(60), []
     model.register_forward_pre_hook(lambda module, inputs: batches.append(len(inputs[0])))
     with pytest.raises(il.InputError, match=message):
-        examine(model, plan.Plan.of(il.Episodes.from_tokens(CODES, labels={"kind": KIND[CODES]}), {}), [None])
+        il.audit(model, il.Episodes.from_tokens(CODES, labels={"kind": KIND[CODES]}))
     assert max(batches) == 3
 
 
-def test_twins_that_would_not_fit_in_memory_are_refused():
+def test_twins_that_would_not_fit_in_memory_are_refused(monkeypatch):
     episodes = il.Episodes.from_tokens(CODES, labels={"kind": KIND[CODES]})
-    with pytest.raises(il.InputError, match=r"1000000000 untrained networks need.*at most \d+, with twins="):
-        il.audit(Language(), episodes, twins=10**9)
+    with pytest.raises(il.InputError, match="from 2 to 10,000"):
+        il.audit(Language(), episodes, twins=10_001)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda real=psutil.virtual_memory: real()._replace(available=10**5))
+    with pytest.raises(il.InputError, match=r"1000 untrained networks need.*at most \d+, with twins="):
+        il.audit(Language(), episodes, twins=1000)
 
 
 def test_ids_that_are_given_as_features_are_pointed_out():
@@ -191,7 +196,8 @@ def test_ids_that_are_given_as_features_are_pointed_out():
     with pytest.raises(il.InputError, match="from_tokens"):
         il.audit(Language(60), episodes)
     halves = replace(episodes, observations=episodes.observations / 2)
-    assert "from_tokens" in plan.Plan.of(episodes, {}).observed.notes[0] and not plan.Plan.of(halves, {}).observed.notes
+    assert "from_tokens" in plan.Plan.of(episodes, Options()).observed.notes[0]
+    assert not plan.Plan.of(halves, Options()).observed.notes
 
 
 def test_the_geometry_allows_for_the_current_token():

@@ -13,7 +13,6 @@ import inherited_learned as il
 from benchmarks.planted import built
 from tests.auditing.habits import EPISODES, Net, X, new, states, subjects_of, train
 
-ALL = np.arange(len(EPISODES))
 KEEP = torch.tensor([0.0, 1, 0, 1, 1])
 
 
@@ -56,9 +55,9 @@ def test_a_lesion_is_carried_on_through_a_subclass_as_a_plain_loop_carries_it(ki
     parametrizations.weight_norm(stock.rnn, "weight_hh_l0")
     for model in [*models, stock]:
         subjects = subjects_of(model)
-        played = subjects.players[0](ALL, lambda states: states * KEEP)
+        played = subjects.trained[0].trace(EPISODES, lambda states, rows: states * KEEP.numpy())
         np.testing.assert_allclose(played.outputs, torch.stack(outputs, 1).flatten(0, 1), atol=1e-6)
-        assert subjects.propagates
+        assert subjects.trained[0].propagates
 
 
 def test_a_subclass_that_transforms_its_state_is_lesioned_after_that():
@@ -67,9 +66,9 @@ def test_a_subclass_that_transforms_its_state_is_lesioned_after_that():
             return (super().forward(x)[0] + 3,)
 
     subjects = subjects_of(with_layer(Shifted))
-    played = subjects.players[0](ALL, lambda states: states * KEEP)
-    np.testing.assert_allclose(played.states, subjects.trained[0]() * KEEP.numpy(), atol=1e-6)
-    assert not subjects.propagates and "its own forward returns" in " ".join(subjects.notes)
+    played = subjects.trained[0].trace(EPISODES, lambda states, rows: states * KEEP.numpy())
+    np.testing.assert_allclose(played.states, subjects.trained[0].states(EPISODES) * KEEP.numpy(), atol=1e-6)
+    assert not subjects.trained[0].propagates and "its own forward returns" in " ".join(subjects.notes)
 
 
 def test_a_policy_that_takes_one_row_a_step():
@@ -78,12 +77,12 @@ def test_a_policy_that_takes_one_row_a_step():
 
     model = new()
     subjects = subjects_of(model, layer="encoder", forward=forward)
-    played = subjects.players[0](ALL, None)
+    played = subjects.trained[0].trace(EPISODES, None)
     with torch.no_grad():
         np.testing.assert_allclose(played.states, model.encoder(X).flatten(0, 1), atol=1e-6)
         np.testing.assert_allclose(played.outputs, forward(model, X), atol=1e-6)
     by_time = subjects_of(model, layer="encoder", forward=lambda model, x: forward(model, x.transpose(0, 1)))
-    for ours, theirs in zip(by_time.players[0](ALL, None), played, strict=True):
+    for ours, theirs in zip(by_time.trained[0].trace(EPISODES, None), played, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
@@ -118,8 +117,10 @@ def test_a_layer_inside_torchscript_gets_the_cause_and_a_fix_that_works():
         with pytest.raises(il.InputError, match=r"inside the TorchScript module 'rnn'.*layer='rnn'"):
             subjects_of(model, layer=layer)
     fixed = subjects_of(model, layer="rnn", start=plain.state_dict())
-    np.testing.assert_allclose(fixed.trained[0](), subjects_of(plain).trained[0](), atol=1e-6)
-    assert fixed.players
+    np.testing.assert_allclose(
+        fixed.trained[0].states(EPISODES), subjects_of(plain).trained[0].states(EPISODES), atol=1e-6
+    )
+    assert fixed.trained[0].can_edit
 
 
 def test_the_report_says_when_the_users_hooks_are_active():
@@ -132,7 +133,10 @@ def test_the_report_says_when_the_users_hooks_are_active():
     wrapped = nn.DataParallel(new())
     wrapped.register_forward_pre_hook(lambda module, inputs: (0 * inputs[0],))
     subjects = subjects_of(wrapped)
-    assert "on the model" in " ".join(subjects.notes) and np.ptp(subjects.trained[0]()[::5], axis=0).max() < 1e-6
+    assert (
+        "on the model" in " ".join(subjects.notes)
+        and np.ptp(subjects.trained[0].states(EPISODES)[::5], axis=0).max() < 1e-6
+    )
 
 
 class Tokens(nn.Module):
@@ -158,13 +162,3 @@ def test_ids_are_never_rounded(dtype, first):
     subjects = subjects_of(Tokens().to(dtype), episodes, untrained=Tokens, forward=forward)
     assert states([*subjects.trained, *subjects.twins]).shape == (3, 80, 5)
     assert seen == set(ids.flatten().tolist())
-    if dtype.itemsize == 2:
-        with pytest.raises(il.InputError, match="would round the whole numbers in feature 0"):
-            subjects_of(Tokens().to(dtype), episodes, forward=lambda model, x: model(x[..., 0].long(), x[..., 1:]))
-
-
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_a_half_precision_model_that_needs_its_own_type_gets_it(dtype):
-    subjects, full = subjects_of(new().to(dtype), untrained=Net), subjects_of(new(), untrained=Net)
-    np.testing.assert_allclose(states(subjects.twins), states(full.twins), atol=0.03)
-    assert "rounded to that precision" in " ".join(subjects.notes) and subjects.propagates

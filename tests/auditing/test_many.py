@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import inherited_learned as il
-from inherited_learned.auditing import ladder
-from inherited_learned.auditing.checkpoints import checkpoints_of, weights_of
+from inherited_learned.auditing.measures.decoding import decoding
+from inherited_learned.networks.torch.checkpoints import checkpoints_of, state_dict_of
 from tests.auditing.cases import HOSTILE
 from tests.auditing.wired import QUICK, TwoParts, two_inputs
 
@@ -64,15 +64,15 @@ def test_a_cell_is_the_single_audit_at_its_share_of_alpha(grid, layer, step):
 
 
 def test_each_network_is_replayed_once_and_shared_rungs_are_fitted_once(monkeypatch):
-    replays, fits, decode = Counter(), [], ladder.decode
+    replays, fits, decode = Counter(), [], decoding.decode
 
     def forward(model, x):
         replays[len(x)] += 1
         return model(x)
 
-    monkeypatch.setattr(ladder, "decode", lambda *args, **options: fits.append(1) or decode(*args, **options))
+    monkeypatch.setattr(decoding, "decode", lambda *args, **options: fits.append(1) or decode(*args, **options))
     audited(forward=forward)
-    assert replays[80] == 3 + 3  # the twins and the checkpoints
+    assert replays[80] == 2 + 3 + 3  # the check of the batch, the twins and the checkpoints
     assert len(fits) == 3 + 2 * (3 + 3)  # chance, the clock and the input; then each network in each layer
 
 
@@ -122,7 +122,7 @@ def test_the_checkpoints_of_stable_baselines_are_read(tmp_path):
     agent = PPO("MlpPolicy", "CartPole-v1", device="cpu")
     agent.save(tmp_path / "rl_model_500_steps")
     ((step, path),) = checkpoints_of(tmp_path).items()
-    torch.testing.assert_close(weights_of(path, step), agent.policy.state_dict())
+    torch.testing.assert_close(state_dict_of(path, agent.policy), agent.policy.state_dict())
     assert step == 500
     with pytest.raises(il.InputError, match=r"agent\.policy"):
         il.audit(agent, two_inputs())

@@ -12,20 +12,18 @@ from torch import nn
 import inherited_learned as il
 from benchmarks import planted
 from benchmarks.planted import VERDICT_ONLY, built
-from inherited_learned.auditing.behaviour import measure_for
-from inherited_learned.auditing.capture import Replayer
-from inherited_learned.auditing.examination import examine
-from inherited_learned.auditing.libraries import call_plainly
-from inherited_learned.auditing.plan import Plan
+from inherited_learned.auditing.measures.lesions.behaviour import scoring_for
 from inherited_learned.auditing.report.lesions import lesion_reading, use_of
 from inherited_learned.auditing.report.records import Estimate
 from inherited_learned.auditing.report.text import caveats
-from inherited_learned.auditing.twins import twins_of
-from inherited_learned.auditing.weights import TrainedWeights
+from inherited_learned.networks.torch.capture.examination import examine
+from inherited_learned.networks.torch.capture.replayer import Replayer
+from inherited_learned.networks.torch.libraries import call_plainly
+from inherited_learned.networks.torch.twins.making import twins_of
+from inherited_learned.networks.torch.twins.weights import TrainedWeights
 from tests.auditing.cases import Attention, Leaky, Looped, Stock, sequences
 
 EPISODES = sequences()
-ALL = np.arange(len(EPISODES))
 RECURRENT = {
     **{
         f"{kind.__name__}-{first}": partial(Stock, kind, batch_first=first, num_layers=1 + first)
@@ -42,8 +40,7 @@ OTHERS = {
 
 
 def rig_of(model, layer="rnn", forward=call_plainly, initial=None):
-    plan = Plan.of(EPISODES, {"initial_state": initial})
-    return examine(model, plan, [layer], forward)[0]
+    return examine(model, EPISODES, [layer], forward, initial=None if initial is None else np.asarray(initial))[0]
 
 
 def twins_for(model, untrained=None, frozen=(), layer="rnn", forward=call_plainly):
@@ -66,8 +63,8 @@ def quick(model, episodes=EPISODES, **options):
 def test_states_are_those_of_each_episode_alone_and_the_report_says_what_the_layer_can_do(name):
     model = built((RECURRENT | OTHERS)[name], 0).eval()
     replayer = rig_of(model)
-    for lesion in (None, lambda states: states):
-        played = replayer.play(model, ALL, lesion)
+    for lesion in (None, lambda states, _: states):
+        played = replayer.trace(model, EPISODES, lesion)
         np.testing.assert_allclose(played.states, one_by_one(model.states), atol=1e-5)
         np.testing.assert_allclose(played.outputs, one_by_one(model), atol=1e-5)
     notes = " ".join(replayer.notes)
@@ -79,7 +76,7 @@ def test_states_are_those_of_each_episode_alone_and_the_report_says_what_the_lay
 @pytest.mark.parametrize("name", RECURRENT | OTHERS)
 def test_no_note_speaks_of_lesions_when_none_was_asked_for(name):
     model = built((RECURRENT | OTHERS)[name], 0).eval()
-    (replayer,) = examine(model, Plan.of(EPISODES, {"lesion_controls": 0}), ["rnn"])
+    (replayer,) = examine(model, EPISODES, ["rnn"], lesions=False)
     assert "lesion" not in " ".join(replayer.notes).lower()
     assert ("cell state" in " ".join(replayer.notes)) == ("LSTM" in name)
 
@@ -98,7 +95,7 @@ def test_a_lesion_is_carried_on_as_a_plain_loop_carries_it(layer):
         return looped.out(torch.stack(states, 1))
 
     model = stock if layer == "stock" else looped
-    outputs = rig_of(model).play(model, ALL, lambda states: states * keep).outputs
+    outputs = rig_of(model).trace(model, EPISODES, lambda states, _: states * keep.numpy()).outputs
     np.testing.assert_allclose(outputs, one_by_one(by_hand), atol=1e-6)
     assert np.abs(outputs - one_by_one(lambda x: stock.out(stock.states(x) * keep)).numpy()).max() > 1e-3
 
@@ -121,9 +118,9 @@ def test_the_model_and_the_generators_come_back_as_they_were():
 def test_a_models_own_noise_is_kept_and_paired():
     model, quiet = (built(partial(Looped, Leaky, noise=noise), 0) for noise in (0.5, 0.0))
     replayer = rig_of(model)
-    intact = replayer.play(model, ALL).states
-    assert (intact == replayer.play(model, ALL, lambda states: states).states).all()
-    assert (intact - replayer.play(quiet, ALL).states).std() > 0.3
+    intact = replayer.trace(model, EPISODES).states
+    assert (intact == replayer.trace(model, EPISODES, lambda states, _: states).states).all()
+    assert (intact - replayer.trace(quiet, EPISODES).states).std() > 0.3
 
 
 def test_bare_modules_initial_states_and_other_outputs():
@@ -132,9 +129,12 @@ def test_bare_modules_initial_states_and_other_outputs():
     bare = rig_of(model.rnn, "", initial=initial)
     wrapped = rig_of(model, forward=lambda model, x, h: {"last": model(x, h[None])[:, -1]}, initial=initial)
     chosen, x = np.array([3, 1]), torch.tensor(EPISODES.select([3]).observations).double()
+    some = EPISODES.select(chosen)
     expected = model.rnn(x, torch.tensor(initial[3:4]))[0].detach()
-    np.testing.assert_allclose(bare.play(model.rnn, chosen).states[:2], expected)
-    np.testing.assert_allclose(wrapped.play(model, chosen).outputs[:2], model.out(expected)[[1, 1]].detach())
+    np.testing.assert_allclose(bare.trace(model.rnn, some, initial=initial[chosen]).states[:2], expected)
+    np.testing.assert_allclose(
+        wrapped.trace(model, some, initial=initial[chosen]).outputs[:2], model.out(expected)[[1, 1]].detach()
+    )
     assert "the states themselves" in bare.notes[0] and not bare.outputs_layout
     unused = rig_of(model, forward=lambda model, x: (x + 0 * model(x).sum(2, keepdim=True), None))
     assert "does not change the model's output" in unused.notes[0]
@@ -149,11 +149,11 @@ def test_generic_twins_keep_only_what_is_frozen():
     model.block.out.requires_grad_(False)
     options = {"layer": "block.rnn", "forward": lambda model, x: model.block(x)}
     twins = twins_for(model, frozen=["block.embed"], **options)
-    for name, tensor in twins.models[0].state_dict().items():
+    for name, tensor in twins.models[0]().state_dict().items():
         kept = name.startswith(("block.embed", "block.out"))
         assert torch.equal(tensor, model.state_dict()[name]) if kept else tensor.abs().max() <= 1, name
     assert "block.out.weight" in twins.notes[-1] and "generic resets" in twins.provisional
-    assert twins_for(model.requires_grad_(False), **options).models[0].block.out.weight.max() < 1
+    assert twins_for(model.requires_grad_(False), **options).models[0]().block.out.weight.max() < 1
 
 
 def test_a_reservoir_gets_credit_only_from_generic_resets_and_then_provisionally():
@@ -177,7 +177,7 @@ def test_several_seeds_and_step_zero_weights_that_no_reset_covers():
     )
     assert (report.setup.trained, report.setup.twins) == (2, 3) and {each.network for each in report.lesions} == {0, 1}
     assert len(set(report.findings["y"].rungs["trained"].each)) == 2
-    twin = twins_for(models[0], models[2]).models[1]
+    twin = twins_for(models[0], models[2]).models[1]()
     assert not torch.equal(twin.rnn.J, models[2].rnn.J)
     assert torch.equal(twin.rnn.J.flatten().sort()[0], models[2].rnn.J.flatten().sort()[0])
 
@@ -271,7 +271,7 @@ def test_every_form_of_output_gives_the_same_likelihood():
     logits, actions = torch.randn(EPISODES.steps, 2, generator=torch.manual_seed(0)), torch.tensor(EPISODES.actions)
     expected = -nn.functional.cross_entropy(logits, actions, reduction="none") / np.log(2)
     for outputs in (logits, logits.log_softmax(1), logits.softmax(1), logits.diff(), logits.diff().sigmoid()):
-        measure = measure_for(outputs.numpy(), EPISODES, EPISODES.clock > 0, None)
+        measure = scoring_for(outputs.numpy(), EPISODES, EPISODES.clock > 0, None)
         np.testing.assert_allclose(
             measure.of(outputs.numpy()), np.where(EPISODES.clock > 0, expected, np.nan), atol=1e-4
         )
@@ -298,12 +298,12 @@ MODEL = built(Stock, 0)
         ({"untrained": Looped().state_dict()}, "do not fit"),
         ({"untrained": lambda: built(Stock, 1)}, "must not fix its own seed"),
         ({"untrained": Leaky}, "needs features, hidden"),
-        ({"untrained": "weights.pt"}, "not a str"),
+        ({"untrained": "weights.pt"}, "no checkpoint at weights.pt"),
         ({"frozen": ["embed"]}, "which the model lacks"),
         ({"gains": [2], "recurrent": "J"}, "No weight's name"),
         ({"score": lambda outputs, episodes: outputs, "lesion_controls": 2}, "one number for each"),
         ({"episodes": np.zeros((5, 4, 3))}, "Episodes.from_arrays"),
-        ({"twins": 1}, "2 or more"),
+        ({"twins": 1}, "from 2 to"),
     ],
 )
 def test_bad_input_names_its_cause(change, message):

@@ -2,22 +2,27 @@
 
 import numpy as np
 import pytest
-import torch
 from scipy import stats
 from scipy.linalg import sqrtm
 from scipy.spatial.distance import pdist
 from sklearn.linear_model import Ridge
 
 from inherited_learned.analysis.design import Design
-from inherited_learned.analysis.erasure import fit_erasure, largest_rest
+from inherited_learned.analysis.projections import fit_erasure, largest_rest
 from inherited_learned.analysis.regression import InnerFolds, Shrinkage, fit_ridge
 from inherited_learned.analysis.subspaces import principal_components
-from inherited_learned.auditing.evidence import Comparison, Evidence, allowance_for, between, resampled_sums, t_interval
-from inherited_learned.auditing.findings import independent_values
-from inherited_learned.auditing.shapes import Sample, partial_correlation, views_of
-from inherited_learned.auditing.splits import Split
+from inherited_learned.auditing.contrast import between, t_interval
+from inherited_learned.auditing.measures.decoding.evidence import (
+    Comparison,
+    Evidence,
+    allowance_for,
+    resampled_sums,
+)
+from inherited_learned.auditing.measures.decoding.findings import independent_values
+from inherited_learned.auditing.measures.decoding.verdicts import Supply, judge
+from inherited_learned.auditing.measures.geometry import Sample, partial_correlation, views_of
+from inherited_learned.auditing.splits.split import Split
 from inherited_learned.auditing.targets import Target
-from inherited_learned.auditing.verdicts import Supply, judge
 
 
 def stock_ridge(x, y, shrinkage):
@@ -79,8 +84,9 @@ def test_the_largest_rest_spares_the_variable_and_removes_the_next_source():
     sources = rng.standard_normal((3000, 3))
     x = ((sources * [5, 2, 0.5]) @ stats.ortho_group.rvs(3, random_state=0)).astype("f")
     rest = largest_rest(fit_erasure(x, sources[:, :1]), principal_components(x))
-    explained = [Ridge().fit(left := rest(torch.tensor(x)).numpy(), each).score(left, each) for each in sources.T]
-    assert explained == pytest.approx([1, 0, 1], abs=0.01) and rest.variance_share == pytest.approx(4 / 29.25, abs=0.01)
+    explained = [Ridge().fit(left := rest(x), each).score(left, each) for each in sources.T]
+    assert explained == pytest.approx([1, 0, 1], abs=0.01)
+    assert rest.share_of(principal_components(x)) == pytest.approx(4 / 29.25, abs=0.01)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -92,13 +98,14 @@ def test_erasure_is_the_published_formula_and_leaves_no_covariance(seed):
     whitened = np.linalg.solve(root, centred.T @ (z - z.mean(axis=0)))
     projection = root @ whitened @ np.linalg.pinv(whitened, rcond=1e-6) @ np.linalg.inv(root)
     leace, orthogonal = fit_erasure(x, z), fit_erasure(x, z, orthogonal=True)
-    np.testing.assert_allclose(leace(torch.tensor(x)), x - centred @ projection.T, atol=2e-3)
+    np.testing.assert_allclose(leace(x), x - centred @ projection.T, atol=2e-3)
     assert np.abs(centred.T @ z / 500).max() > 0.1
+    space = principal_components(x)
     for erasure in (leace, orthogonal):
-        erased = erasure(torch.tensor(x)).numpy()
+        erased = erasure(x)
         assert erasure.rank == 2 and np.abs((erased - erased.mean(axis=0)).T @ z / 500).max() < 1e-4
-        assert erasure.variance_share == pytest.approx(((x - erased) ** 2).sum() / (centred**2).sum(), rel=1e-3)
-    assert leace.variance_share < orthogonal.variance_share
+        assert erasure.share_of(space) == pytest.approx(((x - erased) ** 2).sum() / (centred**2).sum(), rel=1e-3)
+    assert leace.share_of(space) < orthogonal.share_of(space)
 
 
 def test_the_interval_is_welchs():
@@ -170,7 +177,7 @@ def test_false_credit_at_the_smallest_effect_is_near_alpha():
 
 def test_independent_values_are_the_episodes_or_the_steps():
     rng, unit = np.random.default_rng(0), np.arange(4000) // 20
-    split, everywhere = Split("episode", unit, unit % 2, unit * 0), np.ones(4000, dtype=bool)
+    split, everywhere = Split("episode", unit, unit % 2, unit * 0, unit), np.ones(4000, dtype=bool)
     for classes, draw in (((), lambda n: rng.normal(size=(n, 2))), (tuple("abc"), lambda n: rng.integers(3, size=n))):
         assert independent_values(Target("y", "", draw(200)[unit], everywhere, classes), split) == pytest.approx(200)
         assert independent_values(Target("y", "", draw(4000), everywhere, classes), split) > 3000
@@ -181,7 +188,7 @@ def test_geometry_against_scipy():
     inputs = rng.standard_normal((150, 2))
     y, states = inputs[:, :1] + rng.standard_normal((150, 1)), (inputs * [3, 1] + rng.normal(size=(150, 2))).astype("f")
     everywhere, first = np.ones(150, dtype=bool), np.linalg.svd(states - states.mean(axis=0))[0][:, 0]
-    split = Split("episode", np.arange(150), np.arange(150) % 2, np.zeros(150, dtype=int))
+    split = Split("episode", np.arange(150), np.arange(150) % 2, np.zeros(150, dtype=int), np.arange(150))
     shape = views_of([Sample.of(Target("y", "number", y, everywhere), split, inputs.__getitem__, 2, 0)], states)[
         0
     ].shape

@@ -8,20 +8,19 @@ from torch.nn import functional
 
 import inherited_learned as il
 from benchmarks.planted import built
-from inherited_learned.auditing.capture import replay_layers
-from inherited_learned.auditing.examination import examine
-from inherited_learned.auditing.plan import Plan
+from inherited_learned.networks.torch.capture.examination import examine
+from inherited_learned.networks.torch.capture.replayer import replay_layers
 from tests.auditing.cases import Attention, Looped, Stock
 
 X = torch.randn(10, 5, 3, generator=torch.Generator().manual_seed(0))
 IMAGES = torch.randint(256, (10, 5, 2, 12, 12), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
 KEEP = torch.tensor([0.0, 1, 0, 1, 1, 1])
-ALL = np.arange(10)
+EPISODES = il.Episodes.from_arrays(X)
 
 
 def replayers(model, *layers, inputs=X, **options):
     episodes = il.Episodes.from_arrays(inputs, labels={"y": X[..., 0]})
-    return examine(model.eval(), Plan.of(episodes, {}), layers, **options)
+    return examine(model.eval(), episodes, layers, **options)
 
 
 def same(ours, theirs):
@@ -55,7 +54,7 @@ def test_each_state_of_a_stacked_lstm(batch_first):
         same(ours, theirs)
     for replayer in each:
         states, outputs = lstm_by_hand(model, replayer.layer)
-        played = replayer.play(model, ALL, lambda states: states * KEEP)
+        played = replayer.trace(model, EPISODES, lambda states, _: states * KEEP.numpy())
         same(played.states, states[replayer.layer])
         same(played.outputs, outputs)
         assert replayer.propagates
@@ -65,14 +64,16 @@ def test_each_state_of_a_stacked_lstm(batch_first):
 def test_the_cell_state_of_an_lstm_cell_is_that_of_the_lstm():
     stock, looped = built(lambda: Stock(nn.LSTM), 0), Looped(nn.LSTMCell)
     looped.load_state_dict({name.removesuffix("_l0"): value for name, value in stock.state_dict().items()})
-    ours, theirs = (replayers(m, "rnn:cell")[0].play(m, ALL, lambda states: states * KEEP) for m in (looped, stock))
+    ours, theirs = (
+        replayers(m, "rnn:cell")[0].trace(m, EPISODES, lambda states, _: states * KEEP.numpy()) for m in (looped, stock)
+    )
     np.testing.assert_allclose(np.hstack(ours), np.hstack(theirs), atol=1e-6)
 
 
 def test_the_lower_layer_of_a_bidirectional_gru():
     model, lower = built(lambda: Stock(num_layers=2, bidirectional=True), 0), Stock(bidirectional=True)
     lower.load_state_dict(model.state_dict(), strict=False)
-    played = replayers(model, "rnn:layer0")[0].play(model, ALL)
+    played = replayers(model, "rnn:layer0")[0].trace(model, EPISODES)
     same(played.states, lower.states(X))
     same(played.outputs, model(X))
 
@@ -81,11 +82,14 @@ def test_the_lower_layer_of_a_bidirectional_gru():
 def test_a_lesioned_copy_plays_one_step_a_call_as_the_replay_does(layer):
     model = built(lambda: Stock(nn.LSTM, num_layers=2), 0)
     (replayer,) = replayers(model, layer)
-    lesioned, state, outputs = replayer.lesioned(model, lambda states: states * KEEP), None, []
+    lesioned, state, outputs = replayer.lesioned(model, lambda states, _: states * KEEP.numpy()), None, []
     for now in X[0].split(1):  # with no batch axis, and not through forward
         hidden, state = lesioned.rnn(now, state)
         outputs.append(lesioned.out(hidden))
-    same(replayer.play(model, ALL[:1], lambda states: states * KEEP).outputs, torch.stack(outputs))
+    same(
+        replayer.trace(model, EPISODES.select([0]), lambda states, _: states * KEEP.numpy()).outputs,
+        torch.stack(outputs),
+    )
     assert not torch.allclose(torch.cat(outputs), model(X)[0], atol=1e-3)
 
 
@@ -98,7 +102,7 @@ def test_a_head_of_pytorchs_attention():
     both = replayers(model, "rnn.self_attn:head0", "rnn:head1")
     for number, states in enumerate(replay_layers(both, model)):
         same(states, heads[:, number])
-    silenced = both[1].play(model, ALL, torch.zeros_like).outputs
+    silenced = both[1].trace(model, EPISODES, lambda states, _: 0 * states).outputs
     attention.out_proj.weight.data[:, 3:] = 0
     same(silenced, model(X))
 
@@ -133,7 +137,7 @@ def test_a_map_is_read_whole_or_pooled_and_a_lesion_moves_its_patches():
     wanted = maps, functional.avg_pool2d(maps, 4), maps.mean(dim=(2, 3))
     for ours, theirs in zip(replay_layers(each, model), wanted, strict=True):
         same(ours, theirs[None])
-    lesioned = each[2].lesioned(model, torch.zeros_like)
+    lesioned = each[2].lesioned(model, lambda states, _: 0 * states)
     torch.testing.assert_close(lesioned.conv(IMAGES[0, :1] / 255), (maps - maps.mean(dim=(2, 3), keepdim=True))[:1])
     (wide,) = replayers(Seeing(64), "conv", inputs=IMAGES)
     assert wide.width == 1024 and "grid of 4 × 4" in wide.notes[0]
@@ -143,7 +147,7 @@ def test_a_map_is_read_whole_or_pooled_and_a_lesion_moves_its_patches():
 def test_a_convolution_over_time(channels):
     model = built(lambda: nn.Sequential(nn.ZeroPad1d((2, 0)), nn.Conv1d(3, channels, 3), nn.Conv1d(channels, 2, 1)), 0)
     (replayer,) = replayers(model, "1", forward=lambda model, x: model(x.mT))
-    played, maps = replayer.play(model, ALL, lambda states: states * KEEP[:channels]), model[:2](X.mT)
+    played, maps = replayer.trace(model, EPISODES, lambda states, _: states * KEEP.numpy()[:channels]), model[:2](X.mT)
     same(played.states, maps.mT * KEEP[:channels])
     same(played.outputs, model[2](maps * KEEP[:channels, None]).mT)
 

@@ -11,9 +11,10 @@ import pytest
 import torch
 
 from inherited_learned.auditing import progress
+from inherited_learned.auditing.cache import Cache
 from inherited_learned.auditing.report.text import sentence
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.models.policies import build_policy
+from inherited_learned.models.policies import build_model
 from inherited_learned.studies.policy_audit import Policies, policy_audit
 from tests.auditing.cases import HOSTILE, arrays, audit_of
 
@@ -70,12 +71,12 @@ def test_progress_is_shown(terminal, monkeypatch):
     audit_of({"y": y}, trained, twins)
     assert not stream.getvalue()
     audit_of({"y": y}, trained, twins, progress=True)
-    assert "3/4" in stream.getvalue() and ("━" in stream.getvalue()) == terminal
+    assert "4/5" in stream.getvalue() and ("━" in stream.getvalue()) == terminal
 
 
 def test_a_policy_is_audited_on_a_sample_of_chunks_with_episodes_kept_whole(capsys):
     def policy(seed):
-        return build_policy("gru", 2, 2, seed=seed, hidden_size=8, dropout=0.0).eval()
+        return build_model("gru", 2, 2, seed=seed, hidden_size=8, dropout=0.0).eval()
 
     rng = np.random.default_rng(0)
     x = rng.standard_normal((60, 10, 2))
@@ -83,7 +84,7 @@ def test_a_policy_is_audited_on_a_sample_of_chunks_with_episodes_kept_whole(caps
     episodes = Episodes.from_arrays(x, labels={"side": side, "id": np.arange(60), "still": 0 * side})
     state, labels = torch.get_rng_state(), {"side": "class", "still": "class"}
     arguments = Policies(policy(0), policy(1), policy), replace(episodes, groups=np.zeros(60)), np.arange(60) >= 40
-    audit = policy_audit(*arguments, labels=labels, store={}, chunk_length=5, most_steps=300)
+    audit = policy_audit(*arguments, labels=labels, cache=Cache(), chunk_length=5, most_steps=300)
     plan, report = audit.plan, audit.report()
     finding = report.findings["side"]
     assert ((plan.split.fold == 0) == (plan.episodes.labels["id"] >= 40)).all() and plan.episodes.clock.max() == 4

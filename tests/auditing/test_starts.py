@@ -7,21 +7,17 @@ import pytest
 
 import inherited_learned as il
 from benchmarks.planted import built
-from inherited_learned.auditing import networks
+from tests.auditing import habits
 from tests.auditing.cases import Stock, sequences
+from tests.auditing.habits import states
 
 EPISODES = sequences()
 FIRST, SECOND, START, OTHER = (built(Stock, seed) for seed in range(4))
 
 
 @pytest.fixture
-def subjects_of(monkeypatch):
-    monkeypatch.setattr(networks, "run_audit", lambda plan, subjects: subjects)
-    return lambda model, **options: il.audit(model, EPISODES, twins=2, **options)
-
-
-def states(makers):
-    return np.array([make() for make in makers])
+def subjects_of():
+    return lambda model, **options: habits.subjects_of(model, EPISODES, **options)
 
 
 def test_each_model_gets_the_states_of_its_own_start(subjects_of):

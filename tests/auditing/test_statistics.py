@@ -1,19 +1,15 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from inherited_learned import Episodes, InputError
+from inherited_learned import Episodes, InputError, audit_states
 from inherited_learned import statistics as builtin
-from inherited_learned.auditing.options import Options
+from inherited_learned.auditing.contrast import level_and_spread
+from inherited_learned.auditing.measures.statistics.statistic import Statistic, checked_statistics
 from inherited_learned.auditing.report import statistics as words
-from inherited_learned.auditing.report.figures import RUNG_COLOURS
-from inherited_learned.auditing.splits import Split
-from inherited_learned.auditing.statistics.compare import compare_statistics
-from inherited_learned.auditing.statistics.measure import measure_statistics
-from inherited_learned.auditing.statistics.statistic import Statistic, checked_statistics
 
 
 def episodes_of(count=40, steps=5, **more):
@@ -32,14 +28,13 @@ def noise(seed, units=3, episodes=EPISODES):
 TWINS = [noise(seed) for seed in range(1, 7)]
 
 
-def compared(given, trained, twins=TWINS, start=None, episodes=EPISODES, mask=None, shuffled=False, **more):
-    statistics, split = checked_statistics(given, episodes, mask), Split.of(episodes, Options())
-    networks = [trained], [] if start is None else [start], twins
-    measured = [
-        [measure_statistics(statistics, states, episodes, split, mask, 0, shuffled=shuffled) for states in each]
-        for each in networks
-    ]
-    return compare_statistics(statistics, *measured, 0.025, **more)
+def report_on(given, trained, twins=TWINS, episodes=EPISODES, **options):
+    return audit_states(trained, twins, episodes, labels=[], statistics=given, **options)
+
+
+def compared(given, *networks, **options):
+    """Each at the level that it would have alone."""
+    return {name: report_on({name: each}, *networks, **options).statistics[name] for name, each in given.items()}
 
 
 def mean(states, episodes):
@@ -60,12 +55,13 @@ def test_a_start_drops_the_spread_between_twins():
     result = compared({"m": mean}, twins[2] + 1, twins, start=twins[2])["m"]
     assert (result.verdict, result.against_twins.verdict) == ("higher", "inconclusive")
     assert "twins differ" in result.against_twins.reason
-    assert compared({"m": mean}, twins[2], twins, start=twins[2])["m"].verdict == "same"
+    assert compared({"m": mean}, twins[2], None, start=twins[2])["m"].verdict == "same"
 
 
 def test_step_zero_weights_that_stand_apart_from_the_resets_set_the_level():
-    twins = [noise(9) + 5, *TWINS]
-    assert compared({"m": Statistic(mean, 0.5)}, noise(0) + 5, twins, step_zero=1)["m"].verdict == "same"
+    resets = [0.1, -0.1, 0.0, 0.05]
+    assert level_and_spread(np.array([5, *resets]), 1, 0.5) == ([0], [1, 2, 3, 4])
+    assert level_and_spread(np.array([0.1, *resets]), 1, 0.5) == ([0, 1, 2, 3, 4],) * 2
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(200) // 10])
@@ -73,7 +69,7 @@ def test_the_interval_is_that_of_a_mean_over_episodes_or_groups(groups):
     episodes, units = episodes_of(200, groups=groups), 200 if groups is None else 20
     gains = np.random.default_rng(0).normal(size=units)
     trained, start = np.repeat(gains, 1000 // units)[:, None], np.zeros((1000, 1))
-    result = compared({"m": Statistic(mean, splits=200)}, trained, [start], start, episodes)["m"]
+    result = compared({"m": Statistic(mean, splits=200)}, trained, None, episodes, start=start)["m"]
     assert result.high - result.difference == pytest.approx(2.05 * gains.std(ddof=1) / units**0.5, rel=0.15)
 
 
@@ -84,7 +80,7 @@ def test_no_episode_is_repeated_and_every_network_gets_the_same_ones():
         seen.append((*episodes.labels["id"][episodes.offsets[:-1]], np.random.random()))
         return 1
 
-    compared({"s": listing}, noise(0), TWINS[:1])
+    compared({"s": Statistic(listing, shuffle=None)}, noise(0), TWINS[:1])
     assert all(len(set(ids)) == len(ids) for ids in seen) and seen[:33] == seen[33:] and len(set(seen)) == 33
 
 
@@ -116,10 +112,18 @@ def test_a_function_can_spoil_nothing_and_a_failure_costs_only_itself():
         "network": Statistic(lambda network, episodes: 1, needs_network=True),
         "m": lambda states, episodes: states.mean() + episodes.labels["y"].mean() + episodes.observations.max(),
     }
-    results = compared(given, noise(0) + 1)
-    assert results["m"] == compared({"m": given["m"]}, noise(0) + 1)["m"] and results["m"].verdict == "higher"
+    results = report_on(given, noise(0) + 1).statistics
+    assert results["m"].difference == compared({"m": given["m"]}, noise(0) + 1)["m"].difference
+    assert results["m"].verdict == "higher"
     assert results["m"].trained == pytest.approx(noise(0).mean() + 1 + episodes_of().labels["y"].mean())
-    causes = "ZeroDivision", "twin 0: It gave NaN", "3 numbers", "NoneType", "on half of the episodes", "network itself"
+    causes = (
+        "ZeroDivision",
+        "twin 0: It gave NaN",
+        "3 numbers",
+        "NoneType",
+        "on half of the episodes",
+        "PyTorch network",
+    )
     for name, cause in zip(list(given)[1:], causes, strict=False):
         assert results[name].verdict == "inconclusive"
         assert cause in (sentence := words.statistic_sentence(results[name])) and name in sentence
@@ -132,7 +136,7 @@ def test_a_mask_cuts_the_states_the_episodes_and_the_arrays_alike():
 
     states, mask = EPISODES.labels["y"][:, None], (EPISODES.clock > 2) & (EPISODES.episode_index > 9)
     statistic = Statistic(agree, arrays={"own": states})
-    results = compared({"a": statistic, "b": Statistic(statistic, mask=~mask)}, states, [states], mask=mask)
+    results = compared({"a": statistic, "b": Statistic(statistic, mask=~mask)}, states, None, start=states, mask=mask)
     assert (results["a"].trained, results["b"].trained) == (60.3, 140.4)
 
 
@@ -145,13 +149,17 @@ def test_few_episodes_give_no_verdict():
 def test_the_report_says_where_the_shuffle_and_the_twins_disagree():
     trained, *twins = (noise(seed) * 0.1 + EPISODES.labels["y"][:, None] for seed in range(4))
     given = {"<b>cka": builtin.cka("y"), "mean": mean, "bad": lambda states, episodes: 1 / 0}
-    results = compared(given, trained, twins, shuffled=True)
+    report = report_on(given, trained, twins)
+    results = report.statistics
     assert (results["<b>cka"].verdict, results["<b>cka"].shuffle.verdict) == ("same", "higher")
     assert results["mean"].shuffle is None
-    loader = PackageLoader("inherited_learned.auditing.report", "templates")
-    template = Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template("statistics.html")
-    page = template.render(statistics=words.statistic_views(results), colours=RUNG_COLOURS)
-    assert "passes that test too" in page and "&lt;b&gt;cka" in page and "<b>" not in page and "nan" not in page
+    page = report.to_html()
+    assert (
+        "passes that test too" in page
+        and "&lt;b&gt;cka" in page
+        and "<b>cka" not in page
+        and not re.search(r"\bnan\b", page)
+    )
     assert words.statistic_metrics(results)["statistic/mean/difference_low"] == results["mean"].low
     assert json.loads(json.dumps(words.statistic_content(results)))["mean"]["twins"] == list(results["mean"].twins)
     assert {len(row) for row in words.statistic_rows(results)} == {8}

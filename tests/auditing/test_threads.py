@@ -3,15 +3,16 @@ import threading
 import pytest
 
 import inherited_learned as il
-from inherited_learned.auditing import ladder, threads
+from inherited_learned.auditing import cache, threads
+from inherited_learned.auditing.measures.decoding import decoding
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from tests.auditing.cases import Stock, sequences
 
 
 def test_threads_change_no_digit_and_never_run_a_users_code(monkeypatch):
-    monkeypatch.setattr(ladder, "_KEPT_BYTES", 0)  # so that a thread could not find states at hand
-    callers, decoders, decode = set(), set(), ladder.decode
+    monkeypatch.setattr(cache, "_KEPT_BYTES", 0)  # so that a thread could not find states at hand
+    callers, decoders, decode = set(), set(), decoding.decode
 
     def forward(model, inputs):
         callers.add(threading.current_thread())
@@ -25,7 +26,7 @@ def test_threads_change_no_digit_and_never_run_a_users_code(monkeypatch):
         decoders.add(threading.current_thread())
         return decode(*args, **keywords)
 
-    monkeypatch.setattr(ladder, "decode", noted)
+    monkeypatch.setattr(decoding, "decode", noted)
     with seeded(0):
         model, start = Stock(), Stock().state_dict()
     options = {"layer": "rnn", "forward": forward, "start": start, "untrained": Stock, "twins": 2, "lesion_controls": 2}

@@ -47,11 +47,11 @@ def test_twins_owe_nothing_to_training(habit):
     for options in ({}, {"start": step_zero, "untrained": [fresh, partial(Net, habit)]}):
         first, second = (subjects_of(model, **options) for model in models)
         assert_independent(first, second)
-        if options:
-            np.testing.assert_allclose(first.starts[0](), called_directly(fresh), atol=1e-6)
-        assert first.propagates and not any("constants" in note for note in first.notes)
+        if options and not hasattr(fresh, "norm"):  # BatchNorm's statistics are estimated
+            np.testing.assert_allclose(first.starts[0].states(habits.EPISODES), called_directly(fresh), atol=1e-6)
+        assert first.trained[0].propagates and not any("constants" in note for note in first.notes)
     assert snapshot(models[0]) == before
-    np.testing.assert_allclose(first.trained[0](), called_directly(models[0]), atol=1e-6)
+    np.testing.assert_allclose(first.trained[0].states(habits.EPISODES), called_directly(models[0]), atol=1e-6)
 
 
 @pytest.mark.parametrize("habit", [habits.closure, habits.global_variable, habits.hook, habits.closure_over_a_weight])
@@ -60,7 +60,7 @@ def test_a_deep_copy_from_before_training_no_longer_reaches_the_trained_model(ha
     start, expected = copy.deepcopy(model), called_directly(model)
     train(model, 1)
     assert (called_directly(start) - expected).abs().max() > 0.01
-    np.testing.assert_allclose(subjects_of(model, start=start).starts[0](), expected, atol=1e-6)
+    np.testing.assert_allclose(subjects_of(model, start=start).starts[0].states(habits.EPISODES), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ def test_a_model_that_was_pruned_after_training():
         prune.l1_unstructured(model.rnn, "weight_hh_l0", 0.5)
     first, second = (subjects_of(model, start=new().state_dict(), untrained=Net) for model in models)
     assert_independent(first, second)
-    np.testing.assert_allclose(first.starts[0](), called_directly(new()), atol=1e-6)
+    np.testing.assert_allclose(first.starts[0].states(habits.EPISODES), called_directly(new()), atol=1e-6)
     first, second = (subjects_of(model) for model in models)
     assert_independent(first, second)
     assert "masks are drawn at random" in " ".join(first.notes)

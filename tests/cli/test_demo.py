@@ -1,6 +1,9 @@
+import pytest
+
 from inherited_learned.cli.main import main
 
 
+@pytest.mark.system
 def test_the_demo_finds_one_inherited_label_and_one_learned(tmp_path, capsys):
     assert main(["demo", f"out={tmp_path / 'demo.html'}"]) == 0
     rows = {line.split()[0]: line.split()[2:] for line in capsys.readouterr().out.splitlines() if " number  " in line}

@@ -20,6 +20,7 @@ def values(key, *overrides):
     return [request.settings[key] for request in compose(overrides, multirun=True)]
 
 
+@pytest.mark.system
 def test_a_glob_sweeps_the_options_that_fit(caplog):
     assert values("encoding", "encoding=glob(*)", "env.episodes=4") == ["onehot", "random", "structural"]
     assert "encoding=graded does not go with env=radial as its keys are" in caplog.text
@@ -57,6 +58,7 @@ def test_what_is_not_run_is_refused_in_words(words, message, tmp_path):
         compose(words.split(), multirun=True, config_dir=tmp_path)
 
 
+@pytest.mark.system
 def test_files_and_columns_are_swept_and_real_commas_kept(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for number, name in enumerate(["a.csv", "é (2).csv", "x,y.csv"]):
@@ -101,11 +103,13 @@ def test_cfg_prints_each_part_and_resolves(capsys):
     assert (whole["env"]["name"], whole["hydra"]["launcher"]["cpus_per_task"]) == ("radial", 3)
 
 
+@pytest.mark.system
 def test_info_shows_where_the_config_comes_from():
     said = subprocess.check_output([*COMMAND, "--info", "env=bandit"], text=True)
     assert all(part in said for part in ("Config search path", "Defaults Tree", "pair/bandit_disrnn", "SlurmLauncher"))
 
 
+@pytest.mark.system
 def test_bash_completes_groups_keys_and_a_users_options(tmp_path):
     (program := tmp_path / "inherited-learned").write_text(
         f'#!/bin/sh\nexec "{sys.executable}" -m inherited_learned "$@"'

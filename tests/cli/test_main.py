@@ -9,6 +9,7 @@ from inherited_learned.cli.main import main
 from tests.helpers import COMMAND, LIGHT, ROOT, TINY, cli, run_here, started, tracked
 
 
+@pytest.mark.system
 def test_the_headline_command_shortened_then_repeated_then_its_tables(tmp_path):
     words = ["env=radial", "encoding=random", "-m", "seed=0,1", *TINY, *LIGHT, "analysis=full"]
     text = cli(tmp_path, *words)
@@ -29,6 +30,7 @@ def test_the_headline_command_shortened_then_repeated_then_its_tables(tmp_path):
     )
 
 
+@pytest.mark.system
 def test_a_terminal_gets_a_progress_bar(out):
     ours, theirs = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", "COLUMNS": "200"}

@@ -75,6 +75,8 @@ def test_failed_unfinished_and_damaged_runs_are_listed_and_left_out(stored, out,
     failed, killed, damaged, *_ = copied(stored / "grid", out)
     failed.set_state(State("failed", detail="The loss <diverged>."))
     killed.set_state(State("running", 0.5, "epoch 1/2"))
+    for unfinished in (failed, killed):  # one that has finished once keeps its results
+        shutil.rmtree(unfinished.path / "analyses")
     next(damaged.path.glob("analyses/*/results.json")).write_text("{")
     assert "damaged: 3 runs" in summary()
     page = (out / "summary" / "index.html").read_text(encoding="utf-8")
@@ -85,17 +87,19 @@ def test_failed_unfinished_and_damaged_runs_are_listed_and_left_out(stored, out,
 
 def test_the_verdicts_are_those_of_each_runs_own_audit(stored, out, summary):
     first, second = copied(stored / "audited", out)
-    (page,) = first.path.glob("analyses/*/audit.html")
-    # Whatever so small an audit said, the summary must take the page's word.
-    said = re.sub(r'(>lead</span>\s*<span class="verdict )\w+">[\w?]+', r'\1reduced">reduced?', page.read_text("utf-8"))
-    page.write_text(said, "utf-8")
+    (record,) = first.path.glob("analyses/*/audit.json")
+    # Whatever so small an audit said, the summary must take its word.
+    content = json.loads(record.read_bytes())
+    content["findings"]["lead"]["effects"]["verdict"], content["findings"]["lead"]["provisional"] = "reduced", "why"
+    record.write_text(json.dumps(content), "utf-8")
     lr = first.manifest().params["train.lr"]
     assert re.search(rf"lead +train.lr={lr} +1 reduced\?", summary())
     rows = pd.read_csv(out / "summary" / "summary.csv").set_index(["train.lr", "metric"]).loc[lr]
     for metric in ("audit/lead/untrained", "audit/lead/trained", "step/dimension/trained", *RATIO):
         assert rows.loc[metric, "mean"] == pytest.approx(first.results().metrics[metric])
     assert re.fullmatch(r"1 (higher|lower|same|inconclusive)\??", rows.loc[RATIO[1], "verdicts"])
-    page.write_text(said[: len(said) // 2], "utf-8")
+    for path in first.path.glob("analyses/*/audit.*"):
+        path.write_bytes(path.read_bytes()[:500])
     found = load_results(out).set_index("folder")[["verdict/lead", "verdict/answer"]]
     assert set(found.loc[str(first.path)]) == {"unknown"} and "unknown" not in set(found.loc[str(second.path)])
 
@@ -114,6 +118,7 @@ def test_runs_with_other_analyses_or_other_code_are_not_pooled(listing, stored, 
     assert "not all made from the same code" in (out / "summary" / "index.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.system
 def test_the_closing_lines_say_what_is_shared_once_and_give_the_verdicts(stored, out, capsys):
     copied(stored / "audited", out)
     assert main(["--config-dir", str(LAB), "-m", *AUDITED, f"output_dir={out}"]) == 0
@@ -121,7 +126,7 @@ def test_the_closing_lines_say_what_is_shared_once_and_give_the_verdicts(stored,
     assert said.count("env.episodes=60") == 1 and "_source_" not in said
     assert re.search(r"pulses-none-leaky-seed0 train.lr=0.03 +done", said)
     for row in load_results(out).to_dict("records"):
-        assert re.search(rf"lead +train.lr={row['train.lr']} +1 {re.escape(row['verdict/lead'])}\n", said)
+        assert re.search(rf"lead +train.lr={row['train.lr']} +1 {re.escape(row['verdict/lead'])}\b", said)
     assert "Next: inherited-learned summary output_dir=" in said
 
 
@@ -155,7 +160,9 @@ def test_a_read_only_folder_is_summarised_elsewhere(stored, tmp_path):
     if unprivileged and not shutil.which("setpriv"):
         pytest.skip("root needs setpriv to give up its privileges")
     theirs = tmp_path / "theirs"
-    copied(stored / "audited", theirs)[0].set_state(State("running", 0.5, "epoch 1/2"))
+    killed = copied(stored / "audited", theirs)[0]
+    killed.set_state(State("running", 0.5, "epoch 1/2"))
+    shutil.rmtree(killed.path / "analyses")
     command = [*unprivileged, *COMMAND, "summary", f"output_dir={theirs}"]
     subprocess.run(["chmod", "-R", "a-w", theirs], check=True)
     try:

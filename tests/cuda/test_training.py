@@ -7,7 +7,7 @@ from inherited_learned.components.catalog import builtin_targets
 from inherited_learned.envs.arena import ArenaTask
 from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.batch import Batcher
-from inherited_learned.models.policies import build_policy
+from inherited_learned.models.policies import build_model
 from inherited_learned.models.seeding import seeded
 from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths
 from tests.helpers import TINY, StopsAt, random_episodes, run_here
@@ -31,7 +31,7 @@ def close(found, wanted, tolerance):
 @pytest.mark.parametrize("name", POLICIES)
 def test_outputs_and_gradients_are_the_cpus(name):
     episodes = random_episodes(np.random.default_rng(0), [3, 29, 1, 8, 8])
-    on_cpu = build_policy(name, 5, 3, seed=0, hidden_size=32, dropout=0.0)
+    on_cpu = build_model(name, 5, 3, seed=0, hidden_size=32, dropout=0.0)
     on_gpu, traces = copy.deepcopy(on_cpu).cuda(), []
     for model in (on_cpu, on_gpu):
         traces.append(model(Batcher.of(episodes, model.device).batch(np.arange(5))))

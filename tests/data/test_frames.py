@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inherited_learned import InputError, read_episodes
-from inherited_learned.data import frames, tables
+from inherited_learned.data import frames, tables, workbooks
 from inherited_learned.data.bouts import read_csv
 from inherited_learned.data.choices import Layout, read_choices
+from inherited_learned.data.gap_codes import _CODE
 from inherited_learned.envs.graph import read_graph
 from tests.seeded import seeded
 
@@ -169,7 +170,7 @@ def test_a_workbook_gives_its_one_sheet_with_the_columns_and_its_own_row_numbers
     monkeypatch.setattr(tables, "MAX_BYTES", 10_000)
     with pytest.raises(InputError, match="unpacks to more than the limit"):
         read(trials=TABLE)
-    monkeypatch.setattr(frames, "find_spec", lambda name: None)
+    monkeypatch.setattr(workbooks, "find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install openpyxl"):
         read(trials=TABLE)
 
@@ -229,6 +230,7 @@ def test_words_in_brackets_stay_categories(cells):
 
 _WORDS = st.text("ab,;|\"'é#= ", max_size=5).map(lambda middle: f"w{middle}w")
 _NUMBERS = st.floats(-1e9, 1e9, allow_subnormal=False) | st.integers(-9999, 9999).map(lambda count: count / 1000)
+_NUMBERS = _NUMBERS.filter(lambda value: not _CODE.fullmatch(f"{value:.15g}"))  # such as -999, which may be refused
 
 
 @st.composite

@@ -8,8 +8,10 @@ from inherited_learned.analysis.learning_curves import curves, places_of
 from inherited_learned.components.catalog import builtin_targets
 from inherited_learned.components.component import Component
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.trial_arrays import Trials
 from inherited_learned.envs import schedules
-from inherited_learned.envs.choice_task import Coding, Trials, payoffs_of, trials_of
+from inherited_learned.envs.choice_coding import Coding
+from inherited_learned.envs.choice_task import payoffs_of, trials_of
 from inherited_learned.training.choices import likelihood
 from inherited_learned.training.cognitive import fit_agent
 

@@ -7,8 +7,9 @@ import pytest
 from scipy.special import expit, softmax
 
 from inherited_learned.components.component import Component
-from inherited_learned.data.choices import After
-from inherited_learned.envs.choice_task import Coding, Trials
+from inherited_learned.data.outcomes import After
+from inherited_learned.data.trial_arrays import Trials
+from inherited_learned.envs.choice_coding import Coding
 from inherited_learned.kernels.choosing import Play
 
 NAMES = ("forgetting", "gql", "context", "two_step", "logistic")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from inherited_learned import InputError
-from inherited_learned.analysis.lesions import describe_paths
+from inherited_learned.analysis.rollouts import describe_paths
 from inherited_learned.envs.encodings import one_hot
 from inherited_learned.envs.graph import own_maze, read_graph
 from inherited_learned.envs.task import Task, episodes_of, read_task

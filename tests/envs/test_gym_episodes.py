@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from inherited_learned import InputError
-from inherited_learned.envs.gym_episodes import collect_episodes, rollouts
+from inherited_learned import InputError, collect_episodes
+from inherited_learned.envs.gym_episodes import rollouts
 
 MODES = [{"autoreset_mode": mode} for mode in getattr(gymnasium.vector, "AutoresetMode", ())]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inherited_learned.analysis.lesions import describe_paths
+from inherited_learned.analysis.rollouts import describe_paths
 from inherited_learned.envs import encodings
 from inherited_learned.envs.tmaze import LEFT, RIGHT, t_maze
 from inherited_learned.training.targets import junction_accuracy

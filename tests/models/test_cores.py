@@ -11,7 +11,7 @@ from torch import nn
 from inherited_learned import InputError
 from inherited_learned.models.batch import Batcher
 from inherited_learned.models.ctrnn import ContinuousTimeRNN
-from inherited_learned.models.policies import CorePolicy, build_policy
+from inherited_learned.models.policies import CorePolicy, build_model
 from inherited_learned.models.replay import replay
 from inherited_learned.models.seeding import seeded
 from tests.helpers import random_episodes
@@ -81,7 +81,7 @@ def test_states_gradients_chunks_and_lesions_equal_those_by_hand(core, with_outp
     later = batcher.batch(everyone, 4)
     torch.testing.assert_close(model(later, model(batcher.batch(everyone, 0, 4)).carry).states, wanted[later.rows])
     lesioned = by_hand(model, lambda h, state: (-h, with_output(-h, state))).detach()
-    np.testing.assert_allclose(replay(model, EPISODES, lesion=torch.neg).states, lesioned, atol=1e-5)
+    np.testing.assert_allclose(replay(model, EPISODES, edit=lambda states, rows: -states).states, lesioned, atol=1e-5)
     assert model.propagates and not torch.allclose(lesioned, -wanted, atol=1e-3)
 
 
@@ -89,7 +89,9 @@ def test_states_gradients_chunks_and_lesions_equal_those_by_hand(core, with_outp
 def test_a_lesion_is_not_written_into_a_state_that_is_not_the_output(output):
     model = policy(Stepper, output=output)
     assert not model.propagates
-    np.testing.assert_allclose(replay(model, EPISODES, lesion=torch.neg).states, -by_hand(model).detach(), atol=1e-5)
+    np.testing.assert_allclose(
+        replay(model, EPISODES, edit=lambda states, rows: -states).states, -by_hand(model).detach(), atol=1e-5
+    )
 
 
 def test_a_copy_of_the_output_that_is_never_read_does_not_count_as_propagating():
@@ -125,7 +127,7 @@ def test_a_core_that_breaks_the_convention_is_refused(core, message):
 
 
 def test_the_continuous_time_rnn_relaxes_with_its_time_constant_and_is_noisy_only_in_training():
-    core = build_policy("ctrnn", 2, 2, seed=0, hidden_size=1, tau=4, noise=0.1, nonlinearity="relu").core
+    core = build_model("ctrnn", 2, 2, seed=0, hidden_size=1, tau=4, noise=0.1, nonlinearity="relu").core
     with torch.no_grad():
         core.recurrent.weight.zero_(), core.input.bias.fill_(10)
         np.testing.assert_allclose(core.eval()(torch.zeros(3, 1, 1))[0].ravel(), 10 * (1 - 0.75 ** np.arange(1, 4)))

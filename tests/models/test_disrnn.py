@@ -137,7 +137,7 @@ def test_noiseless_mode_keeps_the_gains_and_drops_noise_and_penalty():
     assert_close(trace.logits, by_the_equations(*in_double(model, batch), none, none[:, 0], none)[0])
     assert (noisy - trace.logits).abs().max() > 0.1
     assert torch.equal(model(batch, None).carry, torch.from_numpy(replay(model, episodes).states[[6, 14, 9]]))
-    np.testing.assert_allclose(replay(model, episodes, lesion=lambda z: z).states, replay(model, episodes).states)
+    np.testing.assert_allclose(replay(model, episodes, edit=lambda z, rows: z).states, replay(model, episodes).states)
 
 
 def test_the_papers_network_has_its_size_and_starts_open():

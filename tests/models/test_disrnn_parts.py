@@ -135,5 +135,5 @@ def test_a_new_participants_embedding_follows_bayes_rule_on_earlier_trials_alone
     changed = replace(episodes, actions=np.where(np.arange(14) == 8, (episodes.actions + 1) % 3, episodes.actions))
     before, after = (replay(model, with_embeddings(model, each)).probabilities for each in (episodes, changed))
     assert np.flatnonzero((before != after).any(axis=1)).tolist() == [9, 10, 11]
-    lesioned = replay(model, with_embeddings(model, episodes), lesion=lambda z: z)
+    lesioned = replay(model, with_embeddings(model, episodes), edit=lambda z, rows: z)
     np.testing.assert_allclose(lesioned.probabilities, before, atol=1e-6)

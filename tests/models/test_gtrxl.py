@@ -4,14 +4,14 @@ import torch
 
 from inherited_learned.models.batch import Batcher, single_step
 from inherited_learned.models.gtrxl import Buckets
-from inherited_learned.models.policies import build_policy
+from inherited_learned.models.policies import build_model
 from tests.helpers import random_episodes
 
 WIDTH, HEADS = 8, 2
 
 
 def random_model(memory):
-    model = build_policy("gtrxl", 5, 3, seed=0, hidden_size=WIDTH, dropout=0, heads=HEADS, memory=memory).double()
+    model = build_model("gtrxl", 5, 3, seed=0, hidden_size=WIDTH, dropout=0, heads=HEADS, memory=memory).double()
     generator = torch.Generator().manual_seed(0)
     for parameter in model.parameters():
         parameter.data.normal_(std=0.5, generator=generator)
@@ -87,7 +87,7 @@ def test_attention_pads_little():
 @pytest.mark.parametrize(("width", "heads", "distinct"), [(64, 4, 4), (32, 8, None), (96, 2, None)])
 def test_the_kernels_match_plain_pytorch(width, heads, distinct, monkeypatch):
     episodes = random_episodes(np.random.default_rng(0), [1, 70, 7, 64, 33, 201, 32], distinct=distinct)
-    ours, plain = (build_policy("gtrxl", 5, 3, seed=0, hidden_size=width, dropout=0, heads=heads) for _ in range(2))
+    ours, plain = (build_model("gtrxl", 5, 3, seed=0, hidden_size=width, dropout=0, heads=heads) for _ in range(2))
     for parameter in ours.parameters():
         parameter.data += 0.1 * torch.randn(parameter.shape, generator=torch.Generator().manual_seed(0))
     plain.double().load_state_dict(ours.state_dict())

@@ -6,7 +6,7 @@ from torch import nn
 from inherited_learned.components.catalog import builtin_targets
 from inherited_learned.kernels import arithmetic as kernels
 from inherited_learned.models.batch import Batcher, single_step
-from inherited_learned.models.policies import build_policy
+from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
 from tests.helpers import random_episodes
 
@@ -14,7 +14,7 @@ POLICIES = sorted(builtin_targets("architecture").keys() - {"banino", "distance_
 
 
 def policy(name="gru", hidden=16, dropout=0.0, features=5):
-    return build_policy(name, features, 3, seed=0, hidden_size=hidden, dropout=dropout)
+    return build_model(name, features, 3, seed=0, hidden_size=hidden, dropout=dropout)
 
 
 def plain_core(name, core, inputs, start):
@@ -123,7 +123,9 @@ def test_stepping_equals_the_whole_pass_and_batching_changes_nothing(name):
     episodes, model = random_episodes(np.random.default_rng(0), [3, 70, 1, 9, 60]), policy(name, dropout=0.5).eval()
     whole = replay(model, episodes)
     np.testing.assert_allclose(stepped(model, episodes.observations[3:73])[0], whole.states[3:73], atol=1e-5)
-    np.testing.assert_allclose(replay(model, episodes, lesion=lambda states: states).states, whole.states, atol=1e-5)
+    np.testing.assert_allclose(
+        replay(model, episodes, edit=lambda states, rows: states).states, whole.states, atol=1e-5
+    )
     for episode in range(5):  # alone there is nothing to be padded to
         alone, rows = replay(model, episodes.select([episode])), episodes.rows_of(np.array([episode]))
         np.testing.assert_allclose(alone.probabilities, whole.probabilities[rows], atol=1e-6)
@@ -151,7 +153,7 @@ def test_a_lesion_is_carried_on_where_the_policy_says_so(name):
         return states - states.mean(dim=1, keepdim=True) + 1
 
     lesioned, read_out_only = (
-        replay(model, episodes, lesion=lesion).states,
+        replay(model, episodes, edit=lambda states, rows: lesion(torch.from_numpy(states)).numpy()).states,
         lesion(torch.from_numpy(replay(model, episodes).states)),
     )
     np.testing.assert_allclose(lesioned, stepped(model, episodes.observations, lesion)[0], atol=1e-5)
@@ -175,3 +177,10 @@ def test_the_parameter_counts_are_the_papers():
 def test_cuda_agrees_with_the_cpu(name):
     episodes, model = random_episodes(np.random.default_rng(0), [3, 9, 1]), policy(name)
     np.testing.assert_allclose(replay(model, episodes).states, replay(model.cuda(), episodes).states, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_an_edit_is_told_the_step_of_each_state(name):
+    episodes = random_episodes(np.random.default_rng(2), [3, 7, 5])
+    edited = replay(policy(name), episodes, edit=lambda states, rows: 0 * states + rows[:, None]).states
+    assert edited[:, 0].tolist() == list(range(15))

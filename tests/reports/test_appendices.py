@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -11,10 +9,10 @@ from inherited_learned.reports.papers.mazes.claims import MAZE_CLAIMS
 from inherited_learned.reports.papers.mazes.grid_tables import GRID_TABLES, grid_cells
 from inherited_learned.reports.papers.pages import write_paper
 from inherited_learned.reports.papers.scorecard import scorecard
-from inherited_learned.reports.results import Results
-from inherited_learned.runs.tracking.collect import collect
+from inherited_learned.reports.results import Results, marks_of
+from inherited_learned.reports.table import table_of
 from inherited_learned.runs.tracking.publish import publish
-from tests.helpers import LIGHT, ROOT, result, run_here
+from tests.helpers import LIGHT, ROOT, finished_in, result, run_here
 
 
 def test_a_run_fills_only_its_own_width_and_architecture():
@@ -39,7 +37,7 @@ def test_transfer_gaps_are_paired_by_seed_for_any_mouse():
 def test_a_short_training_never_stands_in_for_the_published_one():
     arena = {"env": "arena", "encoding": "velocity", "train.epochs": 60}
     short = result(0, 0, arena, "banino", {"gridness/mean/trained/share": 0.5})
-    assert short.marks == ["shortened"]
+    assert marks_of([short], []) == ["shortened"]
     assert grid_cells(Results([short])).rows[-1][1][0].text == "not run"
 
 
@@ -59,13 +57,13 @@ def test_the_scorecard_sets_untrained_networks_against_our_own_trained_ones():
 
 
 def test_older_code_is_marked_only_beside_newer_runs_of_its_environment():
-    old = replace(result(0, -1), versions=(1, 2))
-    newer = [replace(result(0, -1, changes, "mlp"), versions=(1, 3)) for changes in ({"env": "box"}, {})]
+    old = result(0, -1, versions=(1, 2))
+    newer = [result(0, -1, changes, "mlp", versions=(1, 3)) for changes in ({"env": "box"}, {})]
     assert [Results([old, run]).sample((TREE, "val/ll_bits")).marks for run in newer] == [[], ["older code"]]
 
 
 def test_make_paper_has_every_sweep_that_the_tables_offer(tmp_path):
-    (sweeps,) = write_paper([], tmp_path)
+    (sweeps,) = write_paper(table_of([]), tmp_path)
     listed = "".join(line.partition(":=")[2] + "," for line in (ROOT / "Makefile").read_text().splitlines())
     assert set(sweeps.partition("=")[2].split(",")) < {name.strip() for name in listed.split(",")}
 
@@ -84,7 +82,7 @@ def test_the_named_sweeps_fill_the_appendices(out):
     run_here(out, "sweeps=grid_control", *box, "analysis.null_draws=1")
     run_here(out, "sweeps=path_integration", *arena, "train.epochs=1", "train.epoch_paths=10")
     publish(out)
-    results = Results(collect(out))
+    results = Results(finished_in(out))
     tables = [build(results) for build in (*APPENDIX_TABLES, *GRID_TABLES, *BEYOND_TABLES)]
     gaps = {table.name for table in tables for _, cells in table.rows if any(cell.command for cell in cells)}
     assert gaps == {"architecture_lesions", "transfer"}

@@ -5,17 +5,16 @@ from scipy import stats
 from inherited_learned.reports.folds import folds_of
 from inherited_learned.reports.papers.disrnn.people_tables import PIPELINE, own_choices, people, people_contrasts
 from inherited_learned.reports.results import Results
-from tests.helpers import result
+from tests.helpers import result, with_settings
 
 
-def fold(number, scores, agents="4000", changes=None, metrics=None, **facts):
+def fold(number, scores, agents=4000, changes=None, metrics=None, **facts):
     """A made-up run, in which the cognitive model gives each of its participants 0.6."""
     own = {f"group_{name}/likelihood": value for name, value in scores.items()}
     own |= {f"reference/cognitive/{name}": 0.6 for name in own}
     run = result(0, 0, {"env.fold": number} | (changes or {}), "disrnn", own | (metrics or {}), **facts)
-    given = {"env.data": "fitzgerald2017", "env.folds": "2", "pretrain.agents": agents}
-    run.params.update(env="choices", encoding="onehot", **given)
-    return run
+    given = {"env.data": "fitzgerald2017", "env.folds": 2, "pretrain.agents": agents}
+    return with_settings(run, {"env": "choices", "encoding": "onehot", **given})
 
 
 FOLDS = fold(0, {"a": 0.7, "b": 0.5, "c": 0.9}), fold(1, {"d": 0.8})
@@ -36,7 +35,7 @@ def test_a_missing_fold_is_said():
 
 
 def test_networks_are_paired_by_participant():
-    plain = fold(0, {"d": 0.7, "c": 0.8}, "null"), fold(1, {"b": 0.4, "a": 0.6}, "null")
+    plain = fold(0, {"d": 0.7, "c": 0.8}, None), fold(1, {"b": 0.4, "a": 0.6}, None)
     difference = people_contrasts(Results([*FOLDS, *plain])).rows[0][1][0]
     assert (difference.mean, difference.sd, difference.n) == pytest.approx((0.1, 0, 4))
 
@@ -61,7 +60,7 @@ def baseline_fold(number, names, favoured, changes=None, **facts):
         f"baseline/{fit}/training_score": 0.7 if fit == favoured else 0.6 - x / 10 for fit, x in held_out.items()
     }
     metrics |= {f"baseline/{fit}/group_{name}/likelihood": x for fit, x in held_out.items() for name in names}
-    return fold(number, {}, "null", {"train.epochs": 0} | (changes or {}), metrics, **facts)
+    return fold(number, {}, None, {"train.epochs": 0} | (changes or {}), metrics, **facts)
 
 
 def test_a_network_is_measured_against_the_baseline_that_each_folds_training_chose():

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 from dataclasses import replace
 from functools import cache
@@ -10,6 +9,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from inherited_learned.reports import table as results_table
 from inherited_learned.reports.cells import Cell, Table
 from inherited_learned.reports.folds import cross_validations
 from inherited_learned.reports.papers.disrnn.claims import DISRNN_CLAIMS
@@ -21,7 +21,7 @@ from inherited_learned.reports.papers.scorecard import scorecard
 from inherited_learned.reports.render import to_csv, to_latex, to_markdown
 from inherited_learned.reports.results import BANINO_EPOCHS, Results, command_for
 from inherited_learned.runs.config.compose import compose
-from tests.helpers import result
+from tests.helpers import result, with_settings
 
 
 def table_of(rows):
@@ -67,9 +67,9 @@ def cross_validation(done, folds):
         own = {f"group_p{fold}{k}/likelihood": 0.6 + 0.01 * k for k in range(3)}
         own |= {f"reference/cognitive/{name}": 0.6 for name in own}
         own |= {"val/likelihood": 0.7 + 0.001 * fold, "pretrain/likelihood": 0.6}
-        runs.append(result(0, -1, {"env.fold": fold}, "disrnn", own))
-        given = {"env.data": "fitzgerald2017", "env.folds": str(folds), "pretrain.agents": "4000"}
-        runs[-1].params.update(env="choices", encoding="onehot", **given)
+        given = {"env": "choices", "encoding": "onehot", "env.data": "fitzgerald2017"}
+        given |= {"env.folds": folds, "pretrain.agents": 4000}
+        runs.append(with_settings(result(0, -1, {"env.fold": fold}, "disrnn", own), given))
     return Results(runs)
 
 
@@ -86,7 +86,7 @@ def test_a_result_from_some_of_the_folds_is_marked_everywhere_and_gets_no_verdic
 
 def test_older_code_is_marked_in_the_tables_of_folds_and_of_groups():
     old = cross_validation(4, 4).all
-    both = Results([*old, replace(old[0], versions=(1, 2), analysis="newer")])
+    both = Results([*old, replace(with_settings(old[0], {"analysis.version": 2}), analysis="newer")])
     assert "older code" in to_markdown(people(both, "fitzgerald2017"))
     listed = {(label, "older code" in cells[0].marks) for label, cells in all_groups(both).rows}
     assert listed == {("choices, onehot, disrnn, fitzgerald2017", old) for old in (True, False)}
@@ -107,14 +107,13 @@ def test_a_probe_that_did_not_converge_is_marked_in_the_tables_of_folds_and_of_g
 def test_each_command_makes_the_runs_that_it_is_offered_for(tmp_path, monkeypatch):
     @cache
     def made_by(command):
-        runs = (request.settings for request in compose([command.split()[-1], "seed=0"], multirun=True))
-        return [{key: v if isinstance(v, str) else json.dumps(v) for key, v in run.items()} for run in runs]
+        return [request.settings for request in compose([command.split()[-1], "seed=0"], multirun=True)]
 
     asked = set()
     monkeypatch.setattr(Results, "of", lambda self, setup: asked.add(setup) or [])
     monkeypatch.setattr("inherited_learned.reports.papers.pages.image_of", lambda *_: b"")  # which takes longest
-    write_paper([], tmp_path)
+    write_paper(results_table.table_of([]), tmp_path)
     assert len(asked) > 30
     # The arena's full training is a note's command, and no cell's.
-    for setup in (each for each in asked if ("train.epochs", str(BANINO_EPOCHS)) not in each.given):
+    for setup in (each for each in asked if ("train.epochs", BANINO_EPOCHS) not in each.given):
         assert any(setup.params.items() <= run.items() for run in made_by(command_for(setup))), setup

@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from inherited_learned.reports.estimates import interval_of
 from inherited_learned.reports.papers.disrnn.claims import DISRNN_CLAIMS
 from inherited_learned.reports.papers.mazes.claims import MAZE_CLAIMS
 from inherited_learned.reports.papers.mazes.controls import matched_rollouts, probe_gains
-from inherited_learned.reports.papers.scorecard import Claim, scorecard, t_interval, verdict
+from inherited_learned.reports.papers.scorecard import Claim, scorecard, verdict
 from inherited_learned.reports.results import Results
 from tests.helpers import result
 
 
 def test_the_interval_is_students():
     values = np.random.default_rng(0).normal(size=5)
-    assert t_interval(values) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+    assert interval_of(values) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
 
 
 @pytest.mark.parametrize(

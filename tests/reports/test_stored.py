@@ -7,7 +7,8 @@ import pytest
 
 from inherited_learned.cli.main import main
 from inherited_learned.errors import InputError
-from inherited_learned.reports.papers.stored import merged, read_runs, watched, write_runs
+from inherited_learned.reports.papers.stored import read_runs, watched, write_runs
+from inherited_learned.reports.table import joined_tables, records_in, table_of
 from tests.helpers import ROOT, result
 
 PUBLISHED = ROOT / "docs" / "results"
@@ -16,11 +17,12 @@ PUBLISHED = ROOT / "docs" / "results"
 def test_runs_come_back_whole_with_the_arrays_that_were_read(tmp_path):
     arrays = {"used": np.arange(3), "unused": np.ones(2)}
     odd = result(0, -0.1 / 3, {"env.holdout": '=A1,"é"\n'}, metrics={"only/here": 1e-300}, load_arrays=arrays.copy)
-    runs = watched([replace(odd, name="a"), result(1, -2.0, source="simulated", versions=(1, 2))])
+    other = result(1, -np.inf, {"env.holdout": "12", "env.fold": None}, source="simulated", versions=(1, 2))
+    runs = watched([replace(odd, name="a"), other])
     assert runs[0].load_arrays()["used"].sum() == 3
     write_runs(runs, tmp_path)
     assert ",=A1" not in (text := (tmp_path / "runs.csv").read_text()) and "\"'=A1" in text
-    back = read_runs(tmp_path / "runs.csv")
+    back = records_in(read_runs(tmp_path / "runs.csv"))
     for read, written in zip(back, runs, strict=True):
         assert astuple(replace(read, load_arrays=dict)) == astuple(replace(written, load_arrays=dict))
     assert [list(run.load_arrays()) for run in back] == [["used"], []]
@@ -47,12 +49,15 @@ def test_an_altered_file_is_refused(tmp_path, change, message):
 
 def test_a_run_in_both_counts_once():
     stored = [result(0, -1), result(1, -2, metrics={"probe/node/trained": 1}), result(2, -3)]
-    found = merged(stored, [result(0, -4), result(1, -5), result(0, -6, {"train.lr": 1})])
+    found = records_in(
+        joined_tables(table_of(stored), table_of([result(0, -4), result(1, -5), result(0, -6, {"train.lr": 1})]))
+    )
     assert sorted(run.metrics["val/ll_bits"] for run in found) == [-6, -4, -3, -2]
 
 
 def test_the_readme_quotes_the_published_gains():
-    runs = [run for run in read_runs(PUBLISHED / "runs.csv") if re.fullmatch(r"tree-structural-gru-seed\d", run.name)]
+    published = records_in(read_runs(PUBLISHED / "runs.csv"))
+    runs = [run for run in published if re.fullmatch(r"tree-structural-gru-seed\d", run.name)]
     paper, default = (
         100 * np.mean([run.metrics[f"{probe}/node/trained"] - run.metrics[f"{probe}/node/untrained"] for run in runs])
         for probe in ("paper_probe", "probe")

@@ -10,9 +10,9 @@ from inherited_learned.reports.papers.mazes.tables import PAPER_TABLES, table_3
 from inherited_learned.reports.papers.pages import write_paper
 from inherited_learned.reports.render import to_csv, to_latex, to_markdown
 from inherited_learned.reports.results import Results
-from inherited_learned.runs.tracking.collect import collect
+from inherited_learned.reports.table import table_of
 from inherited_learned.runs.tracking.publish import publish
-from tests.helpers import LIGHT, TINY, result, run_here
+from tests.helpers import LIGHT, TINY, finished_in, result, run_here
 
 
 def ll_cell(*runs, setup=TREE):
@@ -94,15 +94,15 @@ def test_the_named_sweeps_fill_every_table_and_figure(out):
     run_here(out, "sweeps=splits", "env.split_seed=1", *small)
     run_here(out, "sweeps=tmaze", "architecture=gru", "irl.epochs=2", *TINY, "seed=0")
     publish(out)
-    write_paper(collect(out), out / "paper")
+    write_paper(table_of(finished_in(out)), out / "paper")
     names = [f"table_{n}.{kind}" for n in range(1, 11) for kind in ("md", "tex", "csv")]
     names += [f"figure_{n}.{kind}" for n in range(1, 7) for kind in ("png", "pdf")]
     assert set(names) < {path.name for path in (out / "paper").iterdir()}
-    tables = [build(Results(collect(out))) for build in (*PAPER_TABLES, *EXTRA_TABLES)]
+    tables = [build(Results(finished_in(out))) for build in (*PAPER_TABLES, *EXTRA_TABLES)]
     page = "".join(map(to_markdown, tables))
     gaps = {line.split(" | ")[0] for line in page.splitlines() if "missing" in line}
     assert gaps == {"| PCs 5–50"}  # eight units have no such components
-    assert [draw_figure(spec, Results(collect(out)), "")[1] for spec in FIGURES.values()] == [""] * 6
+    assert [draw_figure(spec, Results(finished_in(out)), "")[1] for spec in FIGURES.values()] == [""] * 6
     assert all(
         0 < to_markdown(table).count("simulated, shortened") < 4 for table in tables if table.name != "own_mazes"
     )

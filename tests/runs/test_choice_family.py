@@ -9,9 +9,8 @@ from inherited_learned import load_run
 from inherited_learned.cli.main import main
 from inherited_learned.models.replay import replay
 from inherited_learned.runs.storage.folder import run_folders
-from inherited_learned.runs.tracking.collect import collect
 from inherited_learned.runs.tracking.publish import publish
-from tests.helpers import LIGHT, TINY, StopsAt, assert_same_run, run_here, task_for
+from tests.helpers import LIGHT, TINY, StopsAt, assert_same_run, published_from, run_here, task_for
 
 SHORT = ["train.epochs=3", "train.epoch_steps=2", "train.batch_size=4", "architecture.hidden_size=2", "analysis=none"]
 PIPELINE = ["env.model=filter", "pretrain.agents=12", "pretrain.finetune_epochs=2"]
@@ -97,7 +96,7 @@ def test_a_users_table_gives_likelihoods_figures_and_regressors(out, tmp_path, c
     figures = {path.stem for path in run.path.rglob("*.png")}
     assert figures == {"training", "encounters", "bottlenecks", "latents", "update_rules", "graph", "habits"}
     publish(out)
-    assert collect(out)[0].metrics.items() > run.metrics.items()
+    assert published_from(out)[0].metrics == run.metrics
 
 
 def test_the_default_sizes_follow_the_task():

@@ -19,9 +19,8 @@ from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.storage.folder import RunFolder, State, run_folders
 from inherited_learned.runs.storage.notes import Ticket
 from inherited_learned.runs.storage.status import statuses
-from inherited_learned.runs.tracking.collect import collect
 from inherited_learned.runs.tracking.publish import publish
-from tests.helpers import TINY, StopsAt, assert_same_run, cli, run_here, tracked
+from tests.helpers import TINY, StopsAt, assert_same_run, cli, published_from, run_here, tracked
 
 WORDS = [*TINY, "seed=0,1", "tracking.tags.project=pilot"]
 FILES = {  # how a run stands without each, and what repeating its command does
@@ -150,7 +149,7 @@ def test_status_publishes_all_the_others(sound, out, capsys):
     expected = [number for number, name in enumerate(FILES) if FILES[name][0] == "done" and name != "tracking.json"]
     finished = [int(run.data.tags["attempt"]) for run in tracked(out)[1] if run.info.status == "FINISHED"]
     assert sorted(finished) == [*expected, len(FILES)]
-    assert len(collect(out)) == len(finished)
+    assert len(published_from(out)) == len(finished)
 
 
 def test_a_damaged_file_reaches_mlflow_only_once_it_is_restored(sound, out):

@@ -7,7 +7,7 @@ import torch
 
 from inherited_learned import InputError
 from inherited_learned.cli.main import main
-from inherited_learned.models.policies import build_policy
+from inherited_learned.models.policies import build_model
 from inherited_learned.runs.launch import device
 from inherited_learned.runs.launch.device import choose_device
 from tests.helpers import TINY, assert_same_run, run_here
@@ -18,7 +18,7 @@ from tests.helpers import TINY, assert_same_run, run_here
     [("gru", 128, True, "cpu"), ("gru", 256, True, "cuda"), ("gru", 256, False, "cpu"), ("disrnn", 5, True, "cpu")],
 )
 def test_auto_takes_a_gpu_only_for_a_large_network(monkeypatch, architecture, units, has_gpu, taken):
-    model = build_policy(architecture, 12, 3, seed=0, hidden_size=units)
+    model = build_model(architecture, 12, 3, seed=0, hidden_size=units)
     if architecture == "disrnn":
         monkeypatch.setattr(device, "GPU_WEIGHTS", 0)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from inherited_learned import InputError, load_run
-from inherited_learned.models.policies import build_policy
+from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
 from inherited_learned.runs.storage.folder import run_folders
 from inherited_learned.training.targets import score_actions
@@ -31,6 +31,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, damaged, first_epoc
     assert_same_run(folder, run_here(tmp_path / "b", *SIX)[0])
 
 
+@pytest.mark.system
 def test_levels_add_metrics_and_never_retrain(tmp_path):
     found = {}
     for level in ("none", "quick", "full"):
@@ -80,7 +81,7 @@ def test_load_run_gives_back_the_run(tmp_path):
         score_actions(replay(run.model(), validation).probabilities, validation.actions).ll_bits
         == run.metrics["val/ll_bits"]
     )
-    fresh = build_policy("gru", 12, 10, seed=3, hidden_size=8, dropout=0.1)
+    fresh = build_model("gru", 12, 10, seed=3, hidden_size=8, dropout=0.1)
     torch.testing.assert_close(run.model(trained=False).state_dict(), fresh.state_dict(), rtol=0, atol=0)
     with pytest.raises(InputError, match="0 runs"):
         load_run("seed4", output_dir=tmp_path)

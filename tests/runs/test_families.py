@@ -6,9 +6,8 @@ import torch
 
 from inherited_learned import InputError, load_run
 from inherited_learned.runs.storage.folder import run_folders
-from inherited_learned.runs.tracking.collect import collect
 from inherited_learned.runs.tracking.publish import publish
-from tests.helpers import LIGHT, TINY, StopsAt, assert_same_run, run_here
+from tests.helpers import LIGHT, TINY, StopsAt, assert_same_run, published_from, run_here
 
 ARENA = ["env=arena", "env.episodes=30", "architecture.hidden_size=8", "architecture.units=12", "analysis.null_draws=1"]
 T_MAZE = ["env=tmaze", "env.length=3", "env.episodes=60", "irl.iterations=20", "irl.epochs=60", "irl.lr=0.1"]
@@ -54,8 +53,8 @@ def test_the_untrained_arena_is_scored_and_published_without_training(out):
     }
     assert run.metrics["gridness/mean/untrained/share"] == (run.arrays["untrained/mean"] > 0.37).mean()
     publish(out)
-    assert collect(out)[0].metrics == run.metrics
-    assert collect(out)[0].marks == ["simulated"]
+    assert published_from(out)[0].metrics == run.metrics
+    assert published_from(out)[0].source == "simulated"
     with pytest.raises(InputError, match="not trained"):
         run.audit()
 

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from inherited_learned import load_results, sweep
 from inherited_learned.errors import InputError
-from inherited_learned.runs.frames import load_results, sweep
 from inherited_learned.runs.storage.folder import run_folders
 from tests.helpers import ROOT, TINY, epochs_saved, run_here, started, wait_until
 

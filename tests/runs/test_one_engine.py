@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import inherited_learned as il
-from inherited_learned.auditing import ladder
+from inherited_learned.auditing.measures.decoding.decoding import Decoding, NoisyDecoding
 from tests.helpers import LIGHT, run_here
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("engine")]
@@ -14,21 +14,16 @@ TREE = ["env=tree", "env.data=simulated", "env.episodes=30", "architecture.hidde
 
 @pytest.fixture(scope="module")
 def studied(tmp_path_factory):
-    """The run, analysed in two levels, and how often each label was decoded from each source."""
-    output, fits, features = tmp_path_factory.mktemp("engine"), Counter(), ladder.Ladder.features
-    decode, last = ladder._decode, []
+    """The run, analysed in two levels, and how often each label was decoded from each network."""
+    output, fits, decoded = tmp_path_factory.mktemp("engine"), Counter(), Decoding._decoded
 
-    def counted(rows, tokens, targets, *rest):
-        fits.update((last[-1], target.name) for target in targets)
-        return decode(rows, tokens, targets, *rest)
-
-    def noted(self, source, *rest):
-        last.append(source)
-        return features(self, source, *rest)
+    def counted(self, traced, tokens, targets):
+        rung = "start" if (traced.baseline, traced.number) == ("untrained", 0) else traced.baseline
+        fits.update((rung, traced.number, isinstance(self, NoisyDecoding), target.name) for target in targets)
+        return decoded(self, traced, tokens, targets)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ladder.Ladder, "features", noted)
-        patch.setattr(ladder, "_decode", counted)
+        patch.setattr(Decoding, "_decoded", counted)
         for level in ("probes", "full"):
             (folder,) = run_here(output, *TREE, "analysis.lesion_controls=2", f"analysis={level}")
         run = il.load_run(folder.path)
@@ -57,5 +52,5 @@ def test_the_study_and_the_audit_agree(studied):
 
 def test_no_probe_is_fitted_twice(studied):
     run, report, fits = studied
-    assert fits[ladder.Source("trained"), "node"] == 1 and set(fits.values()) == {1}
+    assert fits["trained", 0, False, "node"] == 1 and set(fits.values()) == {1}
     assert {f"audit/{name}": value for name, value in report.metrics().items()}.items() < run.metrics.items()

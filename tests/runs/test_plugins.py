@@ -20,10 +20,9 @@ from inherited_learned.runs.launch.execute import execute
 from inherited_learned.runs.launch.plan import plan
 from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.storage.folder import run_folders
-from inherited_learned.runs.tracking.collect import collect
 from inherited_learned.runs.tracking.publish import publish
 from inherited_learned.training.choices import likelihood
-from tests.helpers import ROOT, TINY, Quiet, StopsAt, assert_same_run, run_here
+from tests.helpers import ROOT, TINY, Quiet, StopsAt, assert_same_run, published_from, run_here
 
 LAB = """
 import numpy as np, torch
@@ -111,7 +110,7 @@ def test_plain_episodes_are_learned_audited_published_and_tabled(out):
     forget()
     write({"lab_code.py": "raise SystemExit('imported')"})
     assert main(["status", f"output_dir={out}"]) == 0
-    assert collect(out)[0].metrics.items() > run.metrics.items()
+    assert published_from(out)[0].metrics == run.metrics
     opened = load_run(run.path)
     assert (opened.config.architecture._target_, len(opened.episodes), opened.kept_epochs[-1]) == (
         "lab_code.Core",
@@ -201,7 +200,7 @@ def test_a_step_is_added_or_edited_without_repeating_any_other(out):
     assert finished(out, *TINY, "analysis.steps=[norm]").metrics["step/norm/seed"] == 7
     assert {path: path.stat().st_mtime_ns for path in stamps} == stamps and len(run_folders(out)) == 1
     publish(out)
-    assert collect(out)[0].metrics["step/norm/seed"] == 7
+    assert published_from(out)[0].metrics["step/norm/seed"] == 7
 
 
 def test_a_cognitive_model_in_plain_python_plays_and_is_fitted_as_the_compiled_one_is(tmp_path):

@@ -44,7 +44,7 @@ def test_a_requeued_job_is_unpickled_without_the_users_module(tmp_path, monkeypa
     component = Component("architecture", "architecture", "mine", "core_to_requeue.Core")
     with monkeypatch.context() as job:
         job.syspath_prepend(tmp_path)
-        assert component.source_is_unchanged()
+        assert component.identified().source
         pickled = pickle.dumps(component)
     del sys.modules["core_to_requeue"]
     assert pickle.loads(pickled) == component
@@ -58,3 +58,20 @@ def test_the_shell_gets_its_variables_back(monkeypatch):
         assert {"SLURM_CONF", "SBATCH_ACCOUNT"} < os.environ.keys()
         assert not {"SLURM_JOB_ID", "SBATCH_PARTITION", "CUDA_VISIBLE_DEVICES"} & os.environ.keys()
     assert dict(os.environ) == before
+
+
+def test_the_clusters_are_known_however_they_were_named(monkeypatch):
+    key = "+hydra.launcher.additional_parameters"
+    assert site.clusters_of(asked()) == ""
+    monkeypatch.setenv("SBATCH_CLUSTERS", "shell")
+    assert site.clusters_of(asked()) == "shell"
+    for word in (f"{key}.clusters=[a,b]", f"{key}.clusters='a,b'", f"{key}.cluster='a,b'"):
+        assert asked(word)["additional_parameters"] == {"clusters": "a,b", "requeue": True}
+    for directive in ("-M other", "--clusters=other"):
+        with pytest.raises(InputError, match=r"additional_parameters\.clusters"):
+            asked(f"hydra.launcher.setup=['#SBATCH {directive}']")
+
+
+def test_a_job_asks_to_be_requeued_unless_the_user_says_not():
+    assert asked()["additional_parameters"] == {"requeue": True}
+    assert "requeue" not in asked("+hydra.launcher.additional_parameters.no_requeue=true")["additional_parameters"]

@@ -45,7 +45,9 @@ def test_statistics_and_their_source_change_only_the_analysis():
     assert not [key for key in named.settings if key.startswith("statistics")]
     assert analysis_of("analysis.statistics=[power]").identity == named.identity
     assert analysis_of("analysis.statistics=power", "analysis.statistics.power.exponent=4").identity != named.identity
-    Path("lab_statistics.py").write_text(CODE + "# edited")
+    Path("lab_statistics.py").write_text(CODE + "# a remark")
+    assert analysis_of("analysis.statistics=power").identity == named.identity
+    Path("lab_statistics.py").write_text(CODE + "EDITED = True")
     assert analysis_of("analysis.statistics=power").identity != named.identity
     assert planned(*TINY, "analysis.statistics=power").manifest.identity == planned(*TINY).manifest.identity
 
@@ -69,7 +71,7 @@ def test_a_wrong_statistic_is_refused_before_any_work(words, message):
 
 
 def test_a_run_reports_its_statistics_and_fits_no_probe_again(tmp_path):
-    small = *OWN, "analysis=full"
+    small = *OWN, "analysis=full", "analysis.noise=false"
     folder = finished(tmp_path / "out", *small).folder
     kept = {path: path.stat().st_mtime_ns for path in folder.path.glob("analyses/*/probes/*")}
     run = finished(tmp_path / "out", *small, "analysis.statistics=[power,participation_ratio,gridness]")

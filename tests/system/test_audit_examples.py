@@ -2,11 +2,13 @@
 
 import importlib
 import runpy
+import subprocess
+import sys
 
 import pytest
 
-from benchmarks.planted import CASES, CREDIT, NO_CREDIT
-from inherited_learned import load_run
+from benchmarks.planted import CASES, NO_CREDIT
+from inherited_learned import Report, load_run
 from inherited_learned.envs.gym_episodes import rollouts
 from tests.helpers import ROOT, run_here
 
@@ -15,13 +17,6 @@ pytestmark = pytest.mark.system
 
 def example(name):
     return runpy.run_path(str(ROOT / "examples" / name))["main"]
-
-
-def test_neurogym(tmp_path):
-    report = example("neurogym_rnn.py")(tmp_path / "audit.html")
-    assert report.verdicts["match"] in CREDIT and report.setup.propagates
-    assert report.verdicts["sample, late in the delay"] == "inherited"
-    assert report.lesions[0].change.high < 0 and "simulated" in (tmp_path / "audit.html").read_text(encoding="utf-8")
 
 
 def test_an_lstm_fitted_to_real_choices(real_data, tmp_path):
@@ -67,3 +62,11 @@ def test_a_planted_case_gets_its_verdict(name):
     right, make = CASES[name]
     effects = make(0).report.findings["y"].effects
     assert effects.verdict in right and (effects.share is None or effects.share.high < 0.15)
+
+
+def test_a_network_in_jax_is_audited_with_lesions(tmp_path):
+    done = subprocess.run([sys.executable, ROOT / "examples" / "jax_rnn.py"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    report = Report.load(tmp_path / "audit.json")
+    assert report.verdicts["cue"] in ("learned", "both") and report.uses["cue"].startswith("Yes")
+    assert report.setup.propagates

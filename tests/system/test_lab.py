@@ -10,6 +10,7 @@ import pytest
 from inherited_learned import load_run
 from inherited_learned.runs.storage.folder import run_folders
 from tests.helpers import ROOT
+from tests.test_bounds import pins
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("slurm")]
 
@@ -63,9 +64,46 @@ def test_a_lab_sweeps_its_own_core_and_task(launcher, wheel, installed, tmp_path
     assert sorted(pd.read_csv(lab / "outputs" / "paper" / "runs.csv").architecture) == ["gru", "leaky"]
 
 
+EXAMPLE = """
+import runpy, sys, torch
+
+torch.set_num_threads(1)  # other tests run beside this one
+report = runpy.run_path(sys.argv[1])["main"]("audit.html")
+assert report.verdicts["match"] in ("learned", "both") and report.setup.propagates, report
+assert report.verdicts["sample, late in the delay"] == "inherited", report
+assert report.lesions[0].change.high < 0, report
+"""
+EVERY_TASK = """
+import warnings
+
+from neurogym.envs.registration import all_envs
+
+from inherited_learned import InputError
+from inherited_learned.envs.episode_task import digest_of
+from inherited_learned.envs.neurogym_trials import trials
+
+warnings.simplefilter("error", UserWarning)
+refused = []
+for task in all_envs(collections=True):
+    try:
+        digests = [digest_of(trials(task, 25, seed)) for seed in (0, 0, 0, 1)]
+    except InputError:
+        refused.append(task)
+    else:
+        assert digests[0] == digests[1] == digests[2] != digests[3], task
+assert len(refused) < 10, refused
+"""
+
+
 def test_neurogym_in_an_environment_of_its_own(wheel, installed, tmp_path):
     extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["neurogym"]
-    run = command(installed(wheel, *extra), tmp_path)
+    pinned = pins("constraints.txt") | pins("constraints-neurogym.txt")
+    (tmp_path / "constraints.txt").write_text("".join(f"{name}=={version}\n" for name, version in pinned.items()))
+    python = installed(wheel, "--constraint", tmp_path / "constraints.txt", *extra)
+    for check in (EXAMPLE, EVERY_TASK):
+        subprocess.run([python, "-c", check, ROOT / "examples" / "neurogym_rnn.py"], cwd=tmp_path, check=True)
+    assert "simulated" in (tmp_path / "audit.html").read_text(encoding="utf-8")
+    run = command(python, tmp_path)
     words = ["env=neurogym", "env.task=PerceptualDecisionMaking-v0", "env.episodes=400", "architecture=ctrnn"]
     words += ["architecture.hidden_size=16", "train.epochs=40", "train.lr=0.02"]
     assert "(simulated)" in run(*words)

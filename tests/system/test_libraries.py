@@ -14,12 +14,11 @@ from minigrid.wrappers import ImgObsWrapper, RGBImgPartialObsWrapper
 
 import inherited_learned as il
 from benchmarks.planted import CREDIT, built
-from inherited_learned.auditing.capture import joint_trial, replay_layers
-from inherited_learned.auditing.copying import copy_of
-from inherited_learned.auditing.examination import examine
-from inherited_learned.auditing.plan import Plan
-from inherited_learned.auditing.twins import twins_of
-from inherited_learned.auditing.weights import TrainedWeights
+from inherited_learned.networks.torch.capture.examination import examine
+from inherited_learned.networks.torch.capture.replayer import joint_trial, replay_layers
+from inherited_learned.networks.torch.copying import copy_of
+from inherited_learned.networks.torch.twins.making import twins_of
+from inherited_learned.networks.torch.twins.weights import TrainedWeights
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.system
@@ -36,7 +35,7 @@ def gpt2():
 def examined(model, episodes, *layers):
     """The replayers, and two twins."""
     copy = copy_of(model)
-    replayers = examine(copy, Plan.of(episodes, {}), layers)
+    replayers = examine(copy, episodes, layers)
     weights = TrainedWeights.of([model], (), joint_trial(replayers))
     return replayers, twins_of([copy], weights, replayers, None, None, 2)
 
@@ -72,11 +71,11 @@ def test_twins_have_the_initialisation_of_the_config_and_lesions_the_models_own_
         weights.data += 0.3 * torch.randn(weights.shape, generator=torch.Generator().manual_seed(weights.numel()))
     (replayer,), twins = examined(model, TOKENS, "transformer.h.1")
     assert not twins.provisional and "config" in twins.origin
-    for twin in twins.models:  # a generic reset of an embedding has an SD of 1
+    for twin in (build() for build in twins.models):  # a generic reset of an embedding has an SD of 1
         assert twin.lm_head.weight is twin.transformer.wte.weight and not twin.training
         assert twin.lm_head.weight.std().item() == pytest.approx(model.config.initializer_range, rel=0.1)
     ids = torch.tensor(IDS[4][None])
-    bits = replayer.score(replayer.play(model, np.array([4])).outputs, TOKENS.select([4]))
+    bits = replayer.score(replayer.trace(model, TOKENS.select([4])).outputs, TOKENS.select([4]))
     assert np.nanmean(bits) == pytest.approx(-model(ids, labels=ids).loss.item() / np.log(2), abs=1e-4)
 
 
@@ -139,7 +138,7 @@ def test_a_policys_outputs_give_the_actions_that_it_took(algorithm, name, layer,
     agent = algorithm("MlpPolicy", gym.make(name), seed=0, **options)
     episodes = recorded(agent, gym.make(name))
     (replayer,), twins = examined(agent.policy, episodes, layer)
-    outputs = replayer.play(agent.policy, np.arange(10)).outputs
+    outputs = replayer.trace(agent.policy, episodes).outputs
     np.testing.assert_allclose(
         outputs.argmax(1) if episodes.actions.ndim == 1 else outputs, episodes.actions, atol=1e-5
     )

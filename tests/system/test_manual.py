@@ -126,6 +126,13 @@ def test_the_snippets_run(tmp_path, monkeypatch):
     assert names["trained"].shape == names["untrained"].shape == (names["validation"].steps, 128)
 
 
+def test_the_snippets_of_ones_own_network_baseline_and_measure_print_what_they_say(capsys):
+    code = "".join(blocks(ROOT / "docs" / "audit-own.md", "python"))
+    exec(code, {"__name__": "__main__"})
+    *verdicts, correlation = capsys.readouterr().out.splitlines()
+    assert verdicts == re.findall(r"^print.*  # (.*)$", code, re.M)[:-1] and float(correlation) > 0.99
+
+
 def test_the_sweep_from_python_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("".join(blocks(ROOT / "docs" / "summary.md", "python")), names := {})

@@ -151,7 +151,7 @@ def test_what_is_asked_for_wins_over_our_defaults_and_the_shells(out, parked, mo
     parked(memory, "launcher.cpus=2")
     shown = slurm_says("scontrol", "show", "job", Ticket.of(run_folders(out)[0]).id).split()
     wanted = {"MinMemoryCPU=1500M", "Partition=private", "JobName=inherited-learned", "TimeLimit=01:00:00"}
-    assert {*wanted, "Account=shell"} <= set(shown)
+    assert {*wanted, "Account=shell", "Requeue=1"} <= set(shown)
 
 
 def test_jobs_submitted_inside_an_allocation_inherit_nothing_of_it(out, tmp_path):

@@ -4,13 +4,25 @@ import shutil
 import pytest
 
 from inherited_learned.runs.tracking.publish import publish
-from tests.helpers import COMMAND, TINY, answers, free_port, run_here, started, tracked, wait_until
+from tests.helpers import COMMAND, TINY, answers, free_port, run_here, started, tracked, tracking_server, wait_until
+from tests.runs.test_shared_store import check_participants_data_follow_the_key
 
 pytestmark = pytest.mark.system
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --window-size=1500,950"
 )
+
+# Of each run's name, the characters that lie within its cell, less one for the ellipsis.
+VISIBLE_NAMES = """[...document.querySelectorAll('.ag-cell a')].filter(a => a.innerText.includes('-gru-')).map(link => {
+    const text = document.createTreeWalker(link, NodeFilter.SHOW_TEXT).nextNode(), range = document.createRange();
+    const edge = Math.min(link.getBoundingClientRect().right, link.closest('.ag-cell').getBoundingClientRect().right);
+    return [...text.data].filter((_, index) => {
+        range.setStart(text, index);
+        range.setEnd(text, index + 1);
+        return range.getBoundingClientRect().right <= edge;
+    }).slice(0, -1).join('');
+})"""
 
 
 @pytest.fixture
@@ -31,7 +43,7 @@ def browser(needs, tmp_path):
 
 
 def test_the_ui_shows_a_moved_sweeps_runs_curves_and_figures(out, tmp_path, browser):
-    run_here(out, *TINY, "train.epochs=30", "analysis=quick", "seed=0,1", "encoding=structural,random")
+    run_here(out, *TINY, "train.epochs=30", "analysis=quick", "seed=0,1", "train.lr=0.0001,0.00015")
     publish(out)
     moved, port = out.rename(tmp_path / "déplacé ici"), free_port()
 
@@ -49,9 +61,15 @@ def test_the_ui_shows_a_moved_sweeps_runs_curves_and_figures(out, tmp_path, brow
     with started([*COMMAND, "ui", f"output_dir={moved}", f"port={port}"]):
         wait_until(lambda: answers(f"http://127.0.0.1:{port}"), pause=0.5)
         run = tracked(moved)[1][0]
-        names = "new Set(document.body.innerText.match(/radial-\\w+-gru-seed\\d/g))"
-        assert shows("", f"{names}.size == 4", "runs")
+        assert shows("", f"new Set({VISIBLE_NAMES}).size == 4", "runs")
         curve = "[...document.querySelectorAll('.js-plotly-plot')].some(plot => plot.data?.[0]?.y?.length == 30)"
         assert shows(f"/{run.info.run_id}/model-metrics", curve, "curves", search="train/")
         figure = "[...document.images].some(image => image.naturalWidth == 1200)"
         assert shows(f"/{run.info.run_id}/artifacts/figures/training.png", figure, "figure")
+
+
+def test_a_server_gets_participants_data_only_when_asked(tmp_path, monkeypatch):
+    port = free_port()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+    with tracking_server(tmp_path, port):
+        check_participants_data_follow_the_key(tmp_path / "out", tmp_path / "people.csv")

@@ -7,7 +7,7 @@ import torch
 
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.models.batch import Batcher
-from inherited_learned.models.policies import build_policy
+from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
 from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
 from inherited_learned.training.loop import Diverged, TrainSettings, make_optimizer, train, update
@@ -22,7 +22,7 @@ def delayed_copy(seed):
 
 
 def fit(name="gru", seed=0, dropout=0.1, **settings):
-    model, episodes = build_policy(name, 1, 2, seed=seed, hidden_size=12, dropout=dropout), delayed_copy(0)
+    model, episodes = build_model(name, 1, 2, seed=seed, hidden_size=12, dropout=dropout), delayed_copy(0)
     targets, chosen = (
         soft_targets(episodes, "actions", (0, 2)),
         TrainSettings(**{"lr": 0.03, "batch_size": 16} | settings),
@@ -47,7 +47,7 @@ def test_the_seed_fixes_the_result():
 
 def test_the_loop_equals_a_plain_one_with_stock_parts():
     episodes = random_episodes(np.random.default_rng(0), [5, 2, 7])
-    ours = build_policy("gru", 5, 3, seed=0, hidden_size=6, dropout=0.0)
+    ours = build_model("gru", 5, 3, seed=0, hidden_size=6, dropout=0.0)
     plain, settings = copy.deepcopy(ours), TrainSettings(epochs=6, lr=0.02, clip_norm=0.1)
     targets = soft_targets(episodes, "actions", (0, 3))
     curves = list(train(ours, make_optimizer(ours), episodes, targets, episodes, settings, seed=0))
@@ -97,7 +97,7 @@ def test_a_checkpoint_with_damage_or_code_is_refused(tmp_path):
 @pytest.mark.parametrize("limit", [0.01, 100.0])
 def test_an_update_is_that_of_stock_pytorch(limit):
     episodes = random_episodes(np.random.default_rng(0), [9, 4, 6])
-    ours, stock = (build_policy("gru", 5, 3, seed=0, hidden_size=8, dropout=0) for _ in range(2))
+    ours, stock = (build_model("gru", 5, 3, seed=0, hidden_size=8, dropout=0) for _ in range(2))
     batcher, actions = Batcher.of(episodes), torch.from_numpy(episodes.actions)
     update(ours, torch.optim.SGD(ours.parameters(), 1), batcher, torch.eye(3)[actions], np.arange(3), None, limit)
     batch = batcher.batch(np.arange(3))

@@ -27,7 +27,8 @@ def class_key(finding: Finding) -> dict[str, str]:
 def finding_image(finding: Finding) -> bytes:
     """A PNG of the scores over time, and of the states before and after training."""
     figure = Figure(figsize=(10, 3.4), layout="constrained")
-    over_time, *planes = figure.subplots(1, 3, width_ratios=(1.35, 1, 1))
+    widths = (1.35, 1, 1) if finding.scatter else (1,)
+    over_time, *planes = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
     _draw_over_time(over_time, finding)
     if (scatter := finding.scatter) is not None:
         key = list(class_key(finding).values())

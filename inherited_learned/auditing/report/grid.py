@@ -1,16 +1,18 @@
 """The result of `audit_many`: a report for each layer at each checkpoint, and the forms that show them together."""
 
-import json
+import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
 
 from inherited_learned.auditing.report.forms import Saveable
 from inherited_learned.auditing.report.records import Cell, Finding
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.auditing.report.statistics import statistic_metrics
+from inherited_learned.auditing.report.stored import json_text, report_file, report_from
 from inherited_learned.auditing.report.terminal import grid_text
 from inherited_learned.auditing.report.text import counted, listed
+from inherited_learned.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,10 +25,27 @@ class ReportGrid(Saveable):
     Attributes:
         reports: `reports[layer, checkpoint]` is that cell's whole `Report`.
         alpha: the rate of false credit for learning, over all the cells and labels.
+        left_out: by step, why a checkpoint has no reports.
+
+    Examples:
+        >>> grid = il.audit_many(model, episodes, layers=["rnn"], untrained=Network, labels=["position"])
+        >>> il.ReportGrid.load(grid.save("grid.json")).verdicts
+        {('rnn', 'trained', 'position'): 'both'}
     """
 
     reports: Mapping[Cell, Report]
     alpha: float
+    left_out: Mapping[Any, str] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The grid that `save` wrote to a `.json` file."""
+        with report_file(path) as content:
+            if "findings" in content:
+                raise InputError(f"{path} holds one audit. Open it with il.Report.load.")
+            cells = content["reports"]
+            reports = {Cell(each["layer"], each["checkpoint"]): report_from(Report, each) for each in cells}
+            return cls(reports, content["alpha"], dict(content.get("left_out", ())))
 
     @property
     def layers(self) -> list[str]:
@@ -60,7 +79,7 @@ class ReportGrid(Saveable):
         for cell, report in self.reports.items():
             for note in report.notes:
                 places.setdefault(note, {})[cell.layer] = None
-        return [
+        return [f"Checkpoint {step} is left out: {why}" for step, why in self.left_out.items()] + [
             note if len(layers) == len(self.layers) else f"For {', '.join(map(repr, layers))}: {note}"
             for note, layers in places.items()
         ]
@@ -92,17 +111,17 @@ class ReportGrid(Saveable):
     def to_frame(self) -> "pd.DataFrame":
         """One row for each layer, checkpoint and label, with its verdict, its effects and each rung's score.
 
-        A statistic has rows too, with its name as the `label` and `statistic` true.
+        A statistic or a measure has rows too, with its name as the `label` and `statistic` true.
         """
         import pandas as pd
 
         return pd.DataFrame(list(self._rows()))
 
     def to_json(self) -> str:
-        """Each cell's report, as `Report.to_json` gives it."""
-        cells = [cell._asdict() | json.loads(report.to_json()) for cell, report in self.reports.items()]
-        content = {"alpha": self.alpha, "methods": self.methods, "reports": cells}
-        return json.dumps(content, indent=1, ensure_ascii=False, default=str)
+        """Each cell's report, as `Report.to_json` gives it, without the points of the scatter plots."""
+        cells = [cell._asdict() | report.content() for cell, report in self.reports.items()]
+        left_out = list(self.left_out.items())
+        return json_text({"alpha": self.alpha, "methods": self.methods, "left_out": left_out, "reports": cells})
 
     def _page(self, *, whole: bool) -> str:
         from inherited_learned.auditing.report.page import grid_page
@@ -115,8 +134,9 @@ class ReportGrid(Saveable):
                 row = {"label": label, "verdict": finding.verdict, "provisional": bool(finding.provisional)}
                 row |= {"verdict_noisy": finding.noisy.verdict} if finding.noisy else {}
                 row |= {f"verdict_{name}": part.verdict for name, part in finding.parts.items()}
+                row |= {f"verdict_against_{name}": each.verdict for name, each in finding.against.items()}
                 yield cell._asdict() | row | {"statistic": False} | finding.numbers()
-            for name, result in report.statistics.items():
+            for name, result in report.compared.items():
                 row = {"label": name, "verdict": result.verdict, "provisional": bool(result.provisional)}
                 numbers = {key.rpartition("/")[2]: value for key, value in statistic_metrics({name: result}).items()}
                 yield cell._asdict() | row | {"statistic": True} | numbers

@@ -9,7 +9,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from inherited_learned.auditing.report.records import Estimate, Finding
+from inherited_learned.auditing.contrast import Estimate
+from inherited_learned.auditing.report.records import Finding
 from inherited_learned.auditing.report.style import COLOURS, image_of
 
 _MOST_TICKS, _MOST_IN_KEY = 14, 8

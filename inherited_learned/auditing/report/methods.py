@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from inherited_learned.auditing.report.records import Finding, LesionEffect, Results, Setup
-from inherited_learned.auditing.report.statistics import statistic_methods
+from inherited_learned.auditing.report.statistics import measure_methods, statistic_methods
 from inherited_learned.auditing.report.text import counted, level_of, listed
 
 
@@ -12,15 +12,29 @@ def methods(report: Results) -> str:
     setup, findings = report.setup, list(report.findings.values())
     labels = [*_probes(setup, findings), *_verdicts(setup, findings)] if findings else []
     statistics = statistic_methods(report.statistics, setup.unit)
-    return " ".join(filter(None, [_subject(setup), *labels, *_lesions(setup, report.lesions), statistics]))
+    parts = [*_subject(setup), *labels, *_lesions(setup, report.lesions), statistics, measure_methods(report.measures)]
+    return " ".join(filter(None, [*parts, _baselines(report)]))
 
 
-def _subject(setup: Setup) -> str:
-    return (
+def _subject(setup: Setup) -> Iterator[str]:
+    yield (
         f"We audited {setup.subject} in {counted(setup.trained, 'trained network')} with inherited-learned "
-        f"{setup.version} (seed {setup.seed}), on {counted(setup.episodes, 'episode')} "
+        f"{setup.version} (method {setup.method_version}, seed {setup.seed}), on {counted(setup.episodes, 'episode')} "
         f"({counted(setup.steps, 'step')})."
     )
+    if setup.kept:
+        yield f"The twins kept the trained network's values in {listed([repr(name) for name in setup.kept])}."
+    if setup.has_noise:
+        yield "Every network ran with its own noise, from a fixed seed."
+
+
+def _baselines(report: Results) -> str:
+    contrasts = [each.against for each in report.findings.values()] + [
+        each.against for each in report.compared.values()
+    ]
+    if not (names := dict.fromkeys(repr(name) for each in contrasts for name in each)):
+        return ""
+    return f"The trained network was compared in the same way with {listed(list(names))}, without further correction."
 
 
 def _probes(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
@@ -85,7 +99,7 @@ def _verdicts(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
             "part is what that adds to the untrained score, and the recurrence's is the rest."
         )
     if any(finding.provisional for finding in findings):
-        yield "Credit for learning is provisional, as the twins may not represent the network's initialisation."
+        yield "Some verdicts are provisional, as the twins may not represent the network's initialisation."
 
 
 def _lesions(setup: Setup, lesions: Sequence[LesionEffect]) -> Iterator[str]:

@@ -24,7 +24,7 @@ def page(report: Results, *, whole: bool) -> str:
         setup=report.setup,
         findings=findings,
         methods=methods(report),
-        statistics=statistic_views(report.statistics),
+        statistics=statistic_views(report.compared),
         use_of=use_of,
         whole=whole,
         lesion_name=lesion_name,
@@ -46,8 +46,8 @@ def grid_page(reports: Mapping[Cell, Results], notes: Sequence[str], methods: st
         for label in last[layers[0]].findings
     }
     statistics = {
-        name: [[reports[Cell(layer, step)].statistics[name] for step in steps] for layer in layers]
-        for name in last[layers[0]].statistics
+        name: [[reports[Cell(layer, step)].compared[name] for step in steps] for layer in layers]
+        for name in last[layers[0]].compared
     }
     return _template("grid.html").render(
         title=last[layers[0]].setup.title,

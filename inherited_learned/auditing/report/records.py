@@ -2,32 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from inherited_learned.auditing.statistics.records import StatisticResult
+from inherited_learned.auditing.contrast import Contrast, Estimate
 
 SMALLEST_EFFECT = 0.05  # the least score that counts, unless an audit is given another
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """A number with its interval, whose ends are NaN where there are too few episodes for one.
-
-    Attributes:
-        value: the estimate.
-        low: the lower end.
-        high: the upper end.
-    """
-
-    value: float
-    low: float = np.nan
-    high: float = np.nan
-
-    def clipped(self, low: float = 0.0, high: float = 1.0) -> "Estimate":
-        """With the value and both ends kept within a range."""
-        return Estimate(*np.clip([self.value, self.low, self.high], low, high).tolist())
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -125,6 +108,28 @@ class Scatter:
 
 
 @dataclass(frozen=True, eq=False)
+class FittedProbe:
+    """The linear probes of one label in one trained network: one for each fold, in the units of your states and label.
+
+    `states @ weights[k] + intercepts[k]` gives the logits of the classes, the label's columns, or an angle's cosine and
+    sine. A prediction of a number is then kept within the range that the probe was trained on.
+
+    Attributes:
+        weights: `(folds, units, outputs)`.
+        intercepts: `(folds, outputs)`; −∞ for a class that a fold's training lacked.
+        steps: the held-out steps, as rows of the episodes' flat arrays.
+        folds: at each of those, which probe had held it out.
+        predictions: at each, the likeliest class as its place in the finding's `classes`; or `(steps, outputs)`.
+    """
+
+    weights: np.ndarray
+    intercepts: np.ndarray
+    steps: np.ndarray
+    folds: np.ndarray
+    predictions: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Finding:
     """All that an audit found about one label.
 
@@ -138,7 +143,7 @@ class Finding:
         rungs: by name, such as `input`, `untrained` or `trained`, a `Rung`.
         effects: the `Effects` that give the verdict.
         noisy: the same comparison under read-out noise.
-        provisional: why credit for learning is not yet safe; or empty.
+        provisional: why the verdict is not yet safe; or empty.
         conditional: what `trained`, and another twin, add to a probe that has the clock, the input and one twin.
         shapes: before and after training, a `Shape` for each network.
         scatter: the points of the report's scatter plot.
@@ -149,6 +154,8 @@ class Finding:
         gain_over_time: the learned part at each of `times`, with intervals that hold at all of them at once.
         stretches: each `Stretch` of the episode in which training made a difference.
         parts: a `Part` for `encoder` and for `recurrence`, if an encoder was named.
+        against: a `Contrast` with each of the user's baselines, by name.
+        probes: a `FittedProbe` for each trained network. A report that was loaded from a file has none.
     """
 
     label: str
@@ -171,6 +178,8 @@ class Finding:
     gain_over_time: tuple[Estimate, ...] = ()
     stretches: tuple[Stretch, ...] = ()
     parts: Mapping[str, Part] = field(default_factory=dict)
+    against: Mapping[str, Contrast] = field(default_factory=dict)
+    probes: tuple[FittedProbe, ...] = field(default=(), repr=False)
 
     @property
     def verdict(self) -> str:
@@ -184,15 +193,82 @@ class Finding:
 
     def numbers(self) -> dict[str, float]:
         """Each rung's score, and the effects with their intervals. `untrained` is what the verdict compares with."""
-        found = {name: rung.score.value for name, rung in self.rungs.items() if name != "chance"}
-        if self.against_twins:
-            found["twins"] = found["untrained"]
-            found |= {f"untrained{end}": found[f"start{end}"] for end in ("", "_noisy") if f"start{end}" in found}
+        found = {name: rung.score.value for name, rung in as_in_tables(self.rungs).items() if name != "chance"}
         effects = {"inherited": self.effects.inherited, "learned": self.effects.learned}
         effects |= {f"learned_{name}": part.gain for name, part in self.parts.items()}
+        effects |= {f"against_{name}": Estimate(each.difference, *each.interval) for name, each in self.against.items()}
         for name, effect in effects.items():
             found |= {name: effect.value, f"{name}_low": effect.low, f"{name}_high": effect.high}
         return found
+
+
+def as_in_tables(rungs: Mapping[str, Value]) -> dict[str, Value]:
+    """By the names of frames and metrics, in which `untrained` is what the verdict compares with.
+
+    Given a start, that is the start, and the twins are `twins`.
+    """
+    found = dict(rungs)
+    if "start" in rungs:
+        found["twins"] = rungs["untrained"]
+        found |= {f"untrained{end}": rungs[f"start{end}"] for end in ("", "_noisy") if f"start{end}" in rungs}
+    return found
+
+
+@dataclass(frozen=True)
+class ShuffleTest:
+    """One network's statistic against shuffles of its own states.
+
+    Attributes:
+        value: the statistic of the states as they are.
+        mean: its mean over the shuffles.
+        low: the least of the shuffles.
+        high: the greatest.
+    """
+
+    value: float
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def verdict(self) -> str:
+        """`higher` or `lower` than every shuffle, or else `within` their range."""
+        return "higher" if self.value > self.high else "lower" if self.value < self.low else "within"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatisticResult(Contrast):
+    """One statistic or measure. It is compared with the networks' own starts if they were given, or else the twins.
+
+    It has the fields of a `Contrast` too, such as `verdict` and `difference`.
+
+    Attributes:
+        name: as it was given.
+        trained: the mean of `each`.
+        each: the value for each trained network.
+        twins: the value for each twin.
+        starts: the value for each trained network's start, if those were given.
+        level: of the interval, such as 0.95.
+        against_twins: the `Contrast` with the twins, where the main one is with the starts.
+        against: a `Contrast` with each of the user's baselines, by name.
+        shuffle: the `ShuffleTest` of the first trained network.
+        untrained_shuffle: that of its start, or of a twin.
+        failure: for which network the function failed, and how.
+        provisional: why the verdict is not yet safe; or empty.
+    """
+
+    name: str
+    trained: float
+    each: tuple[float, ...]
+    twins: tuple[float, ...]
+    starts: tuple[float, ...]
+    level: float
+    against_twins: Contrast | None = None
+    against: Mapping[str, Contrast] = field(default_factory=dict)
+    shuffle: ShuffleTest | None = None
+    untrained_shuffle: ShuffleTest | None = None
+    failure: str = ""
+    provisional: str = ""
 
 
 @dataclass(frozen=True)
@@ -260,6 +336,9 @@ class Setup:
     width: int = 0  # the trained layer's units
     paired: bool = False  # whether each network's own start was given
     closed_loop: bool = False  # whether the lesions were judged on episodes that the network played
+    method_version: int = 1  # it is raised whenever a change to the method changes an audit's numbers
+    kept: tuple[str, ...] = ()  # the parts of the trained network that the twins keep
+    has_noise: bool = False  # whether the networks ran with noise of their own
 
     @property
     def lesion_unit(self) -> str:
@@ -277,6 +356,12 @@ class Results:
     lesions: tuple[LesionEffect, ...]
     notes: tuple[str, ...]
     statistics: Mapping[str, StatisticResult] = field(default_factory=dict)  # by name
+    measures: Mapping[str, StatisticResult] = field(default_factory=dict)  # the user's own, by name
+
+    @property
+    def compared(self) -> dict[str, StatisticResult]:
+        """The statistics, and then the measures."""
+        return {**self.statistics, **self.measures}
 
 
 class Cell(NamedTuple):

@@ -1,20 +1,23 @@
 """The result of an audit."""
 
-import json
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from inherited_learned.auditing.contrast import Estimate
 from inherited_learned.auditing.report import text as audit_text
 from inherited_learned.auditing.report.forms import Saveable
 from inherited_learned.auditing.report.lesions import lesion_name, use_of
 from inherited_learned.auditing.report.methods import methods
-from inherited_learned.auditing.report.records import Estimate, Finding, Results
+from inherited_learned.auditing.report.records import Finding, Results, as_in_tables
 from inherited_learned.auditing.report.statistics import statistic_content, statistic_metrics, statistic_rows
+from inherited_learned.auditing.report.stored import json_text, report_file, report_from
 from inherited_learned.auditing.report.terminal import terminal_text
+from inherited_learned.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +31,7 @@ class Report(Results, Saveable):
     Attributes:
         findings: by label, a `Finding` with all its numbers.
         statistics: by name, a `StatisticResult`.
+        measures: likewise, of the user's own measures.
         lesions: a `LesionEffect` for each lesion.
         readout: by rung, how well the actions are decoded from it; empty if there are none.
         notes: what qualifies the whole audit.
@@ -40,6 +44,20 @@ class Report(Results, Saveable):
         >>> report.save("audit.html").name
         'audit.html'
     """
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The report that `save` wrote to a `.json` file, or that a run keeps as `audit.json`.
+
+        Examples:
+            >>> report = il.audit(model, episodes, untrained=Network, labels=["position"])
+            >>> il.Report.load(report.save("audit.json")).verdicts == report.verdicts
+            True
+        """
+        with report_file(path) as content:
+            if "reports" in content:
+                raise InputError(f"{path} holds several layers or checkpoints. Open it with il.ReportGrid.load.")
+            return report_from(cls, content)
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -60,40 +78,46 @@ class Report(Results, Saveable):
         return terminal_text(self)
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row a number, with its interval where it has one."""
+        """One row a number, with its interval where it has one. `untrained` and `twins` are as in `metrics`."""
         import pandas as pd
 
         return pd.DataFrame(list(self._rows()), columns=list(_COLUMNS))
 
     def to_json(self) -> str:
-        """Everything but the points of the scatter plots. An undefined number is null."""
+        """Everything but the probes' weights and predictions. An undefined number is null."""
+        scatters = {label: asdict(each.scatter) for label, each in self.findings.items() if each.scatter}
+        return json_text(self.content() | ({"scatter": scatters} if scatters else {}))
+
+    def content(self) -> dict[str, Any]:
+        """What `to_json` writes, apart from the points of the scatter plots: each record, with its words."""
         findings = {}
         for label, finding in self.findings.items():
             words = {"sentence": audit_text.sentence(finding), "caveats": audit_text.caveats(finding, self.setup)}
-            findings[label] = words | asdict(replace(finding, scatter=None))
-            del findings[label]["scatter"]
-        content = {
+            findings[label] = words | asdict(replace(finding, scatter=None, probes=()))
+            del findings[label]["scatter"], findings[label]["probes"]
+        return {
             "verdicts": self.verdicts,
             "uses": self.uses,
             "findings": findings,
             "statistics": statistic_content(self.statistics),
+            "measures": statistic_content(self.measures),
             "readout": {name: asdict(rung) for name, rung in self.readout.items()},
             "lesions": [asdict(lesion) for lesion in self.lesions],
             "notes": self.notes,
             "methods": self.methods,
             "setup": asdict(self.setup),
         }
-        return json.dumps(json.loads(json.dumps(content), parse_constant=lambda _: None), indent=1, ensure_ascii=False)
 
     def metrics(self) -> dict[str, float]:
         """Flat numbers for a tracker: `<label>/<rung>`, and `<label>/inherited` and `/learned` with their intervals.
 
         `<label>/untrained` is what the verdict compares with. Given a start, that is its score, and `/twins` theirs.
-        A statistic's are `statistic/<name>/trained`, `/untrained` and `/difference`, among others.
+        A statistic's are `statistic/<name>/trained`, `/untrained` and `/difference`, among others, and a measure's
+        begin with `measure/`.
         """
         numbers = ((label, *each) for label, finding in self.findings.items() for each in finding.numbers().items())
         labels = {f"{label}/{name}": value for label, name, value in numbers if not math.isnan(value)}
-        return labels | statistic_metrics(self.statistics)
+        return labels | statistic_metrics(self.statistics) | statistic_metrics(self.measures, "measure")
 
     def _page(self, *, whole: bool) -> str:
         from inherited_learned.auditing.report.page import page
@@ -105,7 +129,8 @@ class Report(Results, Saveable):
             for section, name, value in _numbers(finding):
                 yield label, finding.verdict, bool(finding.provisional), section, name, *_ends(value)
         yield from statistic_rows(self.statistics)
-        for name, rung in self.readout.items():
+        yield from statistic_rows(self.measures, "measure")
+        for name, rung in as_in_tables(self.readout).items():
             yield "", "", False, "action_bits", name, *_ends(rung.bits)
         for lesion in self.lesions:
             name = lesion_name(lesion, self.setup)
@@ -139,10 +164,12 @@ def _numbers(finding: Finding) -> Iterator[tuple[str, str, Estimate | float]]:
     yield from (("effect", f"learned_{name}", part.gain) for name, part in finding.parts.items())
     yield from (("stretch", f"steps {each.first} to {each.last}", each.gain) for each in finding.stretches)
     yield from (("conditional", name, gain) for name, gain in finding.conditional.items())
-    yield from (("score", name, rung.score) for name, rung in finding.rungs.items())
+    yield from (("against", name, Estimate(each.difference, *each.interval)) for name, each in finding.against.items())
+    rungs = as_in_tables(finding.rungs)
+    yield from (("score", name, rung.score) for name, rung in rungs.items())
     for measure in ("bits", "accuracy") if finding.classes else ():
-        yield from ((measure, name, getattr(rung, measure)) for name, rung in finding.rungs.items())
-    for stage, shapes in finding.shapes.items():
+        yield from ((measure, name, getattr(rung, measure)) for name, rung in rungs.items())
+    for stage, shapes in as_in_tables(finding.shapes).items():
         table = np.mean([(*shape.components, shape.rsa, shape.partial_rsa) for shape in shapes], axis=0)
         names = [*(f"pc{k + 1}" for k in range(len(table) - 2)), "rsa", "partial_rsa"]
         yield from ((name, stage, value) for name, value in zip(names, table.tolist(), strict=True))

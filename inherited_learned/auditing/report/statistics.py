@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from inherited_learned.auditing.report.text import counted, listed
-from inherited_learned.auditing.statistics.records import Contrast, ShuffleTest, StatisticResult
+from inherited_learned.auditing.contrast import Contrast
+from inherited_learned.auditing.report.records import ShuffleTest, StatisticResult
+from inherited_learned.auditing.report.text import counted, listed, verdict_of
 
 Results = Mapping[str, StatisticResult]  # by name
 _RELATIONS = {"higher": "higher than", "lower": "lower than", "same": "the same as"}
@@ -54,6 +55,10 @@ def statistic_remarks(result: StatisticResult) -> list[str]:
         )
     elif twins and twins.reason != result.reason:
         remarks.append(f"There is no comparison with the twins: {twins.reason}.")
+    for name, each in result.against.items():
+        found = f" at {figure(each.untrained)}, the difference is {difference_of(each)}"
+        shown = "" if math.isnan(each.difference) else found
+        remarks.append(f"Against the baseline '{name}'{shown}: {verdict_of(each)}.")
     if test := result.shuffle:
         remark = f"The trained value is {_SIDES[test.verdict]} the range of its shuffles, {_range(test)}."
         if result.untrained_shuffle and test.verdict == result.untrained_shuffle.verdict != "within":
@@ -62,13 +67,13 @@ def statistic_remarks(result: StatisticResult) -> list[str]:
     return remarks
 
 
-def statistic_lines(results: Results, wrapped: Callable[[str, str], list[str]]) -> list[str]:
+def statistic_lines(results: Results, wrapped: Callable[[str, str], list[str]], kind: str = "statistic") -> list[str]:
     """For a terminal. `wrapped(text, indent)` breaks a paragraph into printable lines."""
     lines = []
     if results:
-        lines += ["", f"The statistics' intervals are {100 * next(iter(results.values())).level:.3g}%."]
+        lines += ["", f"The {kind}s' intervals are {100 * next(iter(results.values())).level:.3g}%."]
     for result in results.values():
-        lines += ["", *wrapped(f"Statistic {result.name}: {result.verdict}", "")]
+        lines += ["", *wrapped(f"{kind.capitalize()} {result.name}: {result.verdict}", "")]
         lines += wrapped(statistic_sentence(result), "  ")
         lines += [line for remark in statistic_remarks(result) for line in wrapped(remark, "  - ")]
     return lines
@@ -89,7 +94,19 @@ def statistic_methods(results: Results, unit: str) -> str:
     )
 
 
-def statistic_rows(results: Results) -> Iterator[tuple[Any, ...]]:
+def measure_methods(results: Results) -> str:
+    """The same, of a user's own measures."""
+    if not results:
+        return ""
+    first = next(iter(results.values()))
+    spread = "" if first.starts else " and the variance between twins"
+    return (
+        f"We took our own measure {listed([repr(name) for name in results])} of each network. The difference from the "
+        f"untrained level has a {100 * first.level:.3g}% t interval, from the measure's sampling variance{spread}."
+    )
+
+
+def statistic_rows(results: Results, section: str = "statistic") -> Iterator[tuple[Any, ...]]:
     """With a report's columns: label, verdict, provisional, section, name, value, low, high."""
     for result in results.values():
         numbers = [("trained", result.trained, math.nan, math.nan), ("twins", *_mean_and_range(result.twins))]
@@ -98,14 +115,17 @@ def statistic_rows(results: Results) -> Iterator[tuple[Any, ...]]:
         numbers.append(("difference", result.difference, *result.interval))
         if twins := result.against_twins:
             numbers.append(("difference_against_twins", twins.difference, *twins.interval))
+        for name, each in result.against.items():
+            numbers += [(f"level_of_{name}", each.untrained, math.nan, math.nan)]
+            numbers += [(f"against_{name}", each.difference, *each.interval)]
         for name, test in (("shuffle", result.shuffle), ("untrained_shuffle", result.untrained_shuffle)):
             numbers += [(name, test.mean, test.low, test.high)] if test else []
         numbers += [(f"twin_{index}", value, math.nan, math.nan) for index, value in enumerate(result.twins)]
-        for each in numbers:
-            yield result.name, result.verdict, bool(result.provisional), "statistic", *each
+        for number in numbers:
+            yield result.name, result.verdict, bool(result.provisional), section, *number
 
 
-def statistic_metrics(results: Results) -> dict[str, float]:
+def statistic_metrics(results: Results, prefix: str = "statistic") -> dict[str, float]:
     """`statistic/NAME/trained`, `/twins`, `/start`, `/difference` and the rest. NAME is the key in `results`."""
     flat: dict[str, float] = {}
     for key, result in results.items():
@@ -113,7 +133,7 @@ def statistic_metrics(results: Results) -> dict[str, float]:
         for *_, name, value, low, high in statistic_rows({key: result}):
             if not name.startswith("twin_"):
                 values |= {name: value, f"{name}_low": low, f"{name}_high": high}
-        flat |= {f"statistic/{key}/{name}": value for name, value in values.items() if math.isfinite(value)}
+        flat |= {f"{prefix}/{key}/{name}": value for name, value in values.items() if math.isfinite(value)}
     return flat
 
 

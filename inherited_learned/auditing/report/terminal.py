@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading, use_of
-from inherited_learned.auditing.report.records import Cell, Finding, Results
+from inherited_learned.auditing.report.records import Cell, Finding, Results, StatisticResult
 from inherited_learned.auditing.report.statistics import figure, statistic_lines
 from inherited_learned.auditing.report.text import (
     RUNGS,
@@ -17,7 +17,6 @@ from inherited_learned.auditing.report.text import (
     sentence,
     with_interval,
 )
-from inherited_learned.auditing.statistics.records import StatisticResult
 
 _BAR = 20
 
@@ -40,7 +39,7 @@ def terminal_text(report: Results) -> str:
             if name != "chance":
                 bar = ("#" * round(_BAR * rung.score.value)).ljust(_BAR, ".")
                 lines.append(f"    {_printable(RUNGS.get(name, name)):<28}{bar}  {with_interval(rung.score)}")
-    lines += statistic_lines(report.statistics, _wrapped)
+    lines += statistic_lines(report.statistics, _wrapped) + statistic_lines(report.measures, _wrapped, "measure")
     if lesions:
         intact, lost = number(lesions[0].intact, 3), number(lesions[0].without_states, 3, signed=True)
         which = " (network 0)" if setup.trained > 1 else ""
@@ -66,9 +65,9 @@ def grid_text(reports: Mapping[Cell, Results], notes: Sequence[str]) -> str:
             lines += [
                 line for remark in _further(report, label) for line in _wrapped(f"{cell.layer}: {remark}", "  - ")
             ]
-    for name in first.statistics:
-        entries = {cell: _verdict_and_difference(report.statistics[name]) for cell, report in reports.items()}
-        lines += _map(f"Statistic {name}", entries)
+    for name in first.compared:
+        entries = {cell: _verdict_and_difference(report.compared[name]) for cell, report in reports.items()}
+        lines += _map(f"Measure {name}" if name in first.measures else f"Statistic {name}", entries)
     return "\n".join([*lines, *_notes(notes)])
 
 

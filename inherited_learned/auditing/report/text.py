@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from inherited_learned.auditing.report.records import Estimate, Finding, Setup
+from inherited_learned.auditing.contrast import Contrast, Estimate
+from inherited_learned.auditing.report.records import Finding, Setup
 
 RUNGS = {
     "chance": "chance",
@@ -54,6 +55,11 @@ def counted(count: int, noun: str) -> str:
 def listed(words: Sequence[str]) -> str:
     """Such as `a, b and c`."""
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def verdict_of(contrast: Contrast) -> str:
+    """With its reason, if there is none."""
+    return f"{contrast.verdict}, as {contrast.reason}" if contrast.reason else contrast.verdict
 
 
 def scale_of(finding: Finding) -> str:
@@ -139,6 +145,10 @@ def caveats(finding: Finding, setup: Setup) -> list[str]:
     """What a reader should know beside the verdict."""
     remarks = [f"Provisional. {finding.provisional}"] if finding.provisional else []
     remarks += filter(None, [division(finding, setup), timing(finding), _beside_twins(finding, setup)])
+    for name, each in finding.against.items():
+        gain = with_interval(Estimate(each.difference, *each.interval), signed=True)
+        level = number(each.untrained)
+        remarks.append(f"Against the baseline '{name}' at {level}, the difference is {gain}: {verdict_of(each)}.")
     trained, smallest = finding.rungs["trained"].score, setup.smallest_effect
     if trained.low > smallest:
         matching = {name: rung.score.value for name, rung in finding.rungs.items()}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from inherited_learned.auditing.report.style import image_of
@@ -27,7 +28,8 @@ from inherited_learned.reports.papers.mazes.tables import PAPER_TABLES
 from inherited_learned.reports.papers.scorecard import RULE, scorecard
 from inherited_learned.reports.papers.stored import watched, write_runs
 from inherited_learned.reports.render import markdown_text, to_csv, to_latex, to_markdown
-from inherited_learned.reports.results import Result, Results, joined
+from inherited_learned.reports.results import Results, joined
+from inherited_learned.reports.table import records_in
 
 _FIRST, _SECOND = '"Not All Structure Is Learned"', '"Disentangling Interpretable Cognitive Variables"'
 _READING = (
@@ -69,11 +71,12 @@ _PAGES = {
 }
 
 
-def write_paper(runs: list[Result], folder: Path, where: str = "", origin: str = "") -> list[str]:
+def write_paper(finished: pd.DataFrame, folder: Path, where: str = "", origin: str = "") -> list[str]:
     """`where` is appended to each command that is offered. Returns the one that would fill all gaps, if there are any.
 
     `origin` is a sentence that every page, table and figure carries.
     """
+    runs = records_in(finished)
     results, commands = Results(watched(runs)), []
     for stem, page in _PAGES.items():
         parts = [f"# {page.title}\n", f"Runs read: {len(runs)}. {markdown_text(origin)}".strip() + "\n"]

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
 
-from inherited_learned.analysis.statistics import FEWEST_SEEDS
 from inherited_learned.reports.cells import DECIMAL, Cell, Table, cell_of, described, number
+from inherited_learned.reports.estimates import interval_of
+from inherited_learned.reports.papers.comparisons import FEWEST_SEEDS
 from inherited_learned.reports.results import Missing, Results, Sample, is_share_of_folds
 
 TOLERANCE = 0.25
@@ -53,15 +53,9 @@ class Claim:
     caveat: str = ""
 
 
-def t_interval(values: np.ndarray) -> tuple[float, float]:
-    """The 95% interval of the mean."""
-    half = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
-    return float(values.mean() - half), float(values.mean() + half)
-
-
 def verdict(claim: Claim, values: np.ndarray) -> str:
     """The claim holds if its interval clears the bound, and is reproduced if its mean is near the paper's too."""
-    low, high = t_interval(values)
+    low, high = interval_of(values) or (values.mean(), values.mean())
     if not (low > claim.bound if claim.above else high < claim.bound):
         return NOT_REPRODUCED
     close = claim.paper is not None and abs(values.mean() - claim.paper) <= TOLERANCE * abs(claim.paper - claim.bound)
@@ -81,7 +75,7 @@ def _judged(claim: Claim, results: Results) -> list[Cell]:
     cell = replace(described(found, number(cell.mean, claim.style), paper, cell.mean), sd=cell.sd)
     if len(values) < FEWEST_SEEDS or "shortened" in found.marks or any(map(is_share_of_folds, found.marks)):
         return [cell, Cell(), Cell()]
-    ends = " to ".join(number(end, claim.style) for end in t_interval(values)) if np.ptp(values) else "no spread"
+    ends = " to ".join(number(end, claim.style) for end in interval_of(values) or ()) or "no spread"
     return [cell, Cell(ends), Cell(verdict(claim, values))]
 
 

@@ -9,15 +9,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from inherited_learned.data.files import DamagedArrays, pack_arrays, read_arrays, write_bytes
 from inherited_learned.data.spreadsheets import csv_text, from_text
 from inherited_learned.data.tables import read_limited
 from inherited_learned.data.text import decoded
 from inherited_learned.errors import InputError
-from inherited_learned.reports.results import SOURCES, Result
+from inherited_learned.reports.records import DONE, SOURCES, RunRecord
+from inherited_learned.reports.table import table_of
 
 RUNS, ARRAYS = "runs.csv", "arrays.npz"
 _FACTS = ("run", "data.source", "data.digest", "analysis.identity", "training.version", "analysis.version", "changes")
@@ -47,27 +50,27 @@ class _Watched(Arrays):
         return len(self.all)
 
 
-def watched(runs: Iterable[Result]) -> list[Result]:
+def watched(runs: Iterable[RunRecord]) -> list[RunRecord]:
     """Copies, of whose arrays `write_runs` keeps those that have been read by then."""
     return [replace(run, load_arrays=cache(partial(_Watched, run.load_arrays))) for run in runs]
 
 
-def write_runs(runs: list[Result], folder: Path) -> None:
+def write_runs(runs: list[RunRecord], folder: Path) -> None:
     """Write the runs' facts, settings and metrics, and those of their arrays that a figure has read."""
-    params = sorted({key for run in runs for key in run.params})
+    params = sorted({key for run in runs for key in _params(run)})
     metrics = sorted({key for run in runs for key in run.metrics})
     lines, arrays = [], dict[str, np.ndarray]()
     for run in sorted(runs, key=lambda run: (run.name, _identity(run))):
         facts = run.name, run.source, run.digest, run.analysis, *run.versions, json.dumps(run.changes)
-        lines.append([*facts, *map(run.params.get, params), *map(run.metrics.get, metrics)])
+        lines.append([*facts, *(_text(run, key) for key in params), *map(run.metrics.get, metrics)])
         if isinstance(own := run.load_arrays(), _Watched):
             arrays |= {f"{_identity(run)}/{name}": values for name, values in own.read.items()}
     write_bytes(folder / RUNS, csv_text([[*_FACTS, *params, *metrics], *lines]).encode())
     write_bytes(folder / ARRAYS, pack_arrays(arrays))
 
 
-def read_runs(path: Path, charset: str | None = None) -> list[Result]:
-    """A metric's name has a slash, and a config key has none. Figures need the `arrays.npz` beside the file."""
+def read_runs(path: Path, charset: str | None = None) -> pd.DataFrame:
+    """As a table of results. Figures need the `arrays.npz` beside the file."""
     text = decoded(path, read_limited(path), charset)
     try:
         rows = [row for row in csv.reader(io.StringIO(text), strict=True) if any(row)]
@@ -91,25 +94,44 @@ def read_runs(path: Path, charset: str | None = None) -> list[Result]:
         prefix = f"{_identity(run)}/"
         own = {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}
         runs.append(replace(run, load_arrays=own.copy))
-    return runs
+    return table_of(runs)
 
 
-def merged(stored: list[Result], local: list[Result]) -> list[Result]:
-    """A run that is in both counts once: the one that was analysed further, or else the local one."""
-    return [*{_identity(run): run for run in sorted([*stored, *local], key=lambda run: len(run.metrics))}.values()]
+def _params(run: RunRecord) -> dict[str, Any]:
+    """With the digest of a user's own inputs, if it has one."""
+    return run.params | {key: value for key, value in run.settings.items() if key == "data.inputs"}
 
 
-def _run(cells: dict[str, str]) -> Result:
+def _text(run: RunRecord, key: str) -> str | None:
+    """Text that reads as a number or as null is quoted, so that it comes back as text."""
+    params = _params(run)
+    if key not in params:
+        return None
+    value = params[key]
+    return value if isinstance(value, str) and value and _setting(value) == value else json.dumps(value)
+
+
+def _setting(text: str) -> Any:
+    """A hash such as 1e5000 is no number that we would have written."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return text
+    return value if json.dumps(value) == text and text not in ("NaN", "Infinity", "-Infinity") else text
+
+
+def _run(cells: dict[str, str]) -> RunRecord:
     name, source, digest, analysis, trained, analysed, changes = (cells.pop(fact) for fact in _FACTS)
     metrics = {key: float(text) for key, text in cells.items() if "/" in key}
-    params = {key: text for key, text in cells.items() if "/" not in key}
-    sound = source in SOURCES and params.keys() >= {*_NEEDED} - {*_FACTS} and all(map(math.isfinite, metrics.values()))
-    if not (sound and params["seed"].isdecimal() and params["train.epochs"].isdecimal()):
+    params = {key: _setting(text) for key, text in cells.items() if "/" not in key}
+    if source not in SOURCES or any(map(math.isnan, metrics.values())) or not params.keys() >= {*_NEEDED} - {*_FACTS}:
         raise ValueError
-    return Result(
-        name, params, metrics, source, digest, analysis, (int(trained), int(analysed)), {**json.loads(changes)}
-    )
+    if not (isinstance(params["seed"], int) and isinstance(params["train.epochs"], int)):
+        raise ValueError
+    facts: dict[str, Any] = {"data.source": source, "data.digest": digest}
+    facts |= {"training.version": int(trained), "analysis.version": int(analysed)}
+    return RunRecord(name, None, DONE, "", params | facts, {**json.loads(changes)}, metrics, analysis=analysis)
 
 
-def _identity(run: Result) -> str:
+def _identity(run: RunRecord) -> str:
     return hashlib.sha256(f"{run.key()} {run.seed}".encode()).hexdigest()[:12]

@@ -1,5 +1,6 @@
 """Sort runs into conditions: those that differ in nothing but their seed and their fold."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,14 +8,14 @@ from functools import cached_property
 from statistics import fmean
 
 from inherited_learned.errors import counted
-from inherited_learned.reports.results import SOURCES, convergence_marks, unconverged_probes
-from inherited_learned.reports.summary.keys import FOLD, Settings, is_provenance, place_of, text_of, token, varied_keys
-from inherited_learned.reports.summary.records import Audited, RunRecord
+from inherited_learned.reports.keys import FOLD, Settings, is_provenance, place_of, text_of, token, varied_keys
+from inherited_learned.reports.records import SOURCES, Audited, RunRecord, convergence_marks, unconverged_probes
 
 BY_PARTICIPANT = (
     "group_*/likelihood"  # stands for a choice task's likelihoods, as one value a held-out `Condition.unit`
 )
 _MOST_KEYS_IN_FULL = 3
+_LISTS = ("analysis.steps", "analysis.statistics", "analysis.baselines")
 
 Fold = int | None  # None in a task that has no folds
 Values = dict[int | str, float]  # by seed, or by participant
@@ -74,15 +75,25 @@ class Condition:
         if metric == BY_PARTICIPANT:
             return _by_participant(chosen.values())
         return {
-            seed: fmean([run.metrics[metric] for run in runs])
+            seed: _mean([run.metrics[metric] for run in runs])
             for seed, runs in chosen.items()
             if all(metric in run.metrics for run in runs)
         }
 
     def tally(self, audited: Audited) -> str:
         """Such as "2 learned, 1 inconclusive": how many runs' own audits gave each verdict."""
-        counts = Counter(run.verdicts[audited] for run in self.used if audited in run.verdicts)
+        counts = Counter(run.verdicts[audited].word for run in self.used if audited in run.verdicts)
         return ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+
+    def changed_by_noise(self, audited: Audited) -> str:
+        """Such as "with read-out noise, 2 inherited become both"; or nothing, if it changes no run's verdict."""
+        verdicts = (run.verdicts[audited] for run in self.used if audited in run.verdicts)
+        counts = Counter(verdict for verdict in verdicts if verdict.under_noise)
+        changes = [
+            f"{count} {word} {'becomes' if count == 1 else 'become'} {under_noise}"
+            for (word, under_noise), count in counts.most_common()
+        ]
+        return f"with read-out noise, {' and '.join(changes)}" if changes else ""
 
     def share_of_folds(self, folds: Collection[Fold]) -> str:
         """Such as "2 of 10 folds", or nothing if these are all."""
@@ -110,7 +121,10 @@ class Condition:
 
     def marks_of(self, metric: str) -> list[str]:
         """What is to be said of this metric alone."""
-        return convergence_marks([metric], self._unconverged)
+        marks = convergence_marks([metric], self._unconverged)
+        if infinite := sum(math.isinf(run.metrics.get(metric, 0)) for run in self.used):
+            marks.append(f"infinite in {counted(infinite, 'run')}")
+        return marks
 
     @cached_property
     def _unconverged(self) -> set[str]:
@@ -166,7 +180,7 @@ class Sweep:
 def sweep_of(runs: Sequence[RunRecord]) -> Sweep:
     """A run whose settings cannot be read is in no condition."""
     known = [run for run in runs if run.settings]
-    rows, changed = _with_expected_analyses(known), {key for run in known for key in run.changed}
+    rows, changed = _with_expected_analyses(known), {key for run in known for key in changed_keys(run)}
     keys, following = varied_keys(rows, changed)
     grouped: dict[tuple[str, ...], tuple[Settings, list[RunRecord]]] = {}
     for run, row in zip(known, rows, strict=True):
@@ -176,7 +190,7 @@ def sweep_of(runs: Sequence[RunRecord]) -> Sweep:
     def labelled(in_full: Collection[str]) -> list[Condition]:
         conditions = []
         for row, members in groups:
-            wanted = {*in_full, *(key for run in members for key in run.changed)}
+            wanted = {*in_full, *(key for run in members for key in changed_keys(run))}
             conditions.append(Condition(row, [key for key in keys if key in row and key in wanted], members))
         return conditions
 
@@ -185,6 +199,11 @@ def sweep_of(runs: Sequence[RunRecord]) -> Sweep:
     if len(keys) <= _MOST_KEYS_IN_FULL or len({each.label() for each in conditions}) < len(conditions):
         conditions = labelled(keys)
     return Sweep(runs, keys, following, conditions)
+
+
+def changed_keys(run: RunRecord) -> set[str]:
+    """Those that are not at their defaults, with any list of steps, statistics or baselines."""
+    return {*run.changes, *(key for key in _LISTS if run.settings.get(key))}
 
 
 def _with_expected_analyses(runs: Sequence[RunRecord]) -> list[Settings]:
@@ -210,4 +229,9 @@ def _by_participant(seeds: Iterable[Sequence[RunRecord]]) -> Values:
         if all(run.likelihoods for run in runs):
             for name, value in (item for run in runs for item in run.likelihoods.items()):
                 found[name].append(value)
-    return {name: fmean(values) for name, values in found.items()}
+    return {name: _mean(values) for name, values in found.items()}
+
+
+def _mean(values: Sequence[float]) -> float:
+    """Unlike `fmean` alone, it takes infinite values of both signs."""
+    return fmean(values) if all(map(math.isfinite, values)) else sum(values)

@@ -1,12 +1,13 @@
 """Which conditions are compared, and by which test."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from inherited_learned.reports.estimates import Mean, holm, mean_of, welch
+from inherited_learned.reports.keys import is_provenance, token
 from inherited_learned.reports.summary.conditions import BY_PARTICIPANT, Condition, Sweep, Values
-from inherited_learned.reports.summary.estimates import Mean, holm, mean_of, welch
-from inherited_learned.reports.summary.keys import is_provenance, token
 
 MOST_VALUES_ALL_PAIRS = 4
 _MOST_KEYS_NAMED = 3
@@ -64,7 +65,8 @@ def _side_effects(sweep: Sweep, first: Condition, second: Condition) -> str:
 
 
 def _contrast(metric: str, key: str, first: Condition, second: Condition, remark: str) -> Contrast | None:
-    same_data = first.settings["data.digest"] == second.settings["data.digest"]
+    same_people = _same_people_held_out(first, second)
+    same_data = same_people or first.settings["data.digest"] == second.settings["data.digest"]
     same_split = same_data and all(first.settings.get(name) == second.settings.get(name) for name in _SPLIT_KEYS)
     # Folds hold different people, so two conditions are compared on the folds that both have finished.
     folds = [fold for fold in first.folds if fold in second.folds] if same_split else None
@@ -77,7 +79,9 @@ def _contrast(metric: str, key: str, first: Condition, second: Condition, remark
         return None
     unit = "seed" if over_seeds else first.unit
     marks = [remark, "" if same_split else "other held-out data", first.share_of_folds(folds or ())]
-    if same_data and (paired := _paired(before, after, any_overlap=not over_seeds)):
+    if not (math.isfinite(one.value) and math.isfinite(other.value)):
+        difference, method = Mean(other.value - one.value, min(one.n, other.n)), "no test, since a value is infinite"
+    elif same_data and (paired := _paired(before, after, any_overlap=not over_seeds)):
         difference, method = paired, f"paired by {unit}, n={paired.n}"
         marks.append(f"only the {unit}s that both have" if paired.n < max(one.n, other.n) else "")
     else:
@@ -87,6 +91,15 @@ def _contrast(metric: str, key: str, first: Condition, second: Condition, remark
         marks += each.marks_of(metric)
     marks.append("" if over_seeds else "ignores the spread between seeds")
     return Contrast(metric, key, first, second, difference, method, list(dict.fromkeys(filter(None, marks))))
+
+
+def _same_people_held_out(first: Condition, second: Condition) -> bool:
+    """Whether data that differ, as they do with other columns for inputs, hold out the same people's same choices."""
+    folds = [fold for fold in first.folds if fold in second.folds]
+    if first.settings["data.digest"] == second.settings["data.digest"] or not folds:
+        return False
+    ours, theirs = (next(iter(each.seeds.values())) for each in (first, second))
+    return all(ours[fold].held_out_digest() == theirs[fold].held_out_digest() != "" for fold in folds)
 
 
 def _paired(before: Values, after: Values, *, any_overlap: bool) -> Mean | None:

@@ -1,5 +1,6 @@
 """A sweep's figures, as wide as a page of a manuscript. Their captions are text beside them, and not drawn in."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import fill
@@ -13,9 +14,9 @@ from matplotlib.ticker import NullLocator
 
 from inherited_learned.auditing.report.style import COLOURS
 from inherited_learned.errors import counted
+from inherited_learned.reports.estimates import mean_of
+from inherited_learned.reports.keys import file_word, is_number, is_provenance, place_of, text_of
 from inherited_learned.reports.summary.conditions import Condition, Sweep
-from inherited_learned.reports.summary.estimates import mean_of
-from inherited_learned.reports.summary.keys import file_word, is_number, is_provenance, place_of, text_of
 
 _WIDTH, _FONT, _COLUMNS = 7.0, 8, 3  # inches, points, and panels in a row
 _MOST_PANELS, _MOST_LINES, _MOST_ROWS, _MOST_CURVES, _MOST_TICKS = 9, 7, 16, 3, 7
@@ -133,6 +134,8 @@ def _caption(
     sentences = [text, f"{', '.join([f'{seeds} a condition', *sweep.shared_marks])}."]
     if any(len(each.folds) > 1 for each in drawn):
         sentences.append("A seed's value is the mean of its folds.")
+    if any(math.isinf(value) for each in drawn for metric in metrics for value in each.values(metric).values()):
+        sentences.append("An infinite value cannot be drawn, and neither can its condition's mean.")
     for what, (count, limit) in cut.items():
         if count > limit:
             sentences.append(

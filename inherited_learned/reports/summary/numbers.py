@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from inherited_learned.data.spreadsheets import csv_text
+from inherited_learned.reports.estimates import Mean, mean_of
+from inherited_learned.reports.keys import FOLD, is_number, text_of
 from inherited_learned.reports.summary.conditions import BY_PARTICIPANT, Condition, Sweep
 from inherited_learned.reports.summary.contrasts import Contrast
-from inherited_learned.reports.summary.estimates import Mean, mean_of
-from inherited_learned.reports.summary.keys import FOLD, is_number, text_of
-from inherited_learned.reports.summary.records import columns_of
+from inherited_learned.reports.table import table_of, without_attachments
 
 
 def _csv_keys(sweep: Sweep, condition: Condition) -> list:
@@ -34,7 +34,8 @@ def summary_csv(sweep: Sweep, metrics: Sequence[str]) -> str:
             verdicts = each.tally(verdict_of[metric]) if metric in verdict_of else ""
             if mean or verdicts:
                 over = f"{each.unit}s" if metric == BY_PARTICIPANT else "seeds"
-                marks = "; ".join([*each.marks, *each.marks_of(metric)])
+                noise = each.changed_by_noise(verdict_of[metric]) if metric in verdict_of else ""
+                marks = "; ".join(filter(None, [*each.marks, *each.marks_of(metric), noise]))
                 lines.append([*keys, metric, *_numbers(mean), over, verdicts, marks])
         if not each.seeds:
             lines.append([*keys, None, *_numbers(None), "seeds", "", "; ".join(each.marks)])
@@ -54,5 +55,5 @@ def contrasts_csv(contrasts: Sequence[Contrast]) -> str:
 
 def runs_csv(sweep: Sweep) -> str:
     """A line for each run, with all its settings, verdicts and metrics."""
-    columns = columns_of(sweep.runs)
-    return csv_text([columns, *(list(map(run.row().get, columns)) for run in sweep.runs)])
+    table = without_attachments(table_of(sweep.runs)).astype(object)
+    return csv_text([list(table.columns), *table.where(table.notna(), None).to_numpy().tolist()])

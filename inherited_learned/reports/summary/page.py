@@ -12,23 +12,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from inherited_learned import __version__
 from inherited_learned.auditing.report.style import image_of
-from inherited_learned.data.files import write_bytes
-from inherited_learned.errors import InputError
+from inherited_learned.reports.keys import FOLD, GROUPS, is_provenance, place_of, text_of
 from inherited_learned.reports.render import to_latex
 from inherited_learned.reports.summary import figures, numbers, tables
-from inherited_learned.reports.summary.conditions import BY_PARTICIPANT, Sweep
+from inherited_learned.reports.summary.conditions import BY_PARTICIPANT, Sweep, changed_keys
 from inherited_learned.reports.summary.contrasts import contrasts_of
-from inherited_learned.reports.summary.keys import FOLD, GROUPS, is_provenance, place_of, text_of
+from inherited_learned.reports.summary.output import replace_files
 from inherited_learned.reports.summary.selection import selected_metrics
 
 PAGE = "index.html"
-_WRITTEN = ".summary-files"  # the names of the last summary's files, one a line
 
 
 def write_summary(sweep: Sweep, folder: Path, patterns: Sequence[str] = (), remarks: Sequence[str] = ()) -> None:
     """`patterns` choose the metrics, and `remarks` stand at the top of the page."""
-    if (folder / PAGE).exists() and not (folder / _WRITTEN).exists():
-        raise InputError(f"{folder / PAGE} is no summary, and would be overwritten. Name another folder with out=DIR.")
     metrics = selected_metrics(sweep.runs, patterns)
     further = [] if patterns else [BY_PARTICIPANT, *(audited.metrics[2] for audited in sweep.audited)]
     contrasts = contrasts_of(sweep, list(dict.fromkeys([*metrics, *further])))
@@ -69,7 +65,7 @@ def write_summary(sweep: Sweep, folder: Path, patterns: Sequence[str] = (), rema
         image=lambda plot: b64encode(files[f"{plot.name}.png"]).decode(),
         link=lambda path: quote(os.path.relpath(path, folder)),
     )
-    _replace_files(folder, files | {PAGE: page.encode()})
+    replace_files(folder, files | {PAGE: page.encode()})
 
 
 def _values(sweep: Sweep, key: str) -> list[str]:
@@ -79,19 +75,6 @@ def _values(sweep: Sweep, key: str) -> list[str]:
 
 def _shared(sweep: Sweep) -> list[str]:
     """KEY=VALUE for the options and the overrides that do not vary."""
-    keys = dict.fromkeys([*GROUPS, "env.data", *sorted({key for run in sweep.runs for key in run.changed})])
+    keys = dict.fromkeys([*GROUPS, "env.data", *sorted({key for run in sweep.runs for key in changed_keys(run)})])
     values = {key: _values(sweep, key) for key in keys if key not in (*sweep.keys, FOLD) and not is_provenance(key)}
     return [f"{key}={texts[0]}" for key, texts in values.items() if len(texts) == 1]
-
-
-def _replace_files(folder: Path, files: dict[str, bytes]) -> None:
-    """A table or a figure of an earlier summary must not pass for one of this. Any other file is left alone."""
-    listed = folder / _WRITTEN
-    earlier = set(listed.read_text(encoding="utf-8").splitlines()) if listed.exists() else set()
-    write_bytes(listed, "\n".join(sorted(earlier | files.keys())).encode())  # in case this is cut short
-    for name, content in files.items():
-        write_bytes(folder / name, content)
-    for path in folder.iterdir():
-        if path.name in earlier - files.keys():
-            path.unlink()
-    write_bytes(listed, "\n".join(files).encode())

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from inherited_learned.errors import InputError, suggest
-from inherited_learned.reports.summary.keys import is_number, text_of
-from inherited_learned.reports.summary.records import RunRecord
+from inherited_learned.reports.keys import is_number, text_of
+from inherited_learned.reports.records import RunRecord
 
 _MAIN_METRICS = {  # with what the page says of each
     "val/likelihood": "is the geometric mean of the probabilities of the held-out choices",
@@ -41,7 +41,14 @@ def selected_runs(runs: Sequence[RunRecord], wanted: Mapping[str, str]) -> list[
     for key, text in wanted.items():
         seen = dict.fromkeys(text_of(run.settings[key]) for run in runs if key in run.settings)
         if not seen:
-            keys = {"output_dir", "out", "metrics", "analyses", *(name for run in runs for name in run.settings)}
+            keys = {
+                "output_dir",
+                "out",
+                "metrics",
+                "analyses",
+                "shared",
+                *(name for run in runs for name in run.settings),
+            }
             raise InputError(f"{key} is no option of `summary`, and no run has that key. {suggest(key, keys)}")
         values = [text] if text in seen else text.split(",")
         for value in values:

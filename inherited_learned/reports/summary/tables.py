@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from inherited_learned.reports.cells import Cell, Table, number
+from inherited_learned.reports.estimates import Mean, mean_of
+from inherited_learned.reports.keys import file_word, text_of
+from inherited_learned.reports.records import Audited
 from inherited_learned.reports.summary.conditions import BY_PARTICIPANT, Condition, Sweep
 from inherited_learned.reports.summary.contrasts import MOST_VALUES_ALL_PAIRS, Contrast
-from inherited_learned.reports.summary.estimates import Mean, mean_of
-from inherited_learned.reports.summary.keys import file_word, text_of
-from inherited_learned.reports.summary.records import Audited
 from inherited_learned.reports.summary.selection import meanings_of
 
 _MOST_KEY_COLUMNS, _MOST_METRIC_COLUMNS, _MOST_CONTRASTS = 3, 4, 30
@@ -26,7 +26,8 @@ _LABELS = (
     "A score is how well a linear probe reads the label from the states, from 0 (chance) to 1 (perfect). The last "
     "column counts the verdicts of the runs' own audits, which are not derived from these means; a ? marks a "
     "provisional one. Learned: training made the label readable. Inherited: an untrained network reads it about as "
-    "well. Both: some of each. Reduced: training made it less readable. Absent: neither network holds it."
+    "well. Both: some of each. Reduced: training made it less readable. Absent: neither network holds it. Each "
+    "comparison is repeated with noise added to the states, and a note says where that gives another verdict."
 )
 _FEW_STEPS = "* Not the difference of the two scores: the probes had few steps, and the audit's gain allows for that."
 _STATISTICS = (
@@ -53,7 +54,7 @@ def with_interval(mean: Mean, *, signed: bool = False, style: str = "") -> str:
 
 
 def _style(mean: Mean) -> str:
-    size = max(map(abs, (mean.value, *(mean.interval or ())))) or 1.0
+    size = max(map(abs, (mean.value, *(mean.interval or ())))) or 1.0  # NaN and infinity fail the next test
     if not 1e-4 <= size < 1e7:
         return ".2e"
     decimals = max(2 - math.floor(math.log10(size)), 3 if size < 10 else 0)
@@ -139,7 +140,7 @@ def _audit_line(sweep: Sweep, condition: Condition, audited: Audited) -> list[st
     seeds = () if audited.is_statistic else untrained.keys() & trained.keys() & gains.keys()
     if any(abs(trained[seed] - untrained[seed] - gains[seed]) > 0.002 for seed in seeds):
         cells[-1] += " *"
-    marks = ", ".join(sweep.own_marks(condition))
+    marks = ", ".join(filter(None, [*sweep.own_marks(condition), condition.changed_by_noise(audited)]))
     return [audited.name, *keys, str(len(condition.seeds)), *cells, marks, condition.tally(audited)]
 
 

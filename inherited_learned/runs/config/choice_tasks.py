@@ -13,7 +13,8 @@ from inherited_learned.data.choices import LARGEST_INPUT
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.splits import hold_out_episodes, hold_out_fold, hold_out_fraction
 from inherited_learned.envs.agents import Agent
-from inherited_learned.envs.choice_task import ChoiceData, ChoiceTask, Coding, payoffs_of, require_size, trials_of
+from inherited_learned.envs.choice_coding import Coding
+from inherited_learned.envs.choice_task import ChoiceData, ChoiceTask, payoffs_of, require_size, trials_of
 from inherited_learned.envs.schedules import simulate
 from inherited_learned.envs.stepwise import CONVENTION, agent_of
 from inherited_learned.errors import InputError

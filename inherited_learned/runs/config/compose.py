@@ -2,7 +2,6 @@
 
 import logging
 import re
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from omegaconf import DictConfig
 from inherited_learned.components.catalog import builtin_targets, option_files
 from inherited_learned.components.component import FILE, Component
 from inherited_learned.components.options import UnknownKey, fields_of, holds_text
+from inherited_learned.components.source import use_config_folder
 from inherited_learned.data.trials import read_rows
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.hints import Mismatch, unknown_key
@@ -50,8 +50,7 @@ def compose(overrides: Sequence[str], *, multirun: bool = False, config_dir: Pat
     if any(_key_of(text).startswith("hydra.sweeper.params") for text in overrides):
         raise InputError(_OTHER_GRID)
     composer = _Composer(Loader(config_dir))
-    if config_dir is not None and str(config_dir.resolve()) not in sys.path:
-        sys.path.append(str(config_dir.resolve()))  # a module may lie beside the YAML files that name it
+    use_config_folder(config_dir)
     named = [parse(text, config_dir) for text in overrides if _key_of(text) == "sweeps"]
     given = [text for text in overrides if _key_of(text) != "sweeps"]
     requests, passed_over = [], dict[str, Mismatch]()

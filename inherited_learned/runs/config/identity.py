@@ -5,8 +5,17 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from inherited_learned.components.component import FILE, TARGET, Component
-from inherited_learned.runs.config.settings import BASELINES, FILE_KEYS, LEVELS, LISTS, STATISTICS, STEPS, Settings
+from inherited_learned.components.component import FILE, TARGET, WRITES, Component
+from inherited_learned.runs.config.settings import (
+    BASELINES,
+    COGNITIVE_KEYS,
+    FILE_KEYS,
+    LEVELS,
+    LISTS,
+    STATISTICS,
+    STEPS,
+    Settings,
+)
 
 # Raise these when a change to the code changes results. Runs made before it are then neither reused nor pooled.
 TRAINING_VERSION = 1
@@ -45,13 +54,23 @@ def baselines_in(settings: Settings) -> list[Component]:
     return _listed(settings, BASELINES)
 
 
+def own_components(settings: Settings) -> list[Component]:
+    """All that are not ours, in training and in the analysis."""
+    found = []
+    for key in (name.removesuffix(f".{TARGET}") for name in settings if name.endswith(f".{TARGET}")):
+        group = "cognitive" if key in COGNITIVE_KEYS else LISTS.get(key.rpartition(".")[0], key)
+        found.append(Component.of(settings, key, group))
+    return [component for component in found if not component.is_builtin]
+
+
 def _listed(settings: Settings, listing: str) -> list[Component]:
     keys = [key for key in listed_settings(settings, listing) if key.count(".") == 2]
     return [Component.of(settings, key, LISTS[listing]) for key in keys]
 
 
 def _placeless(settings: Settings) -> Settings:
-    return {key: value for key, value in settings.items() if not key.endswith(f".{FILE}")}
+    """Without where a component was described, and what it writes."""
+    return {key: value for key, value in settings.items() if not key.endswith((f".{FILE}", f".{WRITES}"))}
 
 
 def training_identity(params: Settings, data_digest: str) -> str:
@@ -83,8 +102,17 @@ class Analysis:
     @property
     def identity(self) -> str:
         """Names its folder."""
-        added = self.steps | self.statistics | self.baselines
-        return fingerprint([self.shared_identity, added]) if added else self.shared_identity
+        return fingerprint([self.shared_identity, self.components]) if self.components else self.shared_identity
+
+    @property
+    def components(self) -> Settings:
+        """The settings of its steps, statistics and baselines."""
+        return self.steps | self.statistics | self.baselines
+
+    @property
+    def audit_step(self) -> str:
+        """The name of the only step of ours that is made again for other statistics."""
+        return f"audit-{fingerprint(self.statistics)}" if self.statistics else "audit"
 
     @property
     def shared_identity(self) -> str:

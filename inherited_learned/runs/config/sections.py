@@ -54,6 +54,7 @@ class Analysing(Options):
 
     level: _ShortLevel
     seed: Seed
+    noise: Flag = True
 
 
 class RandomSplit(Options):
@@ -200,6 +201,7 @@ class Tracking(Options):
 
     experiment: Annotated[str, Rule("a name", min_length=1, max_length=250, coerce_numbers_to_str=True)] | None = None
     tags: dict[str, Any] | None = None
+    participant_data: Flag | None = None
 
     @model_validator(mode="after")
     def _tags_fit(self) -> Self:

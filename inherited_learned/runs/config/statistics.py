@@ -1,8 +1,11 @@
 """The statistics that `analysis.statistics` names: components that give a function of states and episodes."""
 
 import inspect
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+from inherited_learned.auditing.measures.statistics.statistic import Statistic
 from inherited_learned.components.component import Component
 from inherited_learned.errors import InputError
 
@@ -26,14 +29,27 @@ def checked_statistic(statistic: Component) -> Component:
 def build_statistic(statistic: Component) -> Any:
     """A function of (states, episodes), or a `Statistic` that holds one."""
     if _is_the_function(statistic):
-        return lambda states, episodes: statistic(states, episodes)
+        return _blaming(statistic, statistic)
     with statistic.blamed(_CONVENTION):
         built = statistic()
         function = getattr(built, "function", built)
         if not callable(function):
             raise InputError(f"{statistic.target} returned a {type(built).__name__}. {_CONVENTION}")
         inspect.signature(function).bind(*_ARGUMENTS)
-    return built
+    if statistic.is_builtin:
+        return built
+    blaming = _blaming(statistic, function)
+    return replace(built, function=blaming) if isinstance(built, Statistic) else blaming
+
+
+def _blaming(statistic: Component, function: Callable[..., Any]) -> Callable[[Any, Any], Any]:
+    """An error in a user's own code then fails the audit, and is not kept as the statistic's result."""
+
+    def call(states: Any, episodes: Any) -> Any:
+        with statistic.blamed(_CONVENTION):
+            return function(states, episodes)
+
+    return call
 
 
 def _parameters(statistic: Component) -> tuple[str, ...]:

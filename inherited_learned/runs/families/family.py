@@ -16,6 +16,7 @@ from inherited_learned.models.model import Model
 from inherited_learned.models.policies import build_architecture
 from inherited_learned.runs.config.settings import Settings
 from inherited_learned.runs.storage.folder import RunFolder
+from inherited_learned.runs.storage.migrations import is_as_stored
 from inherited_learned.training.checkpoints import load_checkpoint
 from inherited_learned.training.loop import make_optimizer
 
@@ -79,10 +80,10 @@ class Family(Generic[TaskT]):
                 f"{self.name} names the code {component.target}, which this would import and run. If you trust it, "
                 "pass trust_code=True to load_run, or add trust_code=true to the command."
             )
-        if not component.source_is_unchanged():
+        if not is_as_stored(component, self.folder):
             warnings.warn(
-                f"The source of {component.target} has changed since this run was made, so it may now compute "
-                f"something else. The old source is in {self.folder.path / 'source'}.",
+                f"The source of {component.target}, or a file that its keys name, has changed since this run was made, "
+                f"so it may now compute something else. The old source is in {self.folder.path / 'source'}.",
                 stacklevel=2,
             )
         return component

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import suppress
 from functools import partial
 from typing import Protocol
@@ -11,6 +11,7 @@ from typing import Protocol
 import numpy as np
 import torch
 
+from inherited_learned.auditing.threads import thread_pool
 from inherited_learned.data.files import pack_arrays, write_bytes
 from inherited_learned.errors import InputError, describe
 from inherited_learned.runs import analyses
@@ -21,6 +22,7 @@ from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.storage.folder import ANALYSIS_FILES, Results, RunFolder
+from inherited_learned.runs.storage.migrations import discard_failed_audit
 from inherited_learned.runs.storage.notes import Timing
 from inherited_learned.runs.storage.provenance import provenance
 from inherited_learned.runs.storage.stages import cached
@@ -45,12 +47,7 @@ class Monitor(Protocol):
 
 def execute(run: Run, monitor: Monitor, threads: Threads) -> None:
     """The caller holds the run's lock."""
-    for component in run.components:
-        if not component.source_is_unchanged():
-            raise InputError(
-                f"The source of {component.target} was edited after this run was queued. Undo that, or repeat the "
-                "command to run the new code."
-            )
+    run.require_unchanged()
     save_timing = _start_timing(run.folder)
     try:
         with one_thread():
@@ -79,8 +76,8 @@ def _train_and_analyse(run: Run, monitor: Monitor, threads: Threads, save_timing
             monitor.report(start + each * done, detail)
             monitor.at_safe_point()
 
-        if not run.folder.has(analysis):
-            _analyse(stored, _at_level_reached(run.folder, analysis), threads, report)
+        if not run.has(analysis):
+            _analyse(run, stored, _at_level_reached(run.folder, analysis), threads, report)
     run.folder.make_current(run.analyses[-1])
 
 
@@ -157,15 +154,16 @@ def _last_checkpoint(folder: RunFolder) -> dict | None:
     return None
 
 
-def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Callable[[float, str], None]) -> None:
-    folder, steps, home = (
-        stored.folder,
-        analyses.steps(stored.family, analysis),
-        stored.folder.analysis_folder(analysis),
-    )
+def _analyse(
+    run: Run, stored: StoredRun, analysis: Analysis, threads: Threads, report: Callable[[float, str], None]
+) -> None:
+    run.require_unchanged()  # training may have taken hours
+    folder, steps = run.folder, analyses.steps(stored.family, analysis)
+    home = folder.analysis_folder(analysis)
+    discard_failed_audit(folder, analysis)
     # Each step computes on one thread, so running several at once changes no result.
-    large = ThreadPoolExecutor(threads.large)
-    small = ThreadPoolExecutor(threads.total - threads.large) if threads.total > threads.large else large
+    large = thread_pool(threads.large)
+    small = thread_pool(threads.total - threads.large) if threads.total > threads.large else large
     try:
         futures = [
             (large if analyses.is_large(name) else small).submit(cached, step, folder.step_file(analysis, name))
@@ -186,6 +184,7 @@ def _analyse(stored: StoredRun, analysis: Analysis, threads: Threads, report: Ca
     found = [future.result() for future in futures]
     for own in steps_in(analysis.steps):  # one at a time, since a user's code may keep global state
         report(1.0, f"step {own.name}")
+        run.require_unchanged()
         stage = partial(run_step, own, stored, analysis.settings["seed"])
         found.append(cached(stage, folder.step_file(analysis, f"{own.name}-{fingerprint(own.settings())}")))
     for findings in found:

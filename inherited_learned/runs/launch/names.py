@@ -4,14 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from inherited_learned.components.component import SOURCE
+from inherited_learned.components.component import READS, SOURCE
 from inherited_learned.runs.storage.folder import Manifest
 
 
 def short_names(manifests: Sequence[Manifest]) -> tuple[list[str], str]:
     """Each run's stem with the overrides that tell it from the others, and then the overrides that they share."""
     changed = (key for manifest in manifests for key in manifest.changes | manifest.swept)
-    overridden = dict.fromkeys(key for key in changed if not key.endswith(SOURCE))
+    overridden = dict.fromkeys(key for key in changed if not key.endswith((SOURCE, READS)))
     values: dict[str, set[str]] = defaultdict(set)
     for manifest in manifests:
         for key in overridden.keys() & manifest.params.keys():

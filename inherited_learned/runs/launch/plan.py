@@ -6,11 +6,12 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from inherited_learned.components.component import TARGET, Component
-from inherited_learned.components.source import own_files, own_folders
+from inherited_learned.components.digests import file_digest
+from inherited_learned.components.source import own_folders
 from inherited_learned.data.files import DamagedArrays, read_arrays, write_bytes
 from inherited_learned.envs.episode_task import digest_of
 from inherited_learned.errors import InputError
@@ -19,17 +20,14 @@ from inherited_learned.runs.config.check import column_keys
 from inherited_learned.runs.config.compose import Request
 from inherited_learned.runs.config.identity import (
     Analysis,
-    baselines_in,
     fingerprint,
     listed_settings,
-    statistics_in,
-    steps_in,
+    own_components,
     training_identity,
     training_settings,
 )
 from inherited_learned.runs.config.settings import (
     BASELINES,
-    COGNITIVE_KEYS,
     FILE_KEYS,
     STATISTICS,
     STEPS,
@@ -42,6 +40,7 @@ from inherited_learned.runs.launch.trial import try_network
 from inherited_learned.runs.storage.checking import looks_whole
 from inherited_learned.runs.storage.damage import clear_damage
 from inherited_learned.runs.storage.folder import Manifest, RunFolder, State, output_dir_of
+from inherited_learned.runs.storage.migrations import EarlierNames, record_adoption
 from inherited_learned.runs.storage.notes import Filing
 from inherited_learned.runs.tracking.store import EXPERIMENT_VARIABLE
 
@@ -59,6 +58,7 @@ class PlannedRun:
     task: bytes
     sources: Mapping[str, bytes]  # a user's modules, by name
     filing: Filing
+    adopted: Mapping[str, str] = field(default_factory=dict)  # for `record_adoption`
 
     def prepare(self, *, force: bool = False) -> None:
         """Create the folder if it is new, or mend it. A run that another process is working on is left to it."""
@@ -81,6 +81,7 @@ class PlannedRun:
             folder.create(self.manifest, self.task, self.sources)
         if _code_named(folder.manifest().params) != _code_named(self.manifest.params):
             raise InputError(f"{folder.path} names other code than this command does. Redo it with force=true.")
+        record_adoption(folder, self.adopted)
         if not looks_whole(folder.path / "config.yaml"):
             folder.write_config(folder.manifest())
         if not _holds_task(folder, self.task):
@@ -112,30 +113,34 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
     """Builds each task and tries each network, but writes nothing under the output folder."""
     tasks: dict[str, _Packed] = {}
     planned: dict[str, PlannedRun] = {}
-    built, tried, swept = "", set[str](), _swept_files_and_columns(requests)
+    noisy: dict[str, bool] = {}  # of each network that has been tried
+    built, swept = "", _swept_files_and_columns(requests)
+    earlier = EarlierNames(output_dir_of(requests[0].settings["output_dir"]))
     notes: list[str] = []
     for request in requests:
-        settings, params = request.settings, training_settings(request.settings)
-        key, network = (
-            task_key(settings),
-            fingerprint([settings["env"], Component.of(params, "architecture").settings()]),
-        )
-        if key != built and (key not in tasks or network not in tried):
+        settings, key = request.settings, task_key(request.settings)
+        network = fingerprint([settings["env"], Component.of(settings, "architecture").settings()])
+        if key != built and (key not in tasks or network not in noisy):
             built, task = key, request.tasks.build(settings)  # one at a time is kept whole, since they can be large
             notes += baseline_notes(task, settings)
         if key not in tasks:
-            is_own = any(f"{group}.{TARGET}" in params for group in ("env", "encoding"))
+            is_own = any(f"{group}.{TARGET}" in settings for group in ("env", "encoding"))
             tasks[key] = _Packed(task.pack(), task.source, task.digest, digest_of(task.episodes) if is_own else "")
-        if network not in tried:
-            try_network(task, settings)
-            tried.add(network)
+        if network not in noisy:
+            noisy[network] = try_network(task, settings)
         content, source, digest, own_digest = tasks[key]
+        as_stored, adopted = earlier.applied_to(settings)
+        params = training_settings(as_stored)
         identity = training_identity(params, digest + own_digest)
         if identity not in planned:
             told_by = {key: params[key] for key in swept[settings["env"]] if source != "real"}
             manifest = Manifest(identity, params, _changes(params, request.defaults), source, digest, swept=told_by)
             planned[identity] = _planned(manifest, content, settings)
-        planned[identity] = _with_analysis(planned[identity], request)
+        entry = planned[identity]
+        analysis = _analysis_of(as_stored, request.defaults, noisy=noisy[network])
+        run = _calling(_with_analysis(entry.run, analysis), own_components(settings))
+        planned[identity] = replace(entry, run=run, adopted={**entry.adopted, **adopted})
+    notes += earlier.notices
     for note in dict.fromkeys(notes):
         log.warning(note)
     if any(map(_has_other_data, planned.values())):
@@ -151,13 +156,9 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
 def _planned(manifest: Manifest, task: bytes, settings: Settings) -> PlannedRun:
     params = manifest.params
     folder = RunFolder(output_dir_of(settings["output_dir"]) / "runs" / f"{manifest.stem}-{manifest.identity}")
-    groups = {"architecture": "architecture"} | dict.fromkeys(COGNITIVE_KEYS, "cognitive")
-    called = tuple(Component.of(params, key, group) for key, group in groups.items() if f"{key}.{TARGET}" in params)
-    files = {module: path for target in _code_named(params).values() for module, path in own_files(target).items()}
-    run = Run(folder, manifest.name, (), settings["device"], settings["checkpoint_seconds"], called)
-    return PlannedRun(
-        run, manifest, task, {module: path.read_bytes() for module, path in files.items()}, _filing(settings)
-    )
+    run = Run(folder, manifest.name, (), settings["device"], settings["checkpoint_seconds"])
+    sources = {module: code for each in own_components(params) for module, code in each.code().items()}
+    return PlannedRun(run, manifest, task, sources, _filing(settings))
 
 
 def _filing(settings: Settings) -> Filing:
@@ -166,24 +167,35 @@ def _filing(settings: Settings) -> Filing:
         name: value if value is None or isinstance(value, str) else json.dumps(value)
         for name, value in (settings.get("tracking.tags") or {}).items()
     }
-    return Filing(settings.get("tracking.experiment") or os.environ.get(EXPERIMENT_VARIABLE) or None, tags)
+    experiment = settings.get("tracking.experiment") or os.environ.get(EXPERIMENT_VARIABLE) or None
+    return Filing(experiment, tags, settings.get("tracking.participant_data"))
 
 
-def _with_analysis(entry: PlannedRun, request: Request) -> PlannedRun:
-    steps, statistics, baselines = (listed_settings(request.settings, key) for key in (STEPS, STATISTICS, BASELINES))
-    run, level = entry.run, request.settings["analysis.level"]
-    ours = {key: value for key, value in request.settings.items() if key.count(".") == 1 and key != "analysis.level"}
-    changes = _changes({key: value for key, value in ours.items() if key.startswith("analysis.")}, request.defaults)
-    analysis = Analysis(
-        level, section(ours, "analysis"), changes, steps=steps, statistics=statistics, baselines=baselines
-    )
+def _analysis_of(settings: Settings, defaults: Settings, *, noisy: bool) -> Analysis:
+    ours = {key: value for key, value in section(settings, "analysis").items() if "." not in key and key != "level"}
+    if not noisy:
+        ours.pop("noise", None)  # what has no effect must not make a second analysis of the same thing
+    changes = _changes({f"analysis.{key}": value for key, value in ours.items()}, defaults)
+    steps, statistics, baselines = (listed_settings(settings, key) for key in (STEPS, STATISTICS, BASELINES))
+    return Analysis(settings["analysis.level"], ours, changes, steps=steps, statistics=statistics, baselines=baselines)
+
+
+def _with_analysis(run: Run, analysis: Analysis) -> Run:
     if any(earlier.covers(analysis) for earlier in run.analyses):
-        return entry
+        return run
     others = [earlier for earlier in run.analyses if not analysis.covers(earlier)]
-    listed = (*statistics_in(statistics), *baselines_in(baselines))
-    called = (*run.components, *steps_in(steps), *(each for each in listed if not each.is_builtin))
-    run = replace(run, analyses=(*others, analysis), components=called, import_folders=own_folders() if called else ())
-    return replace(entry, run=run)
+    return replace(run, analyses=(*others, analysis))
+
+
+def _calling(run: Run, components: list[Component]) -> Run:
+    """With what its worker must find unchanged. The environment and the encoding have been called already."""
+    called = [each for each in components if each.group not in ("env", "encoding")]
+    if not called:
+        return run
+    files = {path: file_digest(path) for each in called for path in each.files().values()}
+    return replace(
+        run, components=(*run.components, *called), import_folders=own_folders(), files={**run.files, **files}
+    )
 
 
 def _changes(settings: Settings, defaults: Settings) -> Settings:

@@ -16,7 +16,7 @@ from inherited_learned.runs.launch.run import Run
 from inherited_learned.runs.launch.worker import Worker, record_death
 from inherited_learned.runs.storage.folder import named_lock
 from inherited_learned.runs.storage.notes import Ticket
-from inherited_learned.runs.storage.queue import slurm_queue
+from inherited_learned.runs.storage.queue import queues_of
 
 _POLL_SECONDS = (2, 30)  # squeue is asked often at first, and then seldom
 # submitit takes these as they are, and Slurm's own parameters with a prefix.
@@ -44,12 +44,13 @@ def check_slurm(runs: list[Run], parameters: dict[str, Any]) -> None:
 def still_queued(runs: list[Run]) -> list[Run]:
     """Those for which a job that will do all that is asked is already pending or running."""
     tickets = [(run, ticket) for run in runs if (ticket := Ticket.of(run.folder)) and ticket.kind == "slurm"]
-    queue = slurm_queue(run.folder for run, _ in tickets) if tickets else set()
-    return [
-        run
-        for run, ticket in tickets
-        if ticket.is_alive(queue) and all(any(old.covers(new) for old in ticket.analyses) for new in run.analyses)
-    ]
+    queue = queues_of(run.folder for run, _ in tickets)
+    found = []
+    for run, ticket in tickets:
+        does_all = all(any(old.covers(new) for old in ticket.analyses) for new in run.analyses)
+        if does_all and ticket.is_alive(queue(ticket.clusters)):
+            found.append(run)
+    return found
 
 
 def submit(runs: list[Run], logs: Path, parameters: dict[str, Any]) -> list[str]:
@@ -60,7 +61,8 @@ def submit(runs: list[Run], logs: Path, parameters: dict[str, Any]) -> list[str]
     threads = resources.threads_for(given.get("cpus_per_task", 1), site.memory_gb(given) or resources.RUN_GB)
     # Not every cluster hides a node's GPUs from the jobs that have asked for none.
     worker = Worker(threads, gpu=None if site.asks_for_gpu(given) else "")
-    output_dir, ids, largest = runs[0].folder.output_dir, [], site.largest_array()
+    clusters = site.clusters_of(given)
+    output_dir, ids, largest = runs[0].folder.output_dir, [], site.largest_array(clusters)
     with named_lock(output_dir, "submit"), site.submission_environment(given):
         queued = {run.folder for run in still_queued(runs)}
         new = [run for run in runs if run.folder not in queued and not run.is_done()]
@@ -73,7 +75,7 @@ def submit(runs: list[Run], logs: Path, parameters: dict[str, Any]) -> list[str]
                 raise InputError(f"Slurm refused the jobs: {reason}. Check the launcher.* options.") from error
             for run, job in zip(part, jobs, strict=True):
                 log = os.path.relpath(job.paths.stdout, output_dir)
-                Ticket("slurm", job.job_id, parameters["name"], run.analyses, log).save(run.folder)
+                Ticket("slurm", job.job_id, parameters["name"], run.analyses, log, clusters).save(run.folder)
                 ids.append(job.job_id)
     return ids
 
@@ -87,12 +89,13 @@ def wait_for(runs: list[Run], tick: Callable[[], None]) -> dict[Path, str]:
         for _ in range(round(pause)):
             tick()
             time.sleep(1)
+        queue = queues_of(run.folder for run, _ in waiting)
         try:
-            queue = slurm_queue(run.folder for run, _ in waiting)
+            alive = {run.folder for run, ticket in waiting if ticket.is_alive(queue(ticket.clusters))}
         except InputError:  # a busy controller is no reason to give up on the jobs
             continue
         for run, ticket in waiting:
-            if not ticket.is_alive(queue):
+            if run.folder not in alive:
                 causes |= record_death(run, run.folder.output_dir / ticket.log)
-        waiting = [(run, ticket) for run, ticket in waiting if ticket.is_alive(queue)]
+        waiting = [(run, ticket) for run, ticket in waiting if run.folder in alive]
     return causes

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from inherited_learned.models.batch import Batcher
 from inherited_learned.models.cores import CONVENTION
 from inherited_learned.models.model import Model
 from inherited_learned.models.policies import CorePolicy
+from inherited_learned.models.replay import noise_of, training_noise
 from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.config.settings import Settings
 from inherited_learned.runs.families.lookup import FAMILIES
@@ -27,13 +29,22 @@ _UNFIT_KEYS = {
 }
 
 
-def try_network(task: AnyTask, settings: Settings) -> None:
-    """Build it. If it is not one of ours, also take two gradients, and say what would limit its analysis."""
+def try_network(task: AnyTask, settings: Settings) -> bool:
+    """Build it. If it is not one of ours, also take two gradients, and say what would limit its analysis.
+
+    Returns whether it draws noise in training mode, for `analysis.noise` to turn on.
+    """
     architecture = Component.of(settings, "architecture")
     with architecture.blamed(CONVENTION), _keys_blamed(architecture), seeded(0):
-        model = FAMILIES[type(task)](RunFolder(Path()), settings, task, trust_code=True).untrained(0)
-        if architecture.is_builtin or not isinstance(model, Model):
-            return
+        make = partial(FAMILIES[type(task)](RunFolder(Path()), settings, task, trust_code=True).untrained, 0)
+        model = make()
+        if not isinstance(model, Model):
+            return False
+        is_noisy = bool(training_noise(make, task.episodes))
+        if is_noisy and settings["analysis.noise"] and settings["analysis.level"] != "none":
+            noise_of(make, task.episodes, 0, in_training=True)
+        if architecture.is_builtin:
+            return is_noisy
         model.fused = False
         batch = Batcher.of(task.episodes.select([0, 1])).batch(np.arange(2), stop=4)
         for _ in range(2):  # a core that keeps a tensor of one call for the next fails only in the second
@@ -47,12 +58,7 @@ def try_network(task: AnyTask, settings: Settings) -> None:
             "head. For lesions that propagate, make the last of `states` a part of the state.",
             architecture.title,
         )
-    if isinstance(model, CorePolicy) and model.layout.noisy:
-        log.warning(
-            "Note: %s: the core draws noise outside training too, which adds to the effect of every lesion. "
-            "To keep it out of the analysis, draw it only `if self.training`.",
-            architecture.title,
-        )
+    return is_noisy
 
 
 @contextmanager

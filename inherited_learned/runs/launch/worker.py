@@ -18,7 +18,7 @@ import psutil
 import submitit
 from filelock import Timeout
 
-from inherited_learned.components.source import own_traceback
+from inherited_learned.components.source import own_traceback, search_first
 from inherited_learned.errors import InputError, UserCodeError, describe
 from inherited_learned.machine import reuse_freed_memory
 from inherited_learned.runs.launch.resources import Threads
@@ -52,7 +52,7 @@ class Worker:
         logging.getLogger("inherited_learned").setLevel(logging.INFO)
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
         reuse_freed_memory()
-        sys.path += run.import_folders
+        search_first(*run.import_folders)
         if self.gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpu
         log.info("%s, in %s (threads: %d, GPU: %s)", run.name, run.folder.path, self.threads.total, self.gpu or None)
@@ -94,7 +94,7 @@ class Worker:
         except Exception as error:
             detail = describe(error)
             if run.components and not isinstance(error, UserCodeError):
-                detail = own_traceback(error) or detail
+                detail = "\n".join(filter(None, [detail, own_traceback(error)]))
             ending = replace(monitor.state, phase="failed", detail=detail)
             log.error("%s", detail, exc_info=not isinstance(error, InputError | OSError | UserCodeError))
         with contextlib.suppress(OSError):  # on a full disk the launcher works out the cause by itself

@@ -14,8 +14,14 @@ from pydantic import TypeAdapter
 from inherited_learned.errors import InputError, describe
 
 REPEAT = "Copy it again, or repeat the run's command."
-_ENDINGS = {".png": rb"IEND\xaeB`\x82\Z", ".html": rb"</html>\s*\Z", ".tsv": rb"\n\Z", ".yaml": rb"\n\Z"}
-_TAIL_BYTES = 32
+_ENDINGS = {
+    ".png": rb"IEND\xaeB`\x82\Z",
+    ".html": rb"</html>",  # people add remarks after it
+    ".json": rb"\n}\s*\Z",
+    ".tsv": rb"\n\Z",
+    ".yaml": rb"\n\Z",
+}
+_TAIL_BYTES = 4096
 
 adapter: Callable[[Any], TypeAdapter] = cache(TypeAdapter)
 
@@ -42,7 +48,7 @@ def read_json(path: Path, shape: Any = Any) -> Any:
 
 
 def looks_whole(path: Path) -> bool:
-    """Whether a file that is not JSON ends as its kind does. Reading only the end keeps a thousand runs quick."""
+    """Whether a file ends as its kind does. Reading only the end keeps a thousand runs quick."""
     if path.suffix not in _ENDINGS:
         return zipfile.is_zipfile(path)  # arrays and weights, whose checksums are tested when they are loaded
     try:

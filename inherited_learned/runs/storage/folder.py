@@ -4,6 +4,7 @@ Every file is written atomically, and only by the holder of the run's lock. No p
 """
 
 import fcntl
+import math
 import os
 import re
 import time
@@ -23,9 +24,10 @@ from inherited_learned.runs.config.identity import TRAINING_VERSION, Analysis
 from inherited_learned.runs.config.settings import LEVELS, Settings, nest
 from inherited_learned.runs.storage.checking import Damaged, adapter, looks_whole, read_json
 
-FORMAT = 1
+FORMAT = 2
 PHASES = ("done", "running", "queued", "interrupted", "failed")
-AUDIT_PAGE, LATENTS = ANALYSIS_FILES = "audit.html", "latents.tsv"  # a step returns each as an array of bytes
+AUDIT_PAGE, AUDIT_RECORD, LATENTS = "audit.html", "audit.json", "latents.tsv"
+ANALYSIS_FILES = AUDIT_PAGE, AUDIT_RECORD, LATENTS  # a step returns each as an array of bytes
 _OUTPUTS = "outputs.json"  # lists what an analysis wrote, so that a lost figure is noticed
 
 
@@ -106,6 +108,10 @@ class RunFolder:
         """The file of the weights with this name."""
         return self.path / "checkpoints" / f"{name}.pt"
 
+    def source_file(self, module: str) -> Path:
+        """The copy of one of a user's modules."""
+        return self.path / "source" / f"{module}.py.txt"
+
     def analysis_folder(self, analysis: Analysis) -> Path:
         """Where an analysis keeps its results and figures."""
         return self.path / "analyses" / analysis.identity
@@ -151,7 +157,7 @@ class RunFolder:
     def create(self, manifest: Manifest, task: bytes, sources: Mapping[str, bytes] | None = None) -> None:
         """`sources` are a user's modules by name. They are kept for the record, and never imported from here."""
         for module, content in (sources or {}).items():
-            write_bytes(self.path / "source" / f"{module}.py.txt", content)
+            write_bytes(self.source_file(module), content)
         write_bytes(self.task_file, task)
         self.write_config(manifest)
         self.write("run.json", asdict(manifest))
@@ -240,7 +246,10 @@ class RunFolder:
             stored = self.read(name, Results)
             if stored and stored["analysis"]["level"] not in LEVELS:
                 raise ValueError(stored["analysis"])
-            return stored and Results(**stored | {"analysis": Analysis(**stored["analysis"])})
+            if stored is None:
+                return None
+            infinite = {name: float(value) for name, value in stored["metrics"].items() if isinstance(value, str)}
+            return Results(Analysis(**stored["analysis"]), stored["metrics"] | infinite, stored["provenance"])
 
     def has(self, analysis: Analysis) -> bool:
         """Whether this analysis, or one that covers it, is finished and undamaged."""
@@ -265,7 +274,9 @@ class RunFolder:
         """Mark their analysis as finished, and as the one to show."""
         home = self.analysis_folder(results.analysis)
         write_json(home / _OUTPUTS, self._outputs(results.analysis))
-        write_json(home / "results.json", asdict(results))
+        # JSON has no infinite numbers, so those are kept as "inf" and "-inf".
+        metrics = {name: str(value) if math.isinf(value) else value for name, value in results.metrics.items()}
+        write_json(home / "results.json", asdict(results) | {"metrics": metrics})
         self.write("current.json", results.analysis.identity)
 
     def make_current(self, analysis: Analysis) -> None:

@@ -47,9 +47,10 @@ class Ticket(_Note):
     owner: str  # the job's name, or the process's host and start: ids alone repeat between machines
     analyses: tuple[Analysis, ...]
     log: str = ""
+    clusters: str | None = None  # as sbatch was given them, or "" for the submitter's own; version 0.1.0 did not say
 
     def is_alive(self, queue: set[tuple[str, str]]) -> bool:
-        """Whether its job is in Slurm's `queue`, or its process still runs."""
+        """Whether its job is in the `queue` of its clusters, or its process still runs."""
         return (self.id, self.owner) in queue if self.kind == "slurm" else process_owner(int(self.id)) == self.owner
 
 
@@ -65,18 +66,20 @@ class Timing(_Note):
 
 @dataclass(frozen=True)
 class Filing(_Note):
-    """Where MLflow files a run, and under which of the user's tags."""
+    """Where MLflow files a run, under which of the user's tags, and with which files."""
 
     FILE = "tracking.json"
 
     experiment: str | None
     tags: dict[str, str | None]  # None takes a tag off
+    participant_data: bool | None = None  # whether they may go to a store outside the output folder; None if not said
 
     def over(self, earlier: Self | None) -> Self:
         """What a later command does not mention stays as it was."""
         if earlier is None:
             return self
-        return type(self)(self.experiment or earlier.experiment, earlier.tags | self.tags)
+        participant_data = earlier.participant_data if self.participant_data is None else self.participant_data
+        return type(self)(self.experiment or earlier.experiment, earlier.tags | self.tags, participant_data)
 
 
 def process_owner(pid: int) -> str | None:

@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from inherited_learned.analysis.findings import Findings, metric_word
@@ -17,16 +18,15 @@ Stage = Callable[[], Findings]
 
 def cached(stage: Stage, path: Path) -> Findings:
     """What is stored at `path`, after running `stage` to make it if it is missing or damaged."""
-    try:
+    with suppress(DamagedArrays):
         arrays, metrics = read_arrays(path)
-    except DamagedArrays:
-        started, found = time.monotonic(), stage()
-        # An undefined value is left out: no table can then show it as a number.
-        metrics = {name: float(value) for name, value in found.metrics.items() if math.isfinite(value)}
-        arrays = found.arrays
-        write_bytes(path, pack_arrays(arrays, metrics))
-        log.info("step %s: %.1f s", path.stem, time.monotonic() - started)
-    return Findings(metrics, arrays)
+        return Findings(metrics, arrays)
+    started, found = time.monotonic(), stage()
+    # An undefined value is left out: no table can then show it as a number.
+    metrics = {name: float(value) for name, value in found.metrics.items() if not math.isnan(value)}
+    write_bytes(path, pack_arrays(found.arrays, metrics))
+    log.info("step %s: %.1f s", path.stem, time.monotonic() - started)
+    return Findings(metrics, found.arrays)
 
 
 def metric_words(names: Iterable[str]) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """What each run is really doing. Its own last word is checked against its lock and against Slurm's queue."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,10 +8,11 @@ from pathlib import Path
 from inherited_learned.errors import InputError, describe
 from inherited_learned.runs.storage.checking import REPEAT, Damaged
 from inherited_learned.runs.storage.damage import lesser_damage, require_training
-from inherited_learned.runs.storage.folder import PHASES as PHASES
 from inherited_learned.runs.storage.folder import Manifest, Results, RunFolder
 from inherited_learned.runs.storage.notes import Ticket
 from inherited_learned.runs.storage.queue import slurm_queue
+
+_Jobs = set[tuple[str, str]]  # (id, name)
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,11 @@ def statuses(folders: Sequence[RunFolder]) -> list[Status]:
     """A folder that cannot be read counts as failed. A finished run with lesser damage has that as its `detail`."""
 
     @cache
-    def queue() -> set[tuple[str, str]]:
-        with suppress(InputError):  # a folder may have been copied to a machine with Slurm's commands but no cluster
-            return slurm_queue(folders)
-        return set()
+    def queue(clusters: str | None) -> _Jobs | None:
+        try:
+            return slurm_queue(folders, clusters)
+        except InputError:
+            return None
 
     found = []
     for folder in folders:
@@ -55,11 +56,19 @@ def statuses(folders: Sequence[RunFolder]) -> list[Status]:
     return found
 
 
-def _status(folder: RunFolder, manifest: Manifest, queue: Callable[[], set[tuple[str, str]]]) -> Status:
+def _may_be_alive(ticket: Ticket, queue: Callable[[str | None], _Jobs | None]) -> bool:
+    jobs = queue(ticket.clusters) if ticket.kind == "slurm" else set()
+    if jobs is None:
+        # Another cluster may be down for a while. If our own is silent, this may be a copy on a machine without one.
+        return bool(ticket.clusters)
+    return ticket.is_alive(jobs)
+
+
+def _status(folder: RunFolder, manifest: Manifest, queue: Callable[[str | None], _Jobs | None]) -> Status:
     ticket, state, held, alive = Ticket.of(folder), folder.state(), False, False
     if state.phase != "done":
         # Before the state is read again: a job that ends in between has then left its last word.
-        alive = ticket is not None and ticket.is_alive(queue() if ticket.kind == "slurm" else set())
+        alive = ticket is not None and _may_be_alive(ticket, queue)
         with folder.glance() as held:
             state = folder.state()
     # In the reverse of the order that they are written in, so that each is at least as recent as the one before.
@@ -72,6 +81,10 @@ def _status(folder: RunFolder, manifest: Manifest, queue: Callable[[], set[tuple
     if phase in ("queued", "interrupted") or (phase == "running" and not held):
         if held or (alive and (phase == "queued" or on_slurm)):
             phase, detail = "queued", f"Slurm job {ticket.id}" if ticket and on_slurm else ""
+            if ticket and ticket.clusters:
+                detail += f" on {ticket.clusters}"
+                if queue(ticket.clusters) is None:
+                    detail += ", which does not answer"
         elif phase != "interrupted":
             phase, detail = "interrupted", f"killed at {detail}" if phase == "running" else "never started"
     elif phase == "done" and results is None:

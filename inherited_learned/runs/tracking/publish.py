@@ -11,20 +11,23 @@ from typing import TYPE_CHECKING
 
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.identity import fingerprint
-from inherited_learned.runs.storage.checking import looks_whole
-from inherited_learned.runs.storage.folder import (
-    ANALYSIS_FILES,
-    Manifest,
-    Results,
-    RunFolder,
-    is_read_only,
-    run_folders,
-)
+from inherited_learned.runs.storage.folder import Manifest, Results, RunFolder, is_read_only, run_folders
 from inherited_learned.runs.storage.notes import Filing
 from inherited_learned.runs.storage.status import Status, statuses
+from inherited_learned.runs.tracking.artifacts import needs_upload, upload
 from inherited_learned.runs.tracking.columns import dataset_of, source_tags, timing_of
-from inherited_learned.runs.tracking.ownership import PATH, attempt_of, location_tags, own_runs, replaced_attempts
+from inherited_learned.runs.tracking.naming import first_tags, names_by_experiment, rename
+from inherited_learned.runs.tracking.ownership import (
+    INODE,
+    PATH,
+    Trainings,
+    attempt_of,
+    location_tags,
+    own_runs,
+    replaced_trainings,
+)
 from inherited_learned.runs.tracking.store import DeletedExperiment, Store, experiment_of, open_store
+from inherited_learned.runs.tracking.verdict_tags import ALL_VERDICTS, set_verdict_tags
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -82,16 +85,22 @@ def bring_up_to_date(output_dir: Path, folders: Sequence[RunFolder] | None = Non
                 outcome.problems.append(f"{status.name} is not published: {status.detail}")
             else:
                 by_experiment[experiment_of(status.folder)].append(status)
+        names, replaced = names_by_experiment(output_dir), replaced_trainings(output_dir)
         for name, found in by_experiment.items():
             try:
-                _publish_in(store, store.ready(name), found, replaced_attempts(output_dir), outcome)
+                _publish_in(store, store.ready(name), found, names.get(name, {}), replaced, outcome)
             except DeletedExperiment as error:
                 outcome.problems.append(str(error))
     return outcome
 
 
 def _publish_in(
-    store: Store, experiment: str, found: list[Status], replaced: dict[str, set[str]], outcome: Outcome
+    store: Store,
+    experiment: str,
+    found: list[Status],
+    names: dict[str, str],
+    replaced: dict[str, Trainings],
+    outcome: Outcome,
 ) -> None:
     from mlflow.exceptions import MlflowException
 
@@ -101,11 +110,13 @@ def _publish_in(
         for run in store.runs(experiment, identity):
             tracked[run.data.tags["identity"]].append(run)
     for status, manifest in runs:
-        alike, attempts = tracked[manifest.identity], {manifest.attempt, *replaced.get(manifest.identity, ())}
-        own = own_runs(alike, status.folder, attempts, own_store=store.own_database is not None)
+        alike = tracked[manifest.identity]
+        trainings = replaced.get(manifest.identity, {}) | {manifest.attempt: status.folder}
+        own = own_runs(alike, status.folder, trainings, own_store=store.own_database is not None)
         try:
             if not _adds_nothing(status, manifest, alike, own):
-                outcome.changed += _publish(store, experiment, status, manifest, own)
+                name = names.get(manifest.identity, manifest.name)
+                outcome.changed += _publish(store, experiment, status, manifest, name, own)
         except MlflowException as error:
             if error.error_code != "INVALID_PARAMETER_VALUE":
                 raise
@@ -132,29 +143,29 @@ def _measured(status: Status) -> str:
     return fingerprint(results)
 
 
-def _publish(store: Store, experiment: str, status: Status, manifest: Manifest, own: list["Run"]) -> bool:
+def _publish(store: Store, experiment: str, status: Status, manifest: Manifest, name: str, own: list["Run"]) -> bool:
     """Leaves one of the folder's `own` runs, up to date. Returns whether what it records had to change."""
     run = next((run for run in own if attempt_of(run) == manifest.attempt and not _is_stale(run, status)), None)
     if run is None:
         started = int(timing_of(status, manifest).started * 1000)
-        tags = _fixed_tags(manifest) | source_tags() | location_tags(status.folder)
-        run = store.client.create_run(experiment, started, tags, manifest.name)
+        tags = _fixed_tags(manifest) | source_tags() | location_tags(status.folder) | first_tags(manifest, name)
+        run = store.client.create_run(experiment, started, tags, name)
     before, measured = run.data.tags, _measured(status)
     revision = fingerprint([manifest.attempt, status.phase, len(status.curves), measured])
-    # Files that were damaged when the results were published have been mended, or the store has lost its copies.
-    incomplete = bool(before.get("files.damaged") and status.phase == "done" and not status.detail) or _has_lost_files(
-        store, run
-    )
+    incomplete = needs_upload(store, run, status.folder, is_sound=status.phase == "done" and not status.detail)
     with_results = status.results is not None and (incomplete or before.get("results") != measured)
     changed = with_results or before.get("revision") != revision
     if changed:
         tags = {"epochs": str(len(status.curves)), "results": measured, "revision": revision}
         _write(store, run, status, manifest, tags, with_results=with_results)
+    if status.results and not with_results and ALL_VERDICTS not in before:  # as version 0.1.0 published it
+        set_verdict_tags(store, run, status.folder, status.results)
     _describe(store, run, status, manifest)
+    rename(store, run, manifest, name)
     changed |= _set_users_tags(store, run, status.folder)
     # Last, so that there is a whole record whenever this is cut short.
     for other in own:
-        if other is not run:
+        if other.info.run_id != run.info.run_id:
             store.client.delete_run(other.info.run_id)
     return changed
 
@@ -164,14 +175,6 @@ def _is_stale(run: "Run", status: Status) -> bool:
     if status.results is None or run.data.tags.get("results") == _measured(status):
         return False
     return any(name not in status.results.metrics and not name.startswith("train/") for name in run.data.metrics)
-
-
-def _has_lost_files(store: Store, run: "Run") -> bool:
-    if store.own_database is None or store.artifacts is None:
-        return False
-    return (
-        run.info.artifact_uri.startswith(store.artifacts.as_uri()) and not (store.artifacts / run.info.run_id).is_dir()
-    )
 
 
 def _describe(store: Store, run: "Run", status: Status, manifest: Manifest) -> None:
@@ -185,7 +188,7 @@ def _describe(store: Store, run: "Run", status: Status, manifest: Manifest) -> N
         if PATH not in before:
             _set_status(store, run, status, manifest)
         tags = source_tags() | tags | {"data.name": dataset.dataset.name}
-    elif before.get(PATH) == tags[PATH]:
+    elif before.get(PATH) == tags[PATH] and before.get(INODE) == tags[INODE]:
         return
     store.client.log_batch(run.info.run_id, tags=[RunTag(key, value) for key, value in tags.items()])
 
@@ -231,9 +234,8 @@ def _write(
         tags |= _result_tags(folder, results)
         if before.get("results"):
             client.set_tag(run_id, "results", "")  # keeps the tables away while old and new metrics are mixed
-        damaged = _upload(store, run_id, folder, results)
-        if damaged or before.get("files.damaged"):
-            tags["files.damaged"] = ", ".join(damaged)
+        tags |= upload(store, run, folder, manifest, results)
+        set_verdict_tags(store, run, folder, results)
     if status.phase == "failed" or before.get("failure"):
         tags["failure"] = status.detail[:1000] if status.phase == "failed" else ""
     params = [] if run.data.params else [Param(key, _text(value)) for key, value in manifest.params.items()]
@@ -271,28 +273,3 @@ def _result_tags(folder: RunFolder, results: Results) -> dict[str, str]:
         **{f"code.{key}": value for key, value in made.items()},
         "mlflow.source.git.commit": made.get("commit", "unknown"),
     }
-
-
-def _upload(store: Store, run_id: str, folder: RunFolder, results: Results) -> list[str]:
-    """Returns the names of the files that are left out as missing or damaged."""
-    home = folder.analysis_folder(results.analysis)
-    pages = [home / name for name in ANALYSIS_FILES if (home / name).exists()]
-    files = {
-        None: [
-            folder.path / "config.yaml",
-            folder.path / "run.json",
-            home / "results.json",
-            home / "arrays.npz",
-            *pages,
-        ],
-        "checkpoints": [folder.checkpoint("untrained"), folder.checkpoint("trained")],
-        "figures": sorted((home / "figures").glob("*.png")),
-    }
-    damaged = set(folder.damaged_outputs(results.analysis))
-    for destination, paths in files.items():
-        for path in paths:
-            if path.suffix == ".json" or looks_whole(path):
-                store.client.log_artifact(run_id, str(path), destination)
-            else:
-                damaged.add(path)
-    return sorted(path.name for path in damaged)

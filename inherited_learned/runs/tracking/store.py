@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 EXPERIMENT = "inherited-learned"
 EXPERIMENT_VARIABLE = "MLFLOW_EXPERIMENT_NAME"
 _ARTIFACTS = "mlartifacts"
+_PAGE = 500  # runs
+_END_OF_TIME = 10**15  # in milliseconds
 # Defaults that must be in place before MLflow is imported: no calls home, and no long wait for a server that is down.
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -75,13 +77,25 @@ class Store:
         return experiment.experiment_id
 
     def runs(self, experiment: str, identity: str | None = None) -> Iterator["Run"]:
-        """Every page of them. An identity is hexadecimal, so no user's text ever enters a filter."""
-        query, token = f"tags.identity = '{int(identity, 16):012x}'" if identity else "", None
+        """All of them, each once. An identity is hexadecimal, so no user's text ever enters a filter.
+
+        MLflow's page tokens are offsets, which repeat or skip a run when another writer adds or deletes one. So each
+        page is asked for by the start time at which the last one ended.
+        """
+        conditions = [f"tags.identity = '{int(identity, 16):012x}'"] if identity else []
+        latest, size, seen = _END_OF_TIME, _PAGE, set[str]()
         while True:
-            page = self.client.search_runs([experiment], query, max_results=500, page_token=token)
-            yield from (run for run in page if {"identity", "attempt"} <= run.data.tags.keys())
-            if not (token := page.token):
+            query = " AND ".join([*conditions, f"attributes.start_time <= {latest}"])
+            page = self.client.search_runs([experiment], query, max_results=size, order_by=["start_time DESC"])
+            for run in page:
+                if run.info.run_id not in seen and {"identity", "attempt"} <= run.data.tags.keys():
+                    yield run
+                seen.add(run.info.run_id)
+            if not page or not page.token:
                 return
+            if page[-1].info.start_time == latest:  # a whole page of runs began at once
+                size *= 2
+            latest = page[-1].info.start_time
 
     def run(self, run_id: str) -> "Run | None":
         """The run with this id in any experiment, even a deleted one."""
@@ -153,7 +167,8 @@ def _open(output_dir: Path) -> Store:
     # Beside a shared database, the files of one user's runs do not depend on another's folder.
     in_use = Path(unquote(uri.removeprefix("sqlite:///"))) if uri.startswith("sqlite:///") else database
     artifacts = None if uri.startswith(("http", "databricks")) else in_use.resolve().with_name(_ARTIFACTS)
-    own = uri.startswith("sqlite:///") and in_use.resolve() == database.resolve()
+    # If mlflow.db is a link to a database elsewhere, then a copy of the folder shares that database.
+    own = uri.startswith("sqlite:///") and in_use.resolve() == output_dir.resolve() / database.name
     if own and not (database.exists() and database.stat().st_size):
         _create(database)
     return Store(MlflowClient(uri), artifacts, database if own else None)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from inherited_learned.auditing.networks import audit
+from inherited_learned.auditing.audit import audit
 from inherited_learned.auditing.report.report import Report
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs.arena import PLACE_CELLS, PLACE_CENTRES, ArenaTask, cell_codes
@@ -27,19 +27,14 @@ def audit_integrator(
     statistics: Mapping[str, Any] | None = None,
 ) -> Report:
     """Position and heading in the LSTM's output. The input baselines are told where each path starts, as it is."""
-    chosen, seeds = np.arange(min(task.count, _PATHS)), count(2**20 + seed)  # far from the seeds of runs
-    heading = task.paths.heading[chosen, 0]
+    episodes, seeds = task.episodes.select(np.arange(min(task.count, _PATHS))), count(2**20 + seed)  # unlike a run's
     return audit(
         trained,
-        task.episodes.select(chosen),
-        layer="core",
-        forward=_forward,
+        episodes,
+        **integrator_keywords(episodes),
         start=untrained,
         untrained=[untrained, lambda: make_twin(next(seeds))],
         twins=3,
-        score=_nearness,
-        kinds={"position": "vector", "heading": "angle"},
-        initial_state=np.column_stack([task.paths.position[chosen, 0], np.cos(heading), np.sin(heading)]),
         lesion_controls=3,
         conditional=False,
         statistics=statistics,
@@ -48,6 +43,13 @@ def audit_integrator(
         progress=False,
         threads=1,  # a run shares out its cores among its steps
     )
+
+
+def integrator_keywords(episodes: Episodes) -> dict[str, Any]:
+    """How `audit` runs and scores the network on some of the arena's paths."""
+    kinds = {"position": "vector", "heading": "angle"}
+    running = {"layer": "core", "forward": _forward, "initial_state": episodes.initial_state}
+    return running | {"score": _nearness, "kinds": kinds}
 
 
 def _forward(model: BaninoNetwork, inputs: torch.Tensor, start: torch.Tensor) -> torch.Tensor:

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from inherited_learned.analysis.findings import Findings, stream
-from inherited_learned.auditing.networks import audit
+from inherited_learned.auditing.audit import audit
 from inherited_learned.auditing.report.report import Report
+from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs import arena, box
 from inherited_learned.models.distance_rnn import DistanceRNN
 from inherited_learned.studies.arena.study import NULL_TILES, GridSettings, score_units
@@ -49,21 +50,23 @@ def audit_control(
     return audit(
         trained,
         task.episodes,
-        layer="step",
-        forward=_forward,
+        **control_keywords(task.episodes),
         start=untrained,
         untrained=[untrained, lambda: make_twin(next(seeds))],
         twins=_TWINS,
         labels=[] if statistics else ["position"],
-        initial_state=task.walks[:, 0],
         statistics=statistics,
-        lesion_controls=0,
         conditional=False,
         title=title,
         seed=seed,
         progress=False,
         threads=1,  # a run shares out its cores among its steps
     )
+
+
+def control_keywords(episodes: Episodes) -> dict[str, Any]:
+    """How `audit` runs the network on some of the box's walks."""
+    return {"layer": "step", "forward": _forward, "initial_state": episodes.initial_state, "lesion_controls": 0}
 
 
 def _forward(model: DistanceRNN, moves: torch.Tensor, start: torch.Tensor) -> torch.Tensor:

@@ -11,8 +11,8 @@ from inherited_learned.analysis import latents
 from inherited_learned.analysis.findings import Findings, metric_word, prefixed, stream
 from inherited_learned.analysis.habits import habits, mean_by_owner, resampled_payoffs
 from inherited_learned.analysis.learning_curves import curves, places_of
-from inherited_learned.analysis.lesions import Lesion, lesion_along
-from inherited_learned.auditing.replays import HeldOut
+from inherited_learned.analysis.projections import Projection, lesion_along
+from inherited_learned.auditing.measures.lesions.replays import HeldOut
 from inherited_learned.data.choices import OWN, SIGNAL
 from inherited_learned.data.episodes import Episodes, distinct_rows
 from inherited_learned.envs.agents import Agent
@@ -20,10 +20,11 @@ from inherited_learned.envs.choice_task import ChoiceTask, trials_of
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.disrnn_subjects import with_embeddings
 from inherited_learned.models.model import Model
+from inherited_learned.networks.torch.policy import PolicyNetwork
 from inherited_learned.studies.choices.individuals import individuals
 from inherited_learned.studies.choices.playing import Play, play
 from inherited_learned.studies.choices.signals import signal_fit
-from inherited_learned.studies.policy_audit import Policies, player
+from inherited_learned.studies.policy_audit import Policies
 from inherited_learned.training.choices import likelihood
 from inherited_learned.training.targets import empirical_policy
 
@@ -55,14 +56,14 @@ class ChoiceStudy:
     @cached_property
     def replays(self) -> HeldOut:
         """The network on all the held-out trials. An audit's own replays are of a sample, so they would not do."""
-        return HeldOut(player(self.model, self.shown), self.task.held_out)
+        return HeldOut(PolicyNetwork(lambda: self.model, "the network"), self.held_out)
 
     @cached_property
     def played(self) -> Play | None:
         """`play` with no lesion."""
         return self.play(None)
 
-    def play(self, lesion: Lesion | None) -> Play | None:
+    def play(self, lesion: Projection | None) -> Play | None:
         """The network by itself on the held-out schedules. None if other outcomes than rewards follow a choice."""
         if self.task.coding.after:
             return None
@@ -255,7 +256,7 @@ def _has_inference(episodes: Episodes) -> bool:
     return bool(((choice == labels["correct"]) == (trials_of(episodes).reward > 0))[choice >= 0].all())
 
 
-def _accuracies(study: ChoiceStudy, lesion: Lesion | None) -> dict[str, np.ndarray]:
+def _accuracies(study: ChoiceStudy, lesion: Projection | None) -> dict[str, np.ndarray]:
     correct, found = study.task.validation.labels["correct"], {"predicted": study.replays.outputs(lesion)}
     if played := study.played if lesion is None else study.play(lesion):
         found["played"] = played.probabilities

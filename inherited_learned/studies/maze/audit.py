@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from inherited_learned.analysis.findings import LABELS, stream
-from inherited_learned.analysis.lesions import Lesion
+from inherited_learned.analysis.projections import Projection
 from inherited_learned.analysis.subspaces import Subspace
 from inherited_learned.auditing.engine import Audit
-from inherited_learned.auditing.replays import component_lesions, random_lesions
+from inherited_learned.auditing.measures.lesions.replays import component_lesions, random_lesions
 from inherited_learned.auditing.targets import MOST_CLASSES
 from inherited_learned.envs.task import Task
 from inherited_learned.studies.policy_audit import Policies, policy_audit
@@ -29,16 +29,11 @@ def maze_audit(
     labels = dict(task.episodes.labels)
     # The network is not told the action before a chunk's first step.
     labels["previous_action"] = np.where(training.sequences(task.episodes).clock > 0, labels["previous_action"], -1)
-    kinds = {task.maze.axis: "number"} | {name: "class" for name in LABELS if name in labels}
-    if "visit_bits" in labels:
-        kinds["visit_bits"] = "vector"
-    if task.maze.nodes > MOST_CLASSES:
-        del kinds["node"]
     return policy_audit(
         policies,
         replace(task.episodes, labels=labels),
         task.held_out,
-        labels=kinds,
+        labels=maze_kinds(task),
         chunk_length=None if training.carry_state else training.chunk_length,
         components=partial(_reported, seed, lesion_controls) if lesion_controls > 1 else None,
         seed=seed,
@@ -46,18 +41,29 @@ def maze_audit(
     )
 
 
-def lesion_set(space: Subspace, seed: int, controls: int, *, to_mean: bool) -> dict[str, Sequence[Lesion]]:
+def maze_kinds(task: Task) -> dict[str, str]:
+    """The labels that are audited, each with its kind."""
+    labels = task.episodes.labels
+    kinds = {task.maze.axis: "number"} | {name: "class" for name in LABELS if name in labels}
+    if "visit_bits" in labels:
+        kinds["visit_bits"] = "vector"
+    if task.maze.nodes > MOST_CLASSES:
+        del kinds["node"]
+    return kinds
+
+
+def lesion_set(space: Subspace, seed: int, controls: int, *, to_mean: bool) -> dict[str, Sequence[Projection]]:
     """Each condition's lesions: one for a set of components, and several draws for a random control."""
     if space.rank == 0:
         return {}
     rng, lesions = stream(seed, "lesions"), component_lesions(space, COMPONENTS, to_mean=to_mean)
-    shares = {f"matched_{name}": lesions[name].variance_share for name in CONTRASTED if name in lesions}
+    shares = {f"matched_{name}": lesions[name].share_of(space) for name in CONTRASTED if name in lesions}
     return {name: [lesion] for name, lesion in lesions.items()} | {
         name: random_lesions(space, share, controls, rng, to_mean=to_mean)
         for name, share in {"random": None, **shares}.items()
     }
 
 
-def _reported(seed: int, controls: int, space: Subspace) -> dict[str, tuple[Lesion, Sequence[Lesion]]]:
+def _reported(seed: int, controls: int, space: Subspace) -> dict[str, tuple[Projection, Sequence[Projection]]]:
     found = lesion_set(space, seed, controls, to_mean=True)
     return {shown: (found[name][0], found[f"matched_{name}"]) for name, shown in CONTRASTED.items() if name in found}

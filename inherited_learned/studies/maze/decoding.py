@@ -10,15 +10,14 @@ from inherited_learned.analysis.baselines import tuned_lookup
 from inherited_learned.analysis.findings import NOISY_RUNGS, STAGES, Findings, stretches
 from inherited_learned.analysis.nonlinear import NonlinearProbe, fit_nonlinear_probe
 from inherited_learned.analysis.probes import fit_probe
+from inherited_learned.analysis.projections import fit_erasure
 from inherited_learned.analysis.regression import InnerFolds, Shrinkage
-from inherited_learned.analysis.subspaces import fit_eraser
-from inherited_learned.auditing.ladder import Source
-from inherited_learned.auditing.scoring import Fit, Losses, decode
+from inherited_learned.auditing.measures.decoding.scoring import Fit, Losses, decode
 from inherited_learned.auditing.targets import Target, class_target
 from inherited_learned.studies.maze.labels import Label, labels_of, metrics_of, score
 from inherited_learned.studies.maze.paper_probe import PaperProbe, unscaled_features
 from inherited_learned.studies.maze.references import recent_observations
-from inherited_learned.studies.maze.study import Study, source_of
+from inherited_learned.studies.maze.study import Study
 
 SHUFFLED_STEPS = 30_000  # the default probe is fitted to this many steps of shuffled labels
 
@@ -29,7 +28,7 @@ def node(study: Study, rung: str) -> Findings:
     parts = stretches(study.validation.clock) | (study.group_steps if rung == "trained" else {})
     label = replace(label, parts={**label.parts, **({} if rung in NOISY_RUNGS else parts)})
     metrics = read(study, rung, [label])
-    (losses,) = study.audit.ladder.read(source_of(rung), _targets(label))
+    (losses,) = study.losses(rung, _targets(label))
     return Findings(metrics | {f"probe_penalty/node/{rung}": losses.penalty})
 
 
@@ -40,9 +39,9 @@ def other_labels(study: Study, rung: str) -> Findings:
 
 def read(study: Study, rung: str, labels: Sequence[Label]) -> dict[str, float]:
     """The metrics of both probes. The default probe's are from the very fits on which the run's audit rests."""
-    ladder, paper = study.audit.ladder, PaperProbe(study, rung, unscaled_features(study, rung))
+    paper = PaperProbe(study, rung, unscaled_features(study, rung))
     metrics: dict[str, float] = {}
-    losses = iter(ladder.read(source_of(rung), [target for label in labels for target in _targets(label)]))
+    losses = iter(study.losses(rung, [target for label in labels for target in _targets(label)]))
     for label in labels:
         metrics |= _metrics(study, label, rung, [next(losses) for _ in label.codes.T]) | paper.read(label)
     return metrics
@@ -50,18 +49,18 @@ def read(study: Study, rung: str, labels: Sequence[Label]) -> dict[str, float]:
 
 def node_regressed(study: Study, rung: str) -> Findings:
     """The node probe once nothing linear is left of depth. States keep the penalty that the plain probe chose."""
-    axis, ladder, source = study.task.maze.axis, study.audit.ladder, source_of(rung)
+    axis = study.task.maze.axis
     features, depth = unscaled_features(study, rung), study.audit.plan.episodes.labels[axis]
-    features = fit_eraser(features[~study.held], depth[~study.held])(features)
+    features = fit_erasure(features[~study.held], depth[~study.held, None]).residuals(features)
     label, fit = labels_of(study)[0], fit_probe
-    (plain,) = ladder.read(source, _targets(label))
+    (plain,) = study.losses(rung, _targets(label))
     if rung in STAGES and plain.rank:
         fit = partial(fit_probe, shrinkage=Shrinkage(plain.power, plain.penalty))
     label, paper = replace(label, name=f"node_{axis}_regressed", parts={}), PaperProbe(study, rung, features)
     metrics = _control(study, label, rung, features, fit) | paper.read(label) | paper.read_across_penalties(label)
     for target in (each for each in study.audit.plan.targets if each.name == axis):
-        chance, before = (ladder.read(each, [target])[0] for each in (Source("chance"), source))
-        (after,) = decode(features, [target], ladder.split_for(target))
+        chance, before = (study.losses(each, [target])[0] for each in ("chance", rung))
+        (after,) = decode(features, [target], study.audit.screened.for_label(target))
         for name, losses in ((f"r2/{axis}/{rung}", before), (f"r2/{axis}/{rung}/regressed", after)):
             metrics[name] = max(1 - losses.by_unit.sum() / chance.by_unit.sum(), 0.0)
     return Findings(metrics)
@@ -82,7 +81,7 @@ def tables(study: Study) -> Findings:
     past, test_past = recent_observations(study, max(study.settings.lookup_window, 2))
     bouts, metrics = study.task.train.episode_index, dict[str, float]()
     for label in labels_of(study):
-        chance = study.audit.ladder.read(Source("chance"), _targets(label))
+        chance = study.losses("chance", _targets(label))
         metrics |= _metrics(study, label, "chance", chance)
         for rung, window in (("transition", 2), ("lookup", study.settings.lookup_window)):
 
@@ -101,7 +100,7 @@ def _targets(label: Label) -> list[Target]:
 
 
 def _metrics(study: Study, label: Label, rung: str, losses: Sequence[Losses]) -> dict[str, float]:
-    prefix, chance = f"probe/{label.name}/{rung}", decode(None, _targets(label), study.audit.ladder.screened.split)
+    prefix, chance = f"probe/{label.name}/{rung}", decode(None, _targets(label), study.audit.screened.split)
     outcomes = [
         (each.right, (blind.by_unit.sum() - each.by_unit.sum()) / len(each.right))
         for each, blind in zip(losses, chance, strict=True)
@@ -111,7 +110,7 @@ def _metrics(study: Study, label: Label, rung: str, losses: Sequence[Losses]) ->
 
 
 def _control(study: Study, label: Label, rung: str, features: np.ndarray, fit: Fit) -> dict[str, float]:
-    return _metrics(study, label, rung, decode(features, _targets(label), study.audit.ladder.screened.split, fit=fit))
+    return _metrics(study, label, rung, decode(features, _targets(label), study.audit.screened.split, fit=fit))
 
 
 def _with_hidden_layer(inner: InnerFolds, codes: np.ndarray) -> NonlinearProbe:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-import torch
 
 from inherited_learned.analysis.findings import Findings, prefixed
 from inherited_learned.analysis.geometry import mean_by
-from inherited_learned.analysis.lesions import (
-    Lesion,
+from inherited_learned.analysis.projections import Projection
+from inherited_learned.analysis.rollouts import (
     describe_paths,
     roll_out,
     total_variation,
@@ -39,7 +38,7 @@ def replayed(study: Study, stage: str, towards: str) -> Findings:
             "delta_ll_bits": bits.mean() - baseline,
             "tv": distortion.mean(),
             "rank": np.mean([lesion.rank for lesion in lesions]),
-            "variance_share": np.mean([lesion.variance_share for lesion in lesions]),
+            "variance_share": np.mean([lesion.share_of(replays.space) for lesion in lesions]),
         }
         if has_junction(study.validation):
             values["junction_accuracy"] = np.mean([junction_accuracy(each, labels["cued_action"]) for each in policies])
@@ -72,10 +71,11 @@ def closed_loop(study: Study, stage: str, towards: str) -> Findings:
     return Findings(metrics)
 
 
-def _lesions(study: Study, stage: str, towards: str) -> dict[str, Sequence[Lesion]]:
+def _lesions(study: Study, stage: str, towards: str) -> dict[str, Sequence[Projection]]:
     settings = study.settings
     return lesion_set(study.replays[stage].space, settings.seed, settings.lesion_controls, to_mean=towards == "mean")
 
 
-def _shared(lesions: Sequence[Lesion], states: torch.Tensor) -> torch.Tensor:
-    return torch.cat([lesion(part) for lesion, part in zip(lesions, states.tensor_split(len(lesions)), strict=True)])
+def _shared(lesions: Sequence[Projection], states: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    parts = np.array_split(states, len(lesions))
+    return np.concatenate([lesion(part) for lesion, part in zip(lesions, parts, strict=True)])

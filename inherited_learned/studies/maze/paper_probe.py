@@ -10,7 +10,7 @@ from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.nonlinear import NonlinearProbe, fit_nonlinear_probe
 from inherited_learned.analysis.probes import Probe, probe_path, with_readout_noise
 from inherited_learned.studies.maze.labels import Label, score
-from inherited_learned.studies.maze.study import Study, source_of
+from inherited_learned.studies.maze.study import Study
 
 
 def unscaled_features(study: Study, rung: str) -> np.ndarray:
@@ -20,8 +20,8 @@ def unscaled_features(study: Study, rung: str) -> np.ndarray:
         return episodes.observations
     if rung == "clock":
         return clock_features(episodes.clock, episodes.clock[~held])
-    states = study.audit.ladder.states(source := source_of(rung))
-    if not source.noisy:
+    states = study.traced(rung).features()
+    if not rung.endswith("_noisy"):
         return states
     sd = study.settings.readout_noise * float(np.sqrt(states[~held].var(axis=0).mean()))
     noisy, rng = np.empty_like(states), study.rng("noise")

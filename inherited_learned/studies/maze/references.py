@@ -11,7 +11,7 @@ from inherited_learned.analysis.findings import Findings, prefixed, stretches
 from inherited_learned.analysis.geometry import mean_by
 from inherited_learned.data.splits import hold_out_fraction
 from inherited_learned.studies.maze.labels import MOST_CLASSES_LISTED
-from inherited_learned.studies.maze.study import Study, source_of
+from inherited_learned.studies.maze.study import Study
 from inherited_learned.training.targets import empirical_policy, score_actions
 
 
@@ -84,7 +84,7 @@ def fitted_to_actions(study: Study) -> Findings:
     chances = tuned_lookup(past, taken, study.task.train.episode_index, test_past, count)
     metrics = prefixed("reference/lookup", score_actions(chances, study.validation.require_actions())._asdict())
     if action := study.audit.plan.action:
-        (readout,) = study.audit.ladder.read(source_of("untrained"), [action])
+        (readout,) = study.losses("untrained", [action])
         scores = {"ll_bits": -readout.by_unit.sum() / len(readout.right), "accuracy": readout.right.mean()}
         metrics |= prefixed("reference/untrained_readout", scores)
         metrics |= {} if readout.converged else {"unconverged/reference/untrained_readout": 1}

@@ -4,7 +4,7 @@ import numpy as np
 
 from inherited_learned.analysis.findings import Findings, prefixed, stretches
 from inherited_learned.analysis.geometry import distance_ratio, mantel, model_rdms, neural_rdm, spearman
-from inherited_learned.auditing.shapes import component_scores
+from inherited_learned.auditing.measures.geometry import component_scores
 from inherited_learned.data.episodes import distinct_rows
 from inherited_learned.studies.maze.study import Study
 

@@ -1,15 +1,20 @@
 """What every step of the decomposition is given."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from inherited_learned.analysis.findings import metric_word, stream
+from inherited_learned.analysis.findings import STAGES, metric_word, stream
+from inherited_learned.auditing.baselines.baseline import INPUT, START, TRAINED
+from inherited_learned.auditing.baselines.features import input_rung
 from inherited_learned.auditing.engine import Audit
-from inherited_learned.auditing.ladder import Source
-from inherited_learned.auditing.replays import HeldOut
+from inherited_learned.auditing.measures.decoding.decoding import Decoding, NoisyDecoding
+from inherited_learned.auditing.measures.decoding.scoring import Losses
+from inherited_learned.auditing.measures.lesions.replays import HeldOut
+from inherited_learned.auditing.measures.measure import Traced
+from inherited_learned.auditing.targets import Target
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs.task import Task
 from inherited_learned.models.model import Model
@@ -67,7 +72,20 @@ class Study:
     @property
     def replays(self) -> dict[str, HeldOut]:
         """Each stage's network on the validation steps."""
-        return {"untrained": self.audit.held_out["start"][0], "trained": self.audit.held_out["trained"][0]}
+        return {stage: self.audit.held_out(self.traced(stage).network) for stage in STAGES}
+
+    def traced(self, rung: str) -> Traced:
+        """By the name of a rung in the metrics, in which `untrained` is always the run's own start."""
+        plain = rung.removesuffix("_noisy")
+        if plain == INPUT and INPUT not in self.audit.ladder:  # a report leaves out an input that never varies
+            return replace(self.audit.traced(TRAINED), baseline=INPUT, cohort=input_rung(self.audit.plan.observed))
+        return self.audit.traced(START if plain == "untrained" else plain)
+
+    def losses(self, rung: str, targets: Sequence[Target]) -> list[Losses]:
+        """From the very probes on which the run's audit rests."""
+        plan, screened = self.audit.plan, self.audit.screened
+        decoding = NoisyDecoding(plan, screened, START) if rung.endswith("_noisy") else Decoding(plan, screened)
+        return decoding.losses(self.traced(rung), targets)
 
     @cached_property
     def group_steps(self) -> dict[str, np.ndarray]:
@@ -83,9 +101,3 @@ class Study:
     def rng(self, purpose: str) -> np.random.Generator:
         """A generator of its own for each purpose."""
         return stream(self.settings.seed, purpose)
-
-
-def source_of(rung: str) -> Source:
-    """The audit's name for a rung of the metrics, in which `untrained` is always the run's own start."""
-    plain = rung.removesuffix("_noisy")
-    return Source("start" if plain == "untrained" else plain, noisy=plain != rung)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inherited_learned.reports.summary.records import RunRecord
+from inherited_learned.reports.records import RunRecord
 
 DEFAULTS = {"env": "tree", "encoding": "structural", "architecture": "gru", "train.lr": 0.1}
 DEFAULTS |= {"data.source": "real", "data.digest": "d", "training.version": 1}
@@ -13,7 +13,7 @@ def run(seed, value=0.0, changes=None, given=None, state="done", metrics=None, *
     """`changes` are what a user overrode, and `given` what came with an option or with the data."""
     settings = DEFAULTS | {"seed": seed} | (given or {}) | (changes or {})
     measured = {SCORE: value} | (metrics or {}) if state == "done" else {}
-    return RunRecord("run", Path("run"), state, "", settings, frozenset(changes or ()), measured, **rest)
+    return RunRecord("run", Path("run"), state, "", settings, changes or {}, measured, **rest)
 
 
 def seeds(values, changes=None, given=None, first=0):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from inherited_learned.errors import InputError
+from inherited_learned.reports.keys import file_word
 from inherited_learned.reports.summary.conditions import BY_PARTICIPANT, sweep_of
-from inherited_learned.reports.summary.keys import file_word
 from inherited_learned.reports.summary.selection import selected_metrics, selected_runs
 from tests.reports.summary.made_up import SCORE, fold, run, seeds
 

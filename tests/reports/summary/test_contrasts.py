@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from inherited_learned.reports.estimates import Mean, holm, mean_of
 from inherited_learned.reports.summary.conditions import BY_PARTICIPANT, sweep_of
 from inherited_learned.reports.summary.contrasts import contrasts_of
-from inherited_learned.reports.summary.estimates import Mean, holm, mean_of
 from inherited_learned.reports.summary.tables import with_interval
 from tests.reports.summary.made_up import SCORE, fold, run, seeds
 

@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 from inherited_learned.errors import InputError
+from inherited_learned.reports.records import Audited, RunRecord, Verdict
 from inherited_learned.reports.summary import figures
 from inherited_learned.reports.summary.conditions import sweep_of
 from inherited_learned.reports.summary.page import write_summary
-from inherited_learned.reports.summary.records import Audited, RunRecord
 from tests.reports.summary.made_up import SCORE, fold, run, seeds
 
 
@@ -54,7 +54,13 @@ def test_labels_and_statistics_with_odd_names_stay_text(tmp_path):
     label, statistic = Audited(name, "audit/x"), Audited(name, "statistic/x", is_statistic=True)
     metrics = dict(zip(label.metrics + statistic.metrics, [0.25, 0.75, 0.5, 30, 20, -10], strict=True))
     runs = [
-        run(seed, 0, {"env.note": note}, metrics=metrics, verdicts={label: verdict, statistic: "lower"})
+        run(
+            seed,
+            0,
+            {"env.note": note},
+            metrics=metrics,
+            verdicts={label: Verdict(verdict), statistic: Verdict("lower")},
+        )
         for note in (name, "plain")
         for seed, verdict in enumerate(["both", "both", "learned?"])
     ]
@@ -113,7 +119,10 @@ def test_any_mixture_of_runs_gives_a_page_that_lists_each_unfinished_one(seed, t
     for _ in range(seed * 2):
         changes = {key: values[rng.integers(len(values))] for key, values in options.items() if rng.random() < 0.4}
         state = "failed" if rng.random() < 0.3 or seed == 1 else "done"
-        audited = {"verdicts": {label: "inconclusive"}, "metrics": dict.fromkeys(label.metrics[: rng.integers(4)], 0.5)}
+        audited = {
+            "verdicts": {label: Verdict("inconclusive")},
+            "metrics": dict.fromkeys(label.metrics[: rng.integers(4)], 0.5),
+        }
         curves = [{SCORE: rng.random()}] * rng.integers(3)
         results = {"curves": curves, **(audited if rng.random() < 0.5 else {})} if state == "done" else {}
         runs.append(run(int(rng.integers(3)), rng.random(), changes, state=state, **results))

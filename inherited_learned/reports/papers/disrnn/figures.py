@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from inherited_learned.analysis.statistics import bca_interval
 from inherited_learned.auditing.report.style import COLOURS
 from inherited_learned.reports.baselines import all_baselines, baselines_for
+from inherited_learned.reports.estimates import interval_of
 from inherited_learned.reports.figures import choices as choice_plots
 from inherited_learned.reports.figures.plots import new_figure, set_caption
 from inherited_learned.reports.folds import Folds, folds_of
@@ -132,13 +132,13 @@ def people(results: Results, where: str) -> tuple[Figure, str]:
             axes.plot(
                 place + np.linspace(-0.2, 0.2, len(values)), values, ".", color=COLOURS["untrained"], markersize=4
             )
-            axes.plot([place, place], bca_interval(values) or [np.nan] * 2, color="black")
+            axes.plot([place, place], interval_of(values) or [np.nan] * 2, color="black")
             axes.plot(place, values.mean(), "ko")
         axes.axhline(0.5, color="0.6", linestyle="--", linewidth=0.8)
         axes.set_xticks(range(len(scores)), [label.replace(", ", ",\n") for label in scores])
         axes.set_title(name, fontsize=10)
         axes.set_ylabel("normalised likelihood")
-    text = f"{' '.join(dict.fromkeys(captions))} Dots are participants, with their mean and its 95% BCa interval."
+    text = f"{' '.join(dict.fromkeys(captions))} Dots are participants, with their mean and its 95% interval."
     set_caption(figure, text)
     return figure, ""
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inherited_learned.analysis.statistics import bca_interval
 from inherited_learned.reports.baselines import Baselines, all_baselines, baselines_for, label_of
 from inherited_learned.reports.cells import DECIMAL, PERCENT, TENTHS, Cell, Table, cell_of, number
+from inherited_learned.reports.estimates import interval_of
 from inherited_learned.reports.folds import Folds, cross_validations, folds_of
 from inherited_learned.reports.results import Missing, Results, Setup, command_for
 
@@ -20,7 +20,7 @@ _FILL_BASELINES = command_for(Setup("choices", sweep="baselines"))
 _NOTE = (
     "Each participant is scored by the fold that held them out, as the geometric mean of the probabilities of their "
     "choices; chance between two responses is 0.5. Values are the mean ± SD over the n participants, and intervals are "
-    "BCa over participants. They leave out the spread between training seeds."
+    "Student's, over participants. They leave out the spread between training seeds."
 )
 _FITS_NOTE = (
     "A pooled fit has one set of parameters for all of a fold's training participants. An individual fit predicts each "
@@ -39,7 +39,7 @@ _UNSEEN_NOTE = (
 
 def on_people(data: str, architecture: str, *, pretrained: bool = False) -> Setup:
     """The set-up that fits this architecture to a public data set."""
-    given = {"env.data": data, "pretrain.agents": 4000 if pretrained else "null"}
+    given = {"env.data": data, "pretrain.agents": 4000 if pretrained else None}
     sweep = "pipeline" if data == "fitzgerald2017" else "dezfouli"
     return Setup("choices", "onehot", architecture).made_by(sweep, given)
 
@@ -81,7 +81,7 @@ def reference_of(folds: Folds, baselines: Baselines | None) -> Scores:
 
 
 def _with_interval(scores: Scores, values: np.ndarray) -> list[Cell]:
-    interval, sample = bca_interval(values), scores.folds.sample(values)
+    interval, sample = interval_of(values), scores.folds.sample(values)
     if scores.is_baseline:
         idle = [key for key in sample.runs[0].changes if not key.startswith("env.") or key.startswith("env.model")]
         sample = replace(sample, given=(*sample.given, *idle))
@@ -206,9 +206,9 @@ def own_choices(results: Results) -> Table:
     for folds in (folds for folds in own if folds.trained):
         first, baselines = folds.runs[0], baselines_for(folds, among)
         label = f"{_data_label(folds)}, {first.params['architecture']}, seed {first.seed}"
-        agents, model = first.params["pretrain.agents"], first.params.get("env.model", "null")
-        label += "" if agents == "null" else f", pre-trained on {agents} agents"
-        against = Cell("best baseline" if baselines else "" if model == "null" else model)
+        agents, model = first.params.get("pretrain.agents"), first.params.get("env.model")
+        label += f", pre-trained on {agents} agents" if agents else ""
+        against = Cell("best baseline" if baselines else model or "")
         rows.append((label, [*_cells(Scores.of(folds), reference_of(folds, baselines), is_network=True), against]))
     for baselines in among:
         data = _data_label(baselines.folds)
@@ -231,7 +231,7 @@ def _data_label(folds: Folds) -> str:
 
 
 def _sets_any(each: Sequence[Folds], keys: Sequence[str]) -> bool:
-    return any(folds.runs[0].params.get(key, "null") != "null" for folds in each for key in keys)
+    return any(folds.runs[0].params.get(key) is not None for folds in each for key in keys)
 
 
 PEOPLE_TABLES: tuple[Callable[[Results], Table], ...] = (

@@ -16,7 +16,8 @@ from inherited_learned.reports.cells import (
     measured,
     number,
 )
-from inherited_learned.reports.results import Missing, Result, Results, Setup
+from inherited_learned.reports.records import RunRecord
+from inherited_learned.reports.results import Missing, Results, Setup
 
 BANDIT = Setup("bandit", "onehot", "disrnn", sweep="recovery")
 REVERSAL = Setup("reversal", "onehot", "disrnn", sweep="reversal")
@@ -108,7 +109,7 @@ def reversal_learning(results: Results) -> Table:
     return Table("reversal_learning", "The reversal task: Learning at three time scales", columns, rows, notes)
 
 
-def _latent(run: Result, k: int) -> list[Cell]:
+def _latent(run: RunRecord, k: int) -> list[Cell]:
     stem, metrics = f"latent_{k}", run.metrics
 
     def shown(name: str, style: str, less: str = "") -> Cell:

@@ -175,7 +175,9 @@ def t_maze(results: Results) -> Table:
 def transfer(results: Results) -> Table:
     """One block for B1, B2 and any other mouse that has been held out."""
     held = {
-        run.params["env.holdout"] for run in results.all if run.params["env"] == "tree" and "env.holdout" in run.changes
+        str(run.params["env.holdout"])
+        for run in results.all
+        if run.params["env"] == "tree" and "env.holdout" in run.changes
     }
     rows, seen = [], TREE.made_by("holdout")
     for mouse in sorted({"B1", "B2", *held}):

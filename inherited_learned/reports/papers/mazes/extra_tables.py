@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from inherited_learned.analysis.findings import STAGES
-from inherited_learned.analysis.statistics import compare_paired
 from inherited_learned.reports.cells import (
     DECIMAL,
     FINE,
@@ -31,6 +30,7 @@ from inherited_learned.reports.cells import (
     number,
     of_group,
 )
+from inherited_learned.reports.papers.comparisons import compare_paired
 from inherited_learned.reports.papers.mazes.pooled import MODELS, pooled_rsa
 from inherited_learned.reports.papers.mazes.tables import LESIONS, lesion_table
 from inherited_learned.reports.results import Missing, Results, Sample, Setup, Term, first_of
@@ -87,12 +87,11 @@ def comparisons(results: Results) -> Table:
                 cells[1] = Cell(" to ".join(number(end, style) for end in test.interval))
                 cells[2:4] = Cell(number(test.hedges_g, TENTHS), mean=test.hedges_g), Cell(f"{test.p:.3g}", mean=test.p)
         rows.append((label, cells))
-    columns = ("Comparison", "Difference", "95% BCa interval", "Hedges' g", "p", "Note")
+    columns = ("Comparison", "Difference", "95% interval", "Hedges' g", "p", "Note")
     notes = (
-        "Runs are paired by seed. g is the mean difference over its SD, corrected for the bias of few seeds, and p is "
-        "from all sign flips, two-sided. "
-        "Seeds share one split, so none of this includes the spread between splits, which is often larger. "
-        "A bootstrap over five seeds gives intervals that are too narrow.",
+        "Runs are paired by seed, and the interval is Student's. g is the mean difference over its SD, corrected for "
+        "the bias of few seeds, and p is from all sign flips, two-sided. "
+        "Seeds share one split, so none of this includes the spread between splits, which is often larger.",
     )
     return Table("comparisons", "Comparisons across seeds", columns, rows, notes)
 
@@ -241,7 +240,7 @@ def all_groups(results: Results) -> Table:
     for group in sorted(results.groups, key=lambda group: first_of(group).name):
         first, cells = first_of(group), [of_group(group, metric, DECIMAL) for metric in shown]
         label = "{env}, {encoding}, {architecture}".format_map(first.params)
-        if any(cell.text for cell in cells) and first.params.get("env.fold", "0") == "0":
+        if any(cell.text for cell in cells) and not first.fold:
             if first.source == "custom":
                 label += f", data {first.digest[:6]}"
             elif first.params["env"] == "choices":

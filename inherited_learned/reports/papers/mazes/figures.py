@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from inherited_learned.analysis.findings import RUNGS, STAGES
-from inherited_learned.analysis.statistics import bca_interval
 from inherited_learned.reports.cells import RADIAL, TREE, TREE_RANDOM
+from inherited_learned.reports.estimates import interval_of
 from inherited_learned.reports.figures.plots import draw_bars, draw_profile, draw_states, new_figure
 from inherited_learned.reports.papers.captions import caption_of, cite, notice, shared_legend
 from inherited_learned.reports.papers.mazes.pooled import MODELS, pooled_rsa
@@ -51,14 +51,14 @@ def states_figure(
 
 
 def _similarity(title: str, found: Sample, values: dict[str, np.ndarray]) -> Figure:
-    text = "Bars are means, dots are seeds, and lines are 95% BCa intervals where there are three seeds or more."
+    text = "Bars are means, dots are seeds, and lines are Student's 95% intervals."
     figure = new_figure(title, caption_of(found, text))
     axes = figure.subplots()
     bars = {stage: [values[f"rsa/{key}/{stage}"] for key in MODELS] for stage in STAGES}
     places = draw_bars(axes, [label for label, _ in MODELS.values()], bars)
     for stage in STAGES:
         for place, sample in zip(places[stage], bars[stage], strict=True):
-            if interval := bca_interval(sample):
+            if interval := interval_of(sample):
                 axes.plot([place, place], interval, color="black")
         if pooled := pooled_rsa(tuple(found.runs), stage):
             axes.plot(places[stage] - 0.1, [test.rho for test in pooled.values()], "k_", label="pooled")

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from inherited_learned.analysis.geometry import Mantel, mantel
-from inherited_learned.reports.results import Result
+from inherited_learned.reports.records import RunRecord
 
 MODELS = {  # with the paper's pooled ρ for the trained GRU in the tree
     "depth": ("Depth", "0.858"),
@@ -16,7 +16,7 @@ MODELS = {  # with the paper's pooled ρ for the trained GRU in the tree
 
 
 @lru_cache(maxsize=4)
-def pooled_rsa(runs: tuple[Result, ...], stage: str) -> dict[str, Mantel]:
+def pooled_rsa(runs: tuple[RunRecord, ...], stage: str) -> dict[str, Mantel]:
     """Empty if any run's arrays cannot be had: a pool of fewer seeds would not match the n shown."""
     matrices = []
     for run in runs:

@@ -26,6 +26,7 @@ from inherited_learned.reports.cells import (
     described,
     measured,
 )
+from inherited_learned.reports.keys import text_of
 from inherited_learned.reports.results import Missing, Results, Setup
 
 CLASSES = ("Root", "Depth 1", "Depths 2–4", "Depth 5", "Leaves")
@@ -323,7 +324,7 @@ def table_10(results: Results) -> Table:
         found = results.sample((setup, "val/ll_bits"))
         if isinstance(found, Missing):
             return cell_of(found, WHOLE, paper)
-        return described(found, {**found.runs[0].params, "seeds": str(len(found.runs))}[key], paper)
+        return described(found, text_of({**found.runs[0].params, "seeds": len(found.runs)}[key]), paper)
 
     rows = [
         (label, [setting(setup, key, paper) for setup in (TREE, TREE_RANDOM, RADIAL, RADIAL_RANDOM, TMAZE)])

@@ -1,0 +1,1 @@
+"""Linear probes of the labels, and the verdicts that follow from them."""

@@ -1,0 +1,165 @@
+"""The measures that fit linear probes: to the states as they are, under read-out noise, and beside other features."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from inherited_learned.analysis.probes import with_readout_noise
+from inherited_learned.auditing.baselines.baseline import CLOCK, STAGES, TRAINED, TWINS
+from inherited_learned.auditing.cache import digest_of
+from inherited_learned.auditing.measures.decoding.scoring import Losses, decode
+from inherited_learned.auditing.measures.measure import Measure, Traced
+from inherited_learned.auditing.outliers import Wild, tame
+from inherited_learned.auditing.plan import Plan
+from inherited_learned.auditing.splits.screening import Screened
+from inherited_learned.auditing.splits.split import Split
+from inherited_learned.auditing.targets import Target
+from inherited_learned.networks.arrays import for_probes, spread
+
+
+class Decoding(Measure):
+    """Its reading is the held-out `Losses` of each label, and then of the actions if those are read too."""
+
+    in_threads = True
+    is_plain = True  # then the actions are read too, and the trained networks' probes are kept
+
+    def __init__(self, plan: Plan, screened: Screened) -> None:
+        self.plan, self.screened = plan, screened
+
+    def applies_to(self, traced: Traced) -> bool:
+        """Every rung of the ladder."""
+        return True
+
+    def read(self, traced: Traced) -> list[Losses]:
+        """Of all that the report needs from this network."""
+        action, targets = self.plan.action, list(self.plan.targets)
+        has_readout = self.is_plain and (traced.is_features or traced.baseline in STAGES)
+        if action and has_readout and self.screened.split.folds(action.scored):
+            targets.append(action)
+        return self.losses(traced, targets)
+
+    def losses(self, traced: Traced, targets: Sequence[Target]) -> list[Losses]:
+        """Of any labels. Only those that the cache lacks are worked out."""
+        tokens = self._tokens(traced)
+        keys = [digest_of(target.digest, self.screened.for_label(target).digest) for target in targets]
+        # Beside features, the tokens' tables of all the labels are features too, so each result depends on them all.
+        is_joint = tokens is not None and traced.states.shape[1] > 0
+        method = digest_of(self._method(traced), traced.baseline == CLOCK, tokens, keys if is_joint else None)
+
+        def compute(missing: list[int]) -> list[Losses]:
+            chosen = list(targets) if is_joint else [targets[place] for place in missing]
+            found = self._decoded(traced, tokens, chosen)
+            return [found[targets[place]] for place in missing]
+
+        results = traced.cache.results(traced.network, traced.episodes, Losses, method, keys, compute)
+        blown = f"{traced.network.words} blows up at "
+        return [replace(each, left_out=blown + each.left_out) if each.left_out else each for each in results]
+
+    def _decoded(self, traced: Traced, tokens: np.ndarray | None, targets: Sequence[Target]) -> dict[Target, Losses]:
+        features, wild = None, None
+        if traced.states.shape[1]:
+            features = traced.features()
+            wild = None if traced.baseline == CLOCK else Wild.of(features, traced.episodes)
+            features = self._features(traced, features, wild)
+        by_split: dict[str, list[Target]] = {}
+        for target in targets:
+            by_split.setdefault(self.screened.for_label(target).digest, []).append(target)
+        found: dict[Target, Losses] = {}
+        for alike in by_split.values():
+            split, keep = self.screened.for_label(alike[0]), self._keeps_probes(traced)
+            found |= zip(alike, _decode_with_outliers(features, tokens, alike, split, wild, keep), strict=True)
+        return found
+
+    def _keeps_probes(self, traced: Traced) -> bool:
+        return self.is_plain and traced.baseline == TRAINED
+
+    def _method(self, traced: Traced) -> tuple[object, ...]:
+        """All else that `_features` depends on, beside the states."""
+        return "plain", self._keeps_probes(traced)
+
+    def _features(self, traced: Traced, states: np.ndarray, wild: Wild | None) -> np.ndarray:
+        return states
+
+    def _tokens(self, traced: Traced) -> np.ndarray | None:
+        return traced.cohort.tokens
+
+
+class NoisyDecoding(Decoding):
+    """The same under read-out noise, of the trained networks and of the `reference` that the verdicts compare with."""
+
+    is_plain = False
+
+    def __init__(self, plan: Plan, screened: Screened, reference: str) -> None:
+        super().__init__(plan, screened)
+        self.reference = reference
+
+    def applies_to(self, traced: Traced) -> bool:
+        """Those two rungs."""
+        return traced.baseline in (TRAINED, self.reference)
+
+    def _seed(self, traced: Traced) -> list[int]:
+        """A network and its own start get the same noise, so that their comparison stays paired."""
+        return [self.plan.options.seed, traced.number, traced.baseline != TWINS]
+
+    def _method(self, traced: Traced) -> tuple[object, ...]:
+        return "noisy", self.plan.options.readout_noise, self._seed(traced)
+
+    def _features(self, traced: Traced, states: np.ndarray, wild: Wild | None) -> np.ndarray:
+        sd = self.plan.options.readout_noise * spread(tame(states, wild))
+        return with_readout_noise(states, sd, np.random.default_rng(self._seed(traced)))
+
+
+class ConditionalDecoding(Decoding):
+    """Beside the clock, the input and the first twin's states (Hewitt et al. 2021)."""
+
+    is_plain = False
+
+    def __init__(self, plan: Plan, screened: Screened, first_twin: Traced) -> None:
+        super().__init__(plan, screened)
+        clock, twin = plan.features[CLOCK].networks[0].states(plan.episodes), first_twin.features()
+        parts = [for_probes(clock), plan.observed.features(1), _scaled(twin, Wild.of(twin, plan.episodes))]
+        self._given = np.hstack([part for part in parts if part is not None])
+        self._digest = digest_of(self._given)
+
+    def applies_to(self, traced: Traced) -> bool:
+        """The first twin, which adds nothing; a second, for scale; and the trained networks."""
+        return traced.baseline == TRAINED or (traced.baseline == TWINS and traced.number < 2)
+
+    def _method(self, traced: Traced) -> tuple[object, ...]:
+        return "conditional", self._digest, _is_first_twin(traced)
+
+    def _features(self, traced: Traced, states: np.ndarray, wild: Wild | None) -> np.ndarray:
+        return self._given if _is_first_twin(traced) else np.hstack([self._given, _scaled(states, wild)])
+
+    def _tokens(self, traced: Traced) -> np.ndarray | None:
+        return self.plan.observed.tokens(1)
+
+
+def _is_first_twin(traced: Traced) -> bool:
+    return (traced.baseline, traced.number) == (TWINS, 0)
+
+
+def _scaled(states: np.ndarray, wild: Wild | None) -> np.ndarray:
+    """All blocks are scaled alike, or a probe that whitens only partly would overlook the fainter one."""
+    return states / np.float32(spread(tame(states, wild)) or 1)
+
+
+def _decode_with_outliers(
+    features: np.ndarray | None,
+    tokens: np.ndarray | None,
+    targets: Sequence[Target],
+    split: Split,
+    wild: Wild | None,
+    keep_probes: bool,
+) -> list[Losses]:
+    """Far outliers can be a rare event's code, so they are left out only for a label that is then read better."""
+    found = decode(features, targets, split, tokens=tokens, keep_probes=keep_probes)
+    if wild is None:
+        return found
+    without = decode(features, targets, split, tokens=tokens, unusable=wild.steps, keep_probes=keep_probes)
+    for index, (target, rest) in enumerate(zip(targets, without, strict=True)):
+        if rest.by_unit.sum() < found[index].by_unit.sum():
+            share = float(wild.steps[split.tested(target.scored)].mean())
+            found[index] = replace(rest, left_out=wild.where, left_out_share=share)
+    return found

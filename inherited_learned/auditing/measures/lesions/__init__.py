@@ -1,0 +1,1 @@
+"""Whether behaviour suffers when directions are removed from the states."""

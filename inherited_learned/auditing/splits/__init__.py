@@ -1,0 +1,1 @@
+"""What is held out and resampled, and its screening for copies and drift."""

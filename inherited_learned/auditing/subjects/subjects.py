@@ -1,0 +1,107 @@
+"""What is audited, in the one form that modules, whole networks and bare arrays all take."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from inherited_learned.auditing.baselines.baseline import START, TRAINED, TWINS, Baseline, Cohort
+from inherited_learned.auditing.plan import Plan
+from inherited_learned.errors import InputError
+from inherited_learned.models.seeding import seeded
+from inherited_learned.networks.network import Network
+
+SAME_INPUTS = (
+    "Every network is given the same recorded inputs. If the trained network's actions shaped those inputs, the twins "
+    "replay its trajectories."
+)
+OPEN_LOOP = f"{SAME_INPUTS[:-1]}, and the lesions are open-loop."
+ONE_TWIN = "There is one untrained network, so the spread between initialisations is unknown. Pass several."
+NAMES = {TRAINED: "trained network", TWINS: "untrained twin", START: "the start of network"}  # before their numbers
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Subjects:
+    """The networks of one audit, and what its report must say of them."""
+
+    description: str  # of the states
+    trained: Sequence[Network]
+    twins: Sequence[Network]
+    twin_origin: str
+    starts: Sequence[Network] = ()  # each trained network with its own step-0 weights; or none
+    further: Mapping[str, Cohort] = field(default_factory=dict)  # other baselines, by name
+    step_zero: int = 0  # how many twins, from the first, have the user's own weights while the rest are generic
+    provisional: str = ""  # why credit for learning is not safe against these twins
+    doubt: str = ""  # why no verdict is safe, whether it gives credit or not
+    unfair: Mapping[str, str] = field(default_factory=dict)  # by baseline: why a difference from it shows nothing
+    kept: Sequence[str] = ()  # the parts of the trained network that the twins keep
+    has_noise: bool = False  # whether the networks draw noise of their own
+    notes: Sequence[str] = ()
+
+    @property
+    def cohorts(self) -> dict[str, Cohort]:
+        """In the order of the ladder."""
+        starts = {START: Cohort(self.starts, paired=True)} if self.starts else {}
+        return {TWINS: Cohort(self.twins), **starts, TRAINED: Cohort(self.trained), **self.further}
+
+    @property
+    def reference(self) -> str:
+        """The rung that the verdicts compare with."""
+        return START if self.starts else TWINS
+
+
+def unfair_noise(trained: bool, baselines: Mapping[str, bool]) -> dict[str, str]:
+    """By baseline, why a difference from it shows nothing. The arguments say which networks draw noise."""
+    why = "only one of the two networks draws noise, which alone changes what can be read. Give both the same noise"
+    return {rung: why for rung, noisy in baselines.items() if noisy != trained}
+
+
+def users_baselines(plan: Plan, trained: Sequence[Any], count: int) -> dict[str, Baseline]:
+    """Each of `baselines=`, with its members made. A factory makes `count` of them."""
+    made = {}
+    for name, given in plan.options.baselines.items():
+        if isinstance(given, type) and issubclass(given, Baseline):
+            raise InputError(f"Baseline {name!r} is a class. Give an instance of it, as in {given.__name__}().")
+        paired = isinstance(given, Baseline) and given.paired
+        if isinstance(given, Baseline):
+            with seeded(plan.options.seed):
+                members = list(given.networks(trained, plan.episodes))
+        elif isinstance(given, list | tuple):
+            members = list(given)
+        elif is_factory(given):
+            members = [built_by(given, plan.options.seed + 2**21 + number) for number in range(count)]
+        else:
+            members = [given]
+        if not members or (paired and len(members) != len(trained)):
+            wanted = f"one for each of the {len(trained)} trained" if paired else "one or more"
+            raise InputError(f"Baseline {name!r} has {len(members)} networks. Give {wanted}.")
+        made[name] = Baseline(members, paired=paired)
+    return made
+
+
+def contrasted(baselines: Mapping[str, Baseline], adapt: Callable[[Any, str], Network]) -> dict[str, Cohort]:
+    """`adapt(member, words)` gives each member as a network."""
+    rungs = {}
+    for name, baseline in baselines.items():
+        networks = [adapt(each, f"network {at} of baseline {name!r}") for at, each in enumerate(baseline.members)]
+        rungs[name] = Cohort(networks, paired=baseline.paired, is_contrasted=True)
+    return rungs
+
+
+def is_factory(given: Any) -> bool:
+    """Whether it makes networks, and is not one itself."""
+    is_network = hasattr(given, "trace") or hasattr(given, "forward")
+    return isinstance(given, type) or (callable(given) and not is_network)
+
+
+def built_by(factory: Callable[..., Any], seed: int) -> Any:
+    """A factory takes a seed, or else draws from the global generators."""
+    parameters = inspect.signature(factory).parameters.values()
+    positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    needed = [each.name for each in positional if each.default is each.empty]
+    if len(needed) > 1:
+        raise InputError(f"The factory needs {', '.join(needed)}. Wrap it in a function of a seed.")
+    with seeded(seed):
+        if needed:
+            return factory(seed)
+        return factory(seed=seed) if any(each.name == "seed" for each in parameters) else factory()

@@ -1,0 +1,43 @@
+"""The verdicts of a run's audit, from the JSON that its folder keeps."""
+
+from typing import Any
+
+from inherited_learned.errors import InputError
+from inherited_learned.reports.records import Audited, Verdict
+from inherited_learned.runs.storage.checking import read_json
+from inherited_learned.runs.storage.folder import AUDIT_PAGE, AUDIT_RECORD, Results, RunFolder
+from inherited_learned.runs.storage.migrations import verdicts_on_page
+from inherited_learned.runs.storage.stages import metric_words
+
+
+def verdicts_of(folder: RunFolder, results: Results) -> dict[Audited, Verdict]:
+    """Of each label, and then of each statistic. There are none if the analysis had no audit."""
+    home = folder.analysis_folder(results.analysis)
+    try:
+        if audit := read_json(home / AUDIT_RECORD, dict):
+            return _labels(audit["findings"]) | _statistics(audit["statistics"])
+    except (InputError, KeyError, TypeError):
+        pass  # the damage is reported with the run's status
+    return verdicts_on_page(home / AUDIT_PAGE, results.metrics)
+
+
+def _labels(findings: dict[str, Any]) -> dict[Audited, Verdict]:
+    found = {}
+    for name, word in metric_words(findings).items():
+        finding = findings[name]
+        verdict = finding["effects"]["verdict"]
+        noisy = (finding["noisy"] or finding["effects"])["verdict"]
+        found[Audited(name, f"audit/{word}")] = Verdict(_marked(verdict, finding), "" if noisy == verdict else noisy)
+    return found
+
+
+def _statistics(results: dict[str, Any]) -> dict[Audited, Verdict]:
+    found = {}
+    for name, word in metric_words(results).items():
+        audited = Audited(name, f"statistic/{word}", is_statistic=True)
+        found[audited] = Verdict(_marked(results[name]["verdict"], results[name]))
+    return found
+
+
+def _marked(verdict: str, entry: dict[str, Any]) -> str:
+    return f"{verdict}?" if entry["provisional"] else verdict

@@ -1,0 +1,3 @@
+name: cued
+_target_: stored_task.task
+simulated: true

@@ -1,0 +1,2 @@
+name: size
+_target_: stored_analyses.size

@@ -1,0 +1,3 @@
+name: rate
+_target_: stored_analyses.rate
+recordings: rates.txt

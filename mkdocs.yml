@@ -70,6 +70,7 @@ nav:
       - audit-inputs.md
       - audit-many.md
       - statistics.md
+      - audit-own.md
       - dynamics.md
       - audit-data.md
       - audit-methods.md
@@ -98,6 +99,8 @@ nav:
   - Look up:
       - reference.md
       - speed.md
+      - architecture.md
+      - changelog.md
   - Python API:
       - api/README.md
       - api/episodes.md

@@ -13,11 +13,13 @@ from mkdocs.structure.files import File
 ROOT = Path(__file__).parents[2]
 CODE_OR_LINK = re.compile(r"```.*?```|`[^`\n]*`|\]\((?P<path>[^)#:\s]+)(?P<anchor>#[^)]*)?\)", re.DOTALL)
 LANGUAGES = {".py": "python", ".yaml": "yaml", ".cff": "yaml", ".toml": "toml", ".csv": "text", ".txt": "text"}
+AT_THE_ROOT = {"README.md": "index.md", "CHANGELOG.md": "changelog.md"}
 ROWS_SHOWN = 15  # of a CSV file
 
 
 def on_files(files, config):
-    files.append(File.generated(config, "index.md", abs_src_path=str(ROOT / "README.md")))
+    for name, page in AT_THE_ROOT.items():
+        files.append(File.generated(config, page, abs_src_path=str(ROOT / name)))
     linked = {
         _target(page, match["path"])
         for page in files.documentation_pages()
@@ -43,14 +45,14 @@ def on_page_markdown(markdown, page, config, files):
 
 def _target(page: File, link: str) -> str:
     """Where a page's link leads, from the root of the repository."""
-    folder = "" if page.src_uri == "index.md" else posixpath.dirname(f"docs/{page.src_uri}")
+    folder = "" if page.src_uri in AT_THE_ROOT.values() else posixpath.dirname(f"docs/{page.src_uri}")
     return posixpath.normpath(posixpath.join(folder, link))
 
 
 def _place(path: str) -> str:
     """Where the site has a file of the repository."""
-    if path == "README.md":
-        return "index.md"
+    if path in AT_THE_ROOT:
+        return AT_THE_ROOT[path]
     return path.removeprefix("docs/") if path.startswith("docs/") else f"files/{path}.md"
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from inherited_learned.auditing.many import audit_many
     from inherited_learned.auditing.measures.measure import Measure
     from inherited_learned.auditing.measures.statistics.statistic import Statistic
-    from inherited_learned.auditing.parts import states, twins
+    from inherited_learned.auditing.parts import states, trace, twins
     from inherited_learned.auditing.report.grid import ReportGrid
     from inherited_learned.auditing.report.report import Report
     from inherited_learned.auditing.states import audit_states
@@ -47,6 +47,7 @@ __all__ = [
     "states",
     "statistics",
     "sweep",
+    "trace",
     "twins",
 ]
 
@@ -71,6 +72,7 @@ _HOMES = {
     "read_episodes": "data.trials",
     "states": "auditing.parts",
     "sweep": "runs.frames",
+    "trace": "auditing.parts",
     "twins": "auditing.parts",
 }
 

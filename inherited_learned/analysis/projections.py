@@ -65,11 +65,10 @@ def random_directions(space: Subspace, rng: np.random.Generator, *, share: float
     return basis[:, :rank]
 
 
-def fit_erasure(states: np.ndarray, columns: np.ndarray, *, orthogonal: bool = False) -> Projection:
+def fit_erasure(states: np.ndarray, columns: np.ndarray) -> Projection:
     """LEACE: the least change to the states that leaves them no covariance with the `(steps, variables)` columns.
 
-    It is oblique, and can amplify states unlike those it was fitted to. The `orthogonal` projection, along the same
-    directions, erases as fully and amplifies nothing, but removes more variance.
+    It is oblique, and can amplify states unlike those that it was fitted to.
     """
     space = principal_components(states)
     sd = np.sqrt(space.variances)
@@ -78,18 +77,4 @@ def fit_erasure(states: np.ndarray, columns: np.ndarray, *, orthogonal: bool = F
     covariance = affine(states, space.mean, space.axes / sd).T @ (centred / np.where(spread > 0, spread, 1))
     directions, sizes, _ = np.linalg.svd(covariance, full_matrices=False)
     directions = directions[:, sizes > _NEGLIGIBLE * sizes.max(initial=0)]
-    readers, patterns = space.axes / sd @ directions, space.axes * sd @ directions
-    if orthogonal:
-        readers = patterns = np.linalg.qr(patterns)[0]
-    return Projection(space.mean, readers, patterns)
-
-
-def largest_rest(erasure: Projection, space: Subspace) -> Projection:
-    """A control that spares the variable: it removes the leading components, as many, of what `erasure` leaves.
-
-    Where the variable holds most of the variance, a random subspace of equal variance removes the variable too.
-    """
-    readers, patterns = erasure.readers, erasure.patterns
-    root = space.axes * np.sqrt(space.variances)
-    axes = np.linalg.svd(root - patterns @ (readers.T @ root), full_matrices=False)[0][:, : erasure.rank]
-    return Projection(erasure.centre, axes - readers @ (patterns.T @ axes), axes)
+    return Projection(space.mean, space.axes / sd @ directions, space.axes * sd @ directions)

@@ -32,6 +32,7 @@ def audit(
     twins: int = 8,
     score: Score | None = None,
     evaluate: Evaluate | None = None,
+    swap_layer: str | None = None,
     encoder: str | None = None,
     gains: Sequence[float] = (),
     recurrent: str = "weight_hh",
@@ -52,9 +53,10 @@ def audit(
             compare the network with that, and not with the twins.
         frozen: the names of parts that were never trained, which the twins keep.
         twins: how many fresh initialisations to make.
-        score: `score(outputs, episodes)` measures behaviour under lesions: one value a step, and more is better.
-        evaluate: in place of `score`, `evaluate(model)` plays with the intact or lesioned copy that it is given, and
+        score: `score(outputs, episodes)` measures behaviour: one value a step, and more is better.
+        evaluate: in place of `score`, `evaluate(model)` plays with the intact or edited copy that it is given, and
             returns one score an episode.
+        swap_layer: the layer in which labels are swapped to test their use, if it is not the one that is probed.
         encoder: the submodule that turns inputs into features. What was learned is split between it and the rest.
         gains: also try a twin whose recurrent weights are multiplied by each of these.
         recurrent: a part of those weights' names.
@@ -80,6 +82,7 @@ def audit(
         "twins": twins,
         "score": score,
         "evaluate": evaluate,
+        "swap_layer": swap_layer,
         "encoder": encoder,
         "gains": gains,
         "recurrent": recurrent,

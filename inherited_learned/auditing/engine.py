@@ -3,8 +3,8 @@
 Every way in ends here, and so does every run's study. docs/architecture.md follows one audit through it.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -18,9 +18,12 @@ from inherited_learned.auditing.measures.decoding.evidence import RESAMPLES
 from inherited_learned.auditing.measures.decoding.labels import Labels
 from inherited_learned.auditing.measures.grounds import Grounds
 from inherited_learned.auditing.measures.lesions.lesions import COMPONENT_LESIONS, Components, LesionTest
+from inherited_learned.auditing.measures.lesions.outcomes import Outcome, Outcomes
 from inherited_learned.auditing.measures.lesions.replays import HeldOut
 from inherited_learned.auditing.measures.measure import Measure, Readings, Traced
 from inherited_learned.auditing.measures.statistics.measuring import StatisticMeasure
+from inherited_learned.auditing.measures.use.skill import skill_of
+from inherited_learned.auditing.measures.use.use import UseMeasure, with_uses
 from inherited_learned.auditing.measures.users import UsersMeasure
 from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.progress import Tick, progress
@@ -33,6 +36,7 @@ from inherited_learned.auditing.threads import results_of, threads_that_fit
 from inherited_learned.networks.network import Network
 
 _NOISE = "The network and its twins run with their own noise, seeded, and without the dropout of training."
+_USE = "use"
 _Place = tuple[str, str, int]  # a measure's name, a rung, and a network's number there
 
 
@@ -44,34 +48,37 @@ class Audit:
     subjects: Subjects
     cache: Cache
     components: Components | None = None  # the lesions of principal components to report, if not the usual two
-    _replays: dict[Network, HeldOut] = field(default_factory=dict)
 
     def report(self) -> Report:
         """The whole audit."""
         plan, subjects, screened = self.plan, self.subjects, self.screened
         tests = self._lesion_tests()  # first, so that a score function that does not work is found at once
+        skills = [skill_of(self._outcomes.of(each), at, plan.options.alpha) for at, each in enumerate(self._swapped)]
+        swaps = {_USE: UseMeasure(plan, screened, self._swapped, skills, self._outcomes)} if self._swapped else {}
         work = sum(len(cohort.networks) for cohort in self.ladder.values())
         work += len(tests) * (len(COMPONENT_LESIONS) + len(plan.targets))
 
         with progress(work, shown=plan.options.progress) as tick:
-            readings = self._read(self.measures, tick)
+            readings = self._read(self.measures | swaps, tick)
             grounds = self._grounds(readings)
-            findings = self._labels.findings(readings, grounds)
+            findings = with_uses(self._labels.findings(readings, grounds), readings.get(_USE, {}), plan.options.alpha)
             compared = self._compared(readings, grounds)
             lesions = [each for test in tests for each in self._lesions(test, findings, tick)]
 
         notes = [*screened.notes, *subjects.notes, *([_NOISE] if subjects.has_noise else [])]
-        notes += [note for test in tests for note in test.outcome.notes]
+        outcomes = [*map(self._outcomes.of, self._swapped), *(test.outcome for test in tests)]
+        notes += [note for outcome in outcomes for note in outcome.notes]
         notes += [each for each in lesions if isinstance(each, str)]
         notes += beyond_calibration(plan.targets, screened.width)
         return Report(
-            setup=self._setup(tests),
+            setup=self._setup(outcomes),
             findings=findings,
             readout=self._labels.readout(readings, grounds),
             lesions=tuple(each for each in lesions if isinstance(each, LesionEffect)),
             notes=tuple(dict.fromkeys(notes)),
             statistics={name: compared[name] for name in plan.statistics},
             measures={name: compared[name] for name in plan.options.measures},
+            skills=tuple(filter(None, skills)),
         )
 
     @cached_property
@@ -108,10 +115,7 @@ class Audit:
 
     def held_out(self, network: Network) -> HeldOut:
         """A network's replays of the first fold's held-out episodes."""
-        if network not in self._replays:
-            held = self.screened.split.fold[self.plan.episodes.offsets[:-1]] == 0
-            self._replays.setdefault(network, HeldOut(network, self.plan.episodes.select(held)))
-        return self._replays[network]
+        return self._outcomes.replays(network, self.screened.split.fold == 0)
 
     def _read(self, measures: Mapping[str, Measure], tick: Tick) -> Readings:
         """The one loop. Users' code runs only in this thread, and the probes are shared among others."""
@@ -171,13 +175,25 @@ class Audit:
             for name in names
         }
 
+    @cached_property
+    def _outcomes(self) -> Outcomes:
+        return Outcomes(self.plan, self.screened.split)
+
+    def _may_edit(self, network: Network) -> bool:
+        return bool(network.can_edit and self.plan.options.lesion_controls and self.plan.targets)
+
+    @cached_property
+    def _swapped(self) -> Sequence[Network]:
+        """Each trained network, at the layer in which its labels are swapped; or none, if any cannot be edited."""
+        networks = self.subjects.swapped or self.subjects.trained
+        return networks if all(map(self._may_edit, networks)) else ()
+
     def _lesion_tests(self) -> list[LesionTest]:
-        tests = []
-        for number, network in enumerate(self.subjects.trained):
-            if network.can_edit and self.plan.options.lesion_controls and self.plan.targets:
-                traced = self.traced(TRAINED, number)
-                tests.append(LesionTest.of(traced, self.held_out(network), self.plan, self.screened.split))
-        return tests
+        return [
+            LesionTest(self.traced(TRAINED, number), self.screened.split, self.plan.options, self._outcomes.of(network))
+            for number, network in enumerate(self.subjects.trained)
+            if self._may_edit(network)
+        ]
 
     def _lesions(self, test: LesionTest, findings: Mapping[str, Finding], tick: Tick) -> Iterator[LesionEffect | str]:
         """They come last, since only a label that the network holds is erased: any other's direction is noise."""
@@ -185,7 +201,7 @@ class Audit:
         held = [target for target in self.plan.targets if scores[target.name] >= self.plan.options.smallest_effect]
         return test.lesions(self.components, held, tick)
 
-    def _setup(self, tests: list[LesionTest]) -> Setup:
+    def _setup(self, outcomes: Sequence[Outcome]) -> Setup:
         plan, subjects, split, options = self.plan, self.subjects, self.screened.split, self.plan.options
         return Setup(
             title=str(options.title),
@@ -208,11 +224,12 @@ class Audit:
             window=plan.observed.window,
             resamples=RESAMPLES,
             seed=options.seed,
-            measure=tests[0].outcome.words if tests else "",
+            measure=outcomes[0].words if outcomes else "",
             propagates=subjects.trained[0].propagates,
             width=self.screened.width,
             paired=bool(subjects.starts),
-            closed_loop=bool(tests and subjects.trained[0].can_play),
+            closed_loop=bool(outcomes and subjects.trained[0].can_play),
+            swap_layer=subjects.swapped[0].layer if subjects.swapped else "",
         )
 
 

@@ -70,7 +70,10 @@ class Options(Keywords):
         split_by: `"group"` or `"episode"`: what is held out whole. By default it is the group, if there are any.
         folds: into how many parts the episodes are split. Each is held out in turn.
         held_out: in place of the folds, an `(episodes,)` mask of those to hold out.
-        lesion_controls: random subspaces for each lesion; 0 skips the lesions.
+        swap_during: the steps at which labels are swapped, to test their use, in any form that `mask` takes.
+        hold_fixed: the labels that stay as they are during a swap, or a dict of such lists by the label that is
+            swapped. By default they are all the others that are audited.
+        lesion_controls: random subspaces for each lesion; 0 skips the lesions, and the swaps too.
         seed: of the twins, the folds and all else that is random.
         title: of the report.
         progress: whether to show progress.
@@ -94,6 +97,8 @@ class Options(Keywords):
     split_by: Literal["episode", "group"] | None = None
     folds: Annotated[int, _from(2)] = 2
     held_out: Any = None
+    swap_during: Any = None
+    hold_fixed: Any = None
     lesion_controls: Annotated[int, _from(0)] = 5
     seed: Annotated[int, _from(0)] = 0
     title: Any = "Learned or inherited?"
@@ -118,6 +123,7 @@ class ModelOptions(Keywords):
     score: Function | None = None
     evaluate: Function | None = None
     encoder: Annotated[str, Rule("a submodule's name")] | None = None
+    swap_layer: Annotated[str, Rule("a layer's name")] | None = None
     gains: Annotated[list[float], Rule("a list of numbers")] = []
     recurrent: Annotated[str, Rule("a part of the recurrent weights' names")] = "weight_hh"
     noise: Switch = True

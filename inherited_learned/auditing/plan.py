@@ -18,6 +18,7 @@ from inherited_learned.auditing.baselines.baseline import (
 from inherited_learned.auditing.baselines.features import feature_rungs
 from inherited_learned.auditing.baselines.inputs import Inputs
 from inherited_learned.auditing.measures.statistics.statistic import Statistic, checked_statistics
+from inherited_learned.auditing.measures.use.questions import Question, questions_of
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.splits.split import Split
 from inherited_learned.auditing.targets import Target, action_target, shared_mask, targets_of
@@ -46,6 +47,7 @@ class Plan:
     observed: Inputs
     features: dict[str, Cohort]  # the baselines that need no network
     statistics: dict[str, Statistic]
+    questions: list[Question]  # on each target's use
 
     @classmethod
     def of(cls, episodes: Episodes, options: Options, unchecked: Mapping[str, Statistic] | None = None) -> Self:
@@ -65,7 +67,8 @@ class Plan:
         action = action if action and split.folds(action.scored) else None
         observed = Inputs(episodes, episodes.initial_state, options.window)
         features = feature_rungs(observed, options.references)
-        return cls(episodes, options, split, targets, action, observed, features, statistics)
+        questions = questions_of(episodes, targets, options)
+        return cls(episodes, options, split, targets, action, observed, features, statistics, questions)
 
     def require_within_limits(self, units: int, name: str) -> None:
         """Refuse states of this width if they, or their probes, would not fit in memory."""

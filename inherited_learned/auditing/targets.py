@@ -48,7 +48,8 @@ class Target:
 def targets_of(episodes: Episodes, options: Options) -> list[Target]:
     """The labels that the options choose, each under its mask."""
     masks = options.mask if isinstance(options.mask, Mapping) else dict.fromkeys(episodes.labels, options.mask)
-    markers = [mask for mask in masks.values() if isinstance(mask, str)]
+    periods = options.swap_during.values() if isinstance(options.swap_during, Mapping) else [options.swap_during]
+    markers = [mask for mask in (*masks.values(), *periods) if isinstance(mask, str)]
     names = [options.labels] if isinstance(options.labels, str) else options.labels
     names = [name for name in episodes.labels if name not in markers] if names is None else list(dict.fromkeys(names))
     for name in (*names, *options.kinds, *masks):

@@ -120,7 +120,8 @@ def print_verdicts(sweep: "Sweep") -> None:
         for condition in sweep.conditions:
             if tally := condition.tally(audited):
                 remarks = filter(None, [*sweep.own_marks(condition), condition.changed_by_noise(audited)])
-                rows.append([audited.name, condition.label(), tally, ", ".join(remarks)])
+                uses = f"used: {answers}" if (answers := condition.use_tally(audited)) else ""
+                rows.append([audited.name, condition.label(), tally, uses, ", ".join(remarks)])
     if rows:
         marks = f" ({', '.join(sweep.shared_marks)})" if sweep.shared_marks else ""
         print(f"\nVerdicts, counted over runs{marks}:", *_aligned(rows[:_MOST_VERDICTS]), sep="\n  ")
@@ -128,6 +129,10 @@ def print_verdicts(sweep: "Sweep") -> None:
             print(f"  and {len(rows) - _MOST_VERDICTS} more, in the summary")
         if sweep.side_effects:
             print(f"Through their options' defaults, these also differ in {', '.join(sweep.side_effects)}.")
+    for condition in sweep.conditions:
+        if condition.unskilled:
+            where = f" with {_printable(condition.label())}" if condition.label() else ""
+            print(f"Warning{where}: {condition.unskilled}. It does no better than a constant output.")
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

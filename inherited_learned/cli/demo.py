@@ -16,7 +16,7 @@ Its score runs from 0 (chance) to 1 (perfect). The audit also probes the network
 """
 _MORAL = """
 A high score after training does not show what a network has learned. Only the rise above the untrained score does.
-Wrote {path}, which has the intervals, the figures, and lesions that test whether the network uses each number."""
+Wrote {path}, which has the intervals, the figures, and how we tested whether the network uses each number."""
 
 
 def main(words: Sequence[str]) -> int:
@@ -31,9 +31,9 @@ def main(words: Sequence[str]) -> int:
     print(_TASK.format(steps=STEPS, units=UNITS), flush=True)
     report = run_demo(int(options["seed"]))
     print(_METHOD)
-    print(f"  {'':<16}{'before':>8}{'after':>8}   verdict")
+    print(f"  {'':<16}{'before':>8}{'after':>8}   {'verdict':<14}used")
     for label, finding in report.findings.items():
         before, after = (finding.rungs[rung].score.value for rung in ("start", "trained"))
-        print(f"  {label:<16}{before:>8.2f}{after:>8.2f}   {finding.verdict}")
+        print(f"  {label:<16}{before:>8.2f}{after:>8.2f}   {finding.verdict:<14}{finding.use.verdict}")
     print(_MORAL.format(path=report.save(path)))
     return 0

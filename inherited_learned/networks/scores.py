@@ -16,13 +16,17 @@ USERS_SCORE = "the score function's value"
 
 @dataclass(frozen=True)
 class Kept:
-    """The score of outputs that have been summarised as each step's score."""
+    """The score of outputs that have been summarised as each step's score, and then a sketch of the outputs."""
 
     words: str
 
     def __call__(self, outputs: np.ndarray, episodes: Episodes) -> np.ndarray:
         """(steps,)."""
         return outputs[:, 0]
+
+    def compared(self, outputs: np.ndarray) -> np.ndarray:
+        """The sketch, whose distances stand for those between the outputs."""
+        return outputs[:, 1:]
 
 
 def checked_score(score: Score, episodes: Episodes) -> Callable[[np.ndarray], np.ndarray]:

@@ -40,12 +40,19 @@ class Audited:
         change = "difference" if self.is_statistic else "learned"
         return f"{self.stem}/untrained", f"{self.stem}/trained", f"{self.stem}/{change}"
 
+    @property
+    def use_metric(self) -> str:
+        """The name of the effect of a label's swap."""
+        return f"{self.stem}/use"
+
 
 class Verdict(NamedTuple):
     """What one run's audit said of a label or a statistic."""
 
     word: str  # with a ? if it is provisional
     under_noise: str = ""  # the verdict with read-out noise, if that is another
+    use: str = ""  # whether the network uses the label; empty for a statistic, and for an audit that made no swaps
+    is_unskilled: bool = False  # whether the network did its task no better than a constant output
 
 
 @dataclass(frozen=True, eq=False)

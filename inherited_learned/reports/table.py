@@ -16,7 +16,7 @@ from inherited_learned.reports.records import RunRecord
 
 _ABOUT = ("run", "state", "detail", "folder")
 _ATTACHED = ("changes", "curves", "verdicts", "audit_page", "analysis", "created", "load_arrays", "held_out_digest")
-_VERDICTS = ("verdict/", "noisy_verdict/")
+_VERDICTS = ("verdict/", "noisy_verdict/", "use_verdict/")
 
 
 def table_of(runs: Sequence[RunRecord]) -> pd.DataFrame:
@@ -82,6 +82,8 @@ def _verdict_cells(run: RunRecord) -> dict[str, str]:
     for audited, verdict in run.verdicts.items():
         if verdict.under_noise:
             cells[f"noisy_{audited.column}"] = verdict.under_noise
+        if verdict.use:
+            cells[f"use_{audited.column}"] = verdict.use
     return cells
 
 

@@ -32,8 +32,8 @@ def load_results(
         One row a run. The columns are `run` (its name), `state`, `detail` (why it is not done) and `folder` (for
         `load_run`); each config key, such as `train.lr`; `data.source`, `data.digest`, `training.version` and
         `analysis.version`; `verdict/LABEL` and `verdict/statistic/NAME`; `noisy_verdict/LABEL`, where read-out noise
-        gives another; and each metric, such as `val/ll_bits`. Only a run whose state is `done` has verdicts and
-        metrics.
+        gives another; `use_verdict/LABEL`; and each metric, such as `val/ll_bits`. Only a run whose state is `done`
+        has verdicts and metrics.
 
     Examples:
         >>> finished = il.load_results("outputs").query("state == 'done'")

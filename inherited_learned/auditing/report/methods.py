@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from inherited_learned.auditing.report.records import Finding, LesionEffect, Results, Setup
 from inherited_learned.auditing.report.statistics import measure_methods, statistic_methods
 from inherited_learned.auditing.report.text import counted, level_of, listed
+from inherited_learned.auditing.report.uses import use_methods
 
 
 def methods(report: Results) -> str:
@@ -12,7 +13,14 @@ def methods(report: Results) -> str:
     setup, findings = report.setup, list(report.findings.values())
     labels = [*_probes(setup, findings), *_verdicts(setup, findings)] if findings else []
     statistics = statistic_methods(report.statistics, setup.unit)
-    parts = [*_subject(setup), *labels, *_lesions(setup, report.lesions), statistics, measure_methods(report.measures)]
+    parts = [
+        *_subject(setup),
+        *labels,
+        *use_methods(report),
+        *_lesions(setup, report.lesions),
+        statistics,
+        measure_methods(report.measures),
+    ]
     return " ".join(filter(None, [*parts, _baselines(report)]))
 
 
@@ -105,11 +113,7 @@ def _verdicts(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
 def _lesions(setup: Setup, lesions: Sequence[LesionEffect]) -> Iterator[str]:
     if not lesions:
         return
-    used, erased = {each.method for each in lesions}, ""
-    if used != {"components"}:
-        erased = ", or erased a variable with LEACE (Belrose et al. 2023)"
-    if "orthogonal" in used:
-        erased += " or, where that amplified the states, with an orthogonal projection"
+    erased = ", or erased a variable with LEACE (Belrose et al. 2023)" if any(each.label for each in lesions) else ""
     carried = "and were carried to the next" if setup.propagates else "but were not carried to the next"
     where = "closed-loop play" if setup.closed_loop else f"an open-loop replay of held-out {setup.unit}s"
     yield (
@@ -117,5 +121,3 @@ def _lesions(setup: Setup, lesions: Sequence[LesionEffect]) -> Iterator[str]:
         f"{where}, {carried}. Each was compared with {len(lesions[0].controls)} "
         f"random subspaces of the nearest variance, by {setup.measure}."
     )
-    if erased:
-        yield "An erasure was also compared with removing as many of the leading components that it leaves."

@@ -9,10 +9,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from inherited_learned.auditing.report import text as audit_text
 from inherited_learned.auditing.report.figures import RUNG_COLOURS, class_key, finding_image
 from inherited_learned.auditing.report.grid_figures import curves_image
-from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading, use_of
+from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading
 from inherited_learned.auditing.report.methods import methods
 from inherited_learned.auditing.report.records import Cell, LesionEffect, Results, Shape
 from inherited_learned.auditing.report.statistics import difference_of, figure, statistic_sentence, statistic_views
+from inherited_learned.auditing.report.uses import unlearned, use_of
 
 
 def page(report: Results, *, whole: bool) -> str:
@@ -25,6 +26,7 @@ def page(report: Results, *, whole: bool) -> str:
         findings=findings,
         methods=methods(report),
         statistics=statistic_views(report.compared),
+        unlearned=unlearned(report),
         use_of=use_of,
         whole=whole,
         lesion_name=lesion_name,

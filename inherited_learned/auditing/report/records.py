@@ -10,6 +10,8 @@ from inherited_learned.auditing.contrast import Contrast, Estimate
 
 SMALLEST_EFFECT = 0.05  # the least score that counts, unless an audit is given another
 
+_UNKNOWN = Estimate(np.nan)
+
 Value = TypeVar("Value")
 
 
@@ -130,6 +132,75 @@ class FittedProbe:
 
 
 @dataclass(frozen=True, eq=False)
+class Use:
+    """Whether a network uses a label, as shown by swapping its code in the states for that of another episode's value.
+
+    Attributes:
+        verdict: `yes`, `no`, `inconclusive` or `untested`.
+        reason: why it is one of the last two.
+        effect: the squared distance that the outputs moved, over their variance between episodes. It is 2 for a label
+            that alone sets them. In closed loop it is the fall in the return, over that from holding the states still.
+        score_change: of the behavioural score. It decides nothing, since a distractor's swap may cost none.
+        held_fixed: the other labels that kept their values. The verdict is on the label's use beyond these.
+        not_held: those that could not, since they determine it or are worked out with its help.
+        across_times: whether the values came from other step numbers, since that determines it.
+        period: the steps of `swap_during`, in words; or empty.
+        left_out: the share of its steps that were not swapped, for their massive activations.
+        remaining: the share of it that a nonlinear probe finds without its code, if the swap changed nothing.
+        each: the `Use` in each trained network, if there are several. The effects here are then their means.
+        directions: `(columns, units)`, its linear code, averaged over times and contexts. Add row `j` to the states
+            to raise column `j` of the label by 1 (an angle has a cosine and a sine), or row `j` less row `i` to turn
+            class `i` into `j`. A report that was loaded from a file has none.
+    """
+
+    verdict: str
+    reason: str = ""
+    effect: Estimate = _UNKNOWN
+    score_change: Estimate = _UNKNOWN
+    held_fixed: tuple[str, ...] = ()
+    not_held: tuple[str, ...] = ()
+    across_times: bool = False
+    period: str = ""
+    left_out: float = 0.0
+    remaining: float = np.nan
+    each: tuple["Use", ...] = ()
+    directions: np.ndarray | None = field(default=None, repr=False)
+
+
+NOT_SWAPPED = Use("untested", "no swaps were made")
+
+
+@dataclass(frozen=True)
+class Skill:
+    """Whether a trained network does its task better than a constant output would.
+
+    Attributes:
+        network: which of the trained networks.
+        gain: its behavioural score, less the constant's.
+        against_constant: False if no constant could be scored, and its states were held at their mean instead.
+    """
+
+    network: int
+    gain: Estimate
+    against_constant: bool = True
+
+    @property
+    def has_learned(self) -> bool:
+        """Whether the gain's interval lies above 0; or the gain itself, where there is none."""
+        return (self.gain.value if np.isnan(self.gain.low) else self.gain.low) > 0
+
+    @property
+    def shortfall(self) -> str:
+        """What is wrong if it has not, in words."""
+        if self.against_constant:
+            return "the network has not learned its task, since it does no better than a constant output"
+        return (
+            "the network has not learned its task, or does not need these states for it, since it does no better than "
+            "with them held at their mean"
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Finding:
     """All that an audit found about one label.
 
@@ -155,6 +226,7 @@ class Finding:
         stretches: each `Stretch` of the episode in which training made a difference.
         parts: a `Part` for `encoder` and for `recurrence`, if an encoder was named.
         against: a `Contrast` with each of the user's baselines, by name.
+        use: a `Use`, which says whether the network uses it.
         probes: a `FittedProbe` for each trained network. A report that was loaded from a file has none.
     """
 
@@ -179,6 +251,7 @@ class Finding:
     stretches: tuple[Stretch, ...] = ()
     parts: Mapping[str, Part] = field(default_factory=dict)
     against: Mapping[str, Contrast] = field(default_factory=dict)
+    use: Use = NOT_SWAPPED
     probes: tuple[FittedProbe, ...] = field(default=(), repr=False)
 
     @property
@@ -197,6 +270,7 @@ class Finding:
         effects = {"inherited": self.effects.inherited, "learned": self.effects.learned}
         effects |= {f"learned_{name}": part.gain for name, part in self.parts.items()}
         effects |= {f"against_{name}": Estimate(each.difference, *each.interval) for name, each in self.against.items()}
+        effects |= {"use": self.use.effect} if np.isfinite(self.use.effect.value) else {}
         for name, effect in effects.items():
             found |= {name: effect.value, f"{name}_low": effect.low, f"{name}_high": effect.high}
         return found
@@ -278,7 +352,7 @@ class LesionEffect:
     Attributes:
         network: which of the trained networks.
         name: of the lesion.
-        method: `components`; or, to erase a variable, `LEACE` or `orthogonal`.
+        method: `components`; or `LEACE`, to erase a variable.
         rank: how many directions it removes.
         variance_share: their share of the states' variance.
         intact: the behavioural score with no lesion, of which more is better.
@@ -290,7 +364,6 @@ class LesionEffect:
         excess: the change, less the controls' mean.
         remaining: the erased variable's score in the lesioned states.
         label: the erased variable.
-        beyond_rest: the change, less that from removing as many of the largest other directions.
     """
 
     network: int
@@ -307,7 +380,6 @@ class LesionEffect:
     excess: Estimate
     remaining: Estimate | None = None
     label: str | None = None
-    beyond_rest: Estimate | None = None
 
 
 @dataclass(frozen=True)
@@ -339,6 +411,7 @@ class Setup:
     method_version: int = 1  # it is raised whenever a change to the method changes an audit's numbers
     kept: tuple[str, ...] = ()  # the parts of the trained network that the twins keep
     has_noise: bool = False  # whether the networks ran with noise of their own
+    swap_layer: str = ""  # the layer in which labels were swapped, if it is not the one that was probed
 
     @property
     def lesion_unit(self) -> str:
@@ -357,6 +430,7 @@ class Results:
     notes: tuple[str, ...]
     statistics: Mapping[str, StatisticResult] = field(default_factory=dict)  # by name
     measures: Mapping[str, StatisticResult] = field(default_factory=dict)  # the user's own, by name
+    skills: tuple[Skill, ...] = ()  # of each trained network whose task is known
 
     @property
     def compared(self) -> dict[str, StatisticResult]:

@@ -11,12 +11,13 @@ import numpy as np
 from inherited_learned.auditing.contrast import Estimate
 from inherited_learned.auditing.report import text as audit_text
 from inherited_learned.auditing.report.forms import Saveable
-from inherited_learned.auditing.report.lesions import lesion_name, use_of
+from inherited_learned.auditing.report.lesions import lesion_name
 from inherited_learned.auditing.report.methods import methods
-from inherited_learned.auditing.report.records import Finding, Results, as_in_tables
+from inherited_learned.auditing.report.records import Finding, Results, Use, as_in_tables
 from inherited_learned.auditing.report.statistics import statistic_content, statistic_metrics, statistic_rows
 from inherited_learned.auditing.report.stored import json_text, report_file, report_from
 from inherited_learned.auditing.report.terminal import terminal_text
+from inherited_learned.auditing.report.uses import use_of
 from inherited_learned.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Report(Results, Saveable):
         statistics: by name, a `StatisticResult`.
         measures: likewise, of the user's own measures.
         lesions: a `LesionEffect` for each lesion.
+        skills: a `Skill` for each trained network whose task is known, which says whether it has learned that.
         readout: by rung, how well the actions are decoded from it; empty if there are none.
         notes: what qualifies the whole audit.
         setup: what was audited and how.
@@ -66,8 +68,8 @@ class Report(Results, Saveable):
 
     @property
     def uses(self) -> dict[str, str]:
-        """By label: one sentence on whether the network uses it."""
-        return {label: use_of(finding, self.lesions, self.setup) for label, finding in self.findings.items()}
+        """By label: whether the network uses it, in words. A finding's `use` has the verdict and the numbers."""
+        return {label: use_of(finding, self.setup) for label, finding in self.findings.items()}
 
     @property
     def methods(self) -> str:
@@ -78,13 +80,16 @@ class Report(Results, Saveable):
         return terminal_text(self)
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row a number, with its interval where it has one. `untrained` and `twins` are as in `metrics`."""
+        """One row a number, with its interval where it has one. `untrained` and `twins` are as in `metrics`.
+
+        In the section `use`, the `verdict` is on whether the label is used.
+        """
         import pandas as pd
 
         return pd.DataFrame(list(self._rows()), columns=list(_COLUMNS))
 
     def to_json(self) -> str:
-        """Everything but the probes' weights and predictions. An undefined number is null."""
+        """Everything but the probes and the labels' directions. An undefined number is null."""
         scatters = {label: asdict(each.scatter) for label, each in self.findings.items() if each.scatter}
         return json_text(self.content() | ({"scatter": scatters} if scatters else {}))
 
@@ -93,7 +98,7 @@ class Report(Results, Saveable):
         findings = {}
         for label, finding in self.findings.items():
             words = {"sentence": audit_text.sentence(finding), "caveats": audit_text.caveats(finding, self.setup)}
-            findings[label] = words | asdict(replace(finding, scatter=None, probes=()))
+            findings[label] = words | asdict(replace(finding, scatter=None, probes=(), use=_storable(finding.use)))
             del findings[label]["scatter"], findings[label]["probes"]
         return {
             "verdicts": self.verdicts,
@@ -103,6 +108,7 @@ class Report(Results, Saveable):
             "measures": statistic_content(self.measures),
             "readout": {name: asdict(rung) for name, rung in self.readout.items()},
             "lesions": [asdict(lesion) for lesion in self.lesions],
+            "skills": [asdict(skill) | {"has_learned": skill.has_learned} for skill in self.skills],
             "notes": self.notes,
             "methods": self.methods,
             "setup": asdict(self.setup),
@@ -112,8 +118,8 @@ class Report(Results, Saveable):
         """Flat numbers for a tracker: `<label>/<rung>`, and `<label>/inherited` and `/learned` with their intervals.
 
         `<label>/untrained` is what the verdict compares with. Given a start, that is its score, and `/twins` theirs.
-        A statistic's are `statistic/<name>/trained`, `/untrained` and `/difference`, among others, and a measure's
-        begin with `measure/`.
+        `<label>/use` is the effect of its swap. A statistic's are `statistic/<name>/trained`, `/untrained` and
+        `/difference`, among others, and a measure's begin with `measure/`.
         """
         numbers = ((label, *each) for label, finding in self.findings.items() for each in finding.numbers().items())
         labels = {f"{label}/{name}": value for label, name, value in numbers if not math.isnan(value)}
@@ -128,6 +134,9 @@ class Report(Results, Saveable):
         for label, finding in self.findings.items():
             for section, name, value in _numbers(finding):
                 yield label, finding.verdict, bool(finding.provisional), section, name, *_ends(value)
+            if self.setup.measure:
+                for name, value in (("effect", finding.use.effect), ("score_change", finding.use.score_change)):
+                    yield label, finding.use.verdict, False, "use", name, *_ends(value)
         yield from statistic_rows(self.statistics)
         yield from statistic_rows(self.measures, "measure")
         for name, rung in as_in_tables(self.readout).items():
@@ -140,10 +149,13 @@ class Report(Results, Saveable):
                 "excess": lesion.excess,
             }
             parts["variance_share"] = lesion.variance_share
-            erased = {"remaining": lesion.remaining, "beyond_rest": lesion.beyond_rest}
-            parts |= {part: value for part, value in erased.items() if value is not None}
+            parts |= {"remaining": lesion.remaining} if lesion.remaining else {}
             for part, value in parts.items():
                 yield "", "", False, f"lesion_{part}", name, *_ends(value)
+
+
+def _storable(use: Use) -> Use:
+    return replace(use, directions=None, each=tuple(map(_storable, use.each)))
 
 
 def _ends(value: Any) -> tuple[float, float, float]:

@@ -42,6 +42,10 @@ def report_from(kind: type[Record], content: dict[str, Any]) -> Record:
     """From what `Report.to_json` wrote, in this release or an earlier one."""
     for label, scatter in content.get("scatter", {}).items():
         content["findings"][label]["scatter"] = scatter
+    for label, finding in content["findings"].items():
+        if "use" not in finding:
+            reason = f"the report is older than the swaps. The erasure that it relied on gave: {content['uses'][label]}"
+            finding["use"] = {"verdict": "untested", "reason": reason.removesuffix(".")}
     return _built(kind, content)
 
 

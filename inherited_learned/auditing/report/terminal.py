@@ -4,7 +4,7 @@ import shutil
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading, use_of
+from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading
 from inherited_learned.auditing.report.records import Cell, Finding, Results, StatisticResult
 from inherited_learned.auditing.report.statistics import figure, statistic_lines
 from inherited_learned.auditing.report.text import (
@@ -17,6 +17,7 @@ from inherited_learned.auditing.report.text import (
     sentence,
     with_interval,
 )
+from inherited_learned.auditing.report.uses import unlearned, use_of
 
 _BAR = 20
 
@@ -30,6 +31,7 @@ def terminal_text(report: Results) -> str:
             f" Intervals are {level_of(setup, len(findings))}, and the smallest effect is {setup.smallest_effect:g}."
         )
     lines = _wrapped(setup.title) + _wrapped(sizes)
+    lines += [line for warning in unlearned(report) for line in _wrapped(warning)]
     for finding in findings:
         lines += ["", *_wrapped(f"{finding.label}: {finding.verdict}{' (provisional)' if finding.provisional else ''}")]
         lines += _wrapped(sentence(finding), "  ")
@@ -40,11 +42,12 @@ def terminal_text(report: Results) -> str:
                 bar = ("#" * round(_BAR * rung.score.value)).ljust(_BAR, ".")
                 lines.append(f"    {_printable(RUNGS.get(name, name)):<28}{bar}  {with_interval(rung.score)}")
     lines += statistic_lines(report.statistics, _wrapped) + statistic_lines(report.measures, _wrapped, "measure")
+    if setup.measure:
+        lines += ["", "Does the network use it?"]
+        lines += [line for finding in findings for line in _wrapped(use_of(finding, setup), "  - ")]
     if lesions:
         intact, lost = number(lesions[0].intact, 3), number(lesions[0].without_states, 3, signed=True)
         which = " (network 0)" if setup.trained > 1 else ""
-        lines += ["", "Does the network use it?"]
-        lines += [line for finding in findings for line in _wrapped(use_of(finding, lesions, setup), "  - ")]
         scale = f"Intact{which} it is {intact}; holding the states at their mean changes it by {lost}."
         lines += ["", *_wrapped(f"Lesions: the change in {setup.measure}. {scale}")]
     for lesion in lesions:
@@ -72,10 +75,10 @@ def grid_text(reports: Mapping[Cell, Results], notes: Sequence[str]) -> str:
 
 
 def _further(report: Results, label: str) -> list[str]:
-    """What `encoder=` and the lesions found, which a map has no room for."""
+    """What `encoder=` and the swaps found, which a map has no room for."""
     finding = report.findings[label]
     remarks = [division(finding, report.setup)] if finding.parts else []
-    return [*remarks, use_of(finding, report.lesions, report.setup)] if report.lesions else remarks
+    return [*remarks, use_of(finding, report.setup)] if report.setup.measure else remarks
 
 
 def _map(title: str, entries: Mapping[Cell, str]) -> list[str]:

@@ -60,6 +60,7 @@ class Modules:
     twins: Twins
     layers: list[str]  # those to audit
     replayers: Mapping[str, Replayer]  # of the layers, and of the encoder
+    swapped: Replayer | None  # of `swap_layer=`
     encoder: str  # empty if none was named
     behind_encoder: Sequence[str]  # the layers that read it
     tuned: Mapping[str, Build]  # twins with another recurrent gain, by rung
@@ -80,6 +81,7 @@ class Modules:
         audited = {replayer.layer: replayer for replayer in examined[: len(layers)]}
         replayers = {replayer.layer: replayer for replayer in examined}
         every = list(replayers.values())
+        swapped = None if options.swap_layer is None else _examined(model, [options.swap_layer], plan, options)[0]
         for index, each in enumerate(models):
             every[0].materialise(each, options.twins + index)
             keep_from_rounding(each, every[0].copy(each), joint_trial(every))
@@ -92,7 +94,9 @@ class Modules:
         tuned = {f"gain ×{gain:g}": with_gain(twins, model, gain, options.recurrent) for gain in options.gains}
         first = {rung: each[0] for rung, each in ((TWINS, twins.models), (START, twins.starts)) if each}
         noisy = {rung: dict(zip(replayers, noisy_layers(every, build()), strict=True)) for rung, build in first.items()}
-        return cls(plan, options, models, twins, list(audited), replayers, encoder, behind, tuned, notes, noisy)
+        return cls(
+            plan, options, models, twins, list(audited), replayers, swapped, encoder, behind, tuned, notes, noisy
+        )
 
     def subjects(self, models: Sequence[nn.Module]) -> dict[str, Subjects]:
         """For each layer of `models`, which are the trained networks or one checkpoint."""
@@ -126,11 +130,22 @@ class Modules:
             further[ENCODER_BEFORE] = Cohort(before)
             further[ENCODER_AFTER] = Cohort(numbered(trained, "trained encoder", self.encoder))
             further[ENCODER_ONLY] = Cohort(numbered(halfway, "the trained encoder before twin"))
+        swapped, notes = [], replayer.notes
+        if self.swapped is not None and self.swapped.layer != layer:
+            words = f"layer {self.swapped.layer!r} of {NAMES[TRAINED]}"
+            for at, each in enumerate(trained):
+                swapped.append(
+                    LayerNetwork(Layers(each.build, [self.swapped]), self.swapped, f"{words} {at}", evaluate)
+                )
+            notes += tuple(
+                f"For the swaps in {self.swapped.layer!r}: {note}" for note in self.swapped.notes if note not in notes
+            )
         return Subjects(
             description=replayer.describe(self.models[0]),
             trained=numbered(trained, NAMES[TRAINED]),
             twins=self._untrained(twins.models, layer, NAMES[TWINS]),
             starts=self._untrained(twins.starts, layer, NAMES[START]),
+            swapped=swapped,
             further=further | contrasted(baselines, adapted),
             twin_origin=twins.origin,
             step_zero=twins.step_zero,
@@ -139,7 +154,7 @@ class Modules:
             unfair=unfair_noise(replayer.is_noisy, {rung: layers[layer] for rung, layers in self.noisy.items()}),
             kept=twins.kept,
             has_noise=replayer.is_noisy,
-            notes=[*replayer.notes, *self.notes, SAME_INPUTS if evaluate else OPEN_LOOP],
+            notes=[*notes, *self.notes, SAME_INPUTS if evaluate else OPEN_LOOP],
         )
 
     def _untrained(self, builds: Sequence[Build], layer: str, words: str) -> list[Network]:

@@ -29,6 +29,7 @@ class Subjects:
     twins: Sequence[Network]
     twin_origin: str
     starts: Sequence[Network] = ()  # each trained network with its own step-0 weights; or none
+    swapped: Sequence[Network] = ()  # each trained network at the layer of `swap_layer=`, if that is another
     further: Mapping[str, Cohort] = field(default_factory=dict)  # other baselines, by name
     step_zero: int = 0  # how many twins, from the first, have the user's own weights while the rest are generic
     provisional: str = ""  # why credit for learning is not safe against these twins

@@ -39,7 +39,7 @@ from inherited_learned.networks.torch.policy import PolicyNetwork, described_pol
 from inherited_learned.networks.torch.twins.step_zero import with_weights
 from inherited_learned.networks.traceable import Traceable, is_traceable
 
-_OF_MODULES = ("forward", "frozen", "encoder", "gains")  # options that need a module's parts
+_OF_MODULES = ("forward", "frozen", "swap_layer", "encoder", "gains")  # options that need a module's parts
 _TRIAL_EPISODES = 4
 
 

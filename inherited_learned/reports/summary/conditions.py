@@ -85,10 +85,25 @@ class Condition:
         counts = Counter(run.verdicts[audited].word for run in self.used if audited in run.verdicts)
         return ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
 
+    def use_tally(self, audited: Audited) -> str:
+        """Such as "2 yes, 1 no": how many runs' audits gave each answer on whether the label is used."""
+        counts = Counter(run.verdicts[audited].use for run in self.used if audited in run.verdicts)
+        return ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common() if verdict)
+
+    @property
+    def unskilled(self) -> str:
+        """Such as "in 2 of 5 runs, the network has not learned its task"; or nothing, if all have."""
+        count = sum(any(verdict.is_unskilled for verdict in run.verdicts.values()) for run in self.used)
+        if not count:
+            return ""
+        if len(self.used) == 1:
+            return "the network has not learned its task"
+        return f"in {count} of {len(self.used)} runs, the network has not learned its task"
+
     def changed_by_noise(self, audited: Audited) -> str:
         """Such as "with read-out noise, 2 inherited become both"; or nothing, if it changes no run's verdict."""
         verdicts = (run.verdicts[audited] for run in self.used if audited in run.verdicts)
-        counts = Counter(verdict for verdict in verdicts if verdict.under_noise)
+        counts = Counter((each.word, each.under_noise) for each in verdicts if each.under_noise)
         changes = [
             f"{count} {word} {'becomes' if count == 1 else 'become'} {under_noise}"
             for (word, under_noise), count in counts.most_common()

@@ -23,19 +23,23 @@ def summary_csv(sweep: Sweep, metrics: Sequence[str]) -> str:
     """A line for each condition and metric. A condition with no finished run has one line, with no metric."""
     has_folds = any(run.fold is not None for run in sweep.runs)
     verdict_of = {name: audited for audited in sweep.audited for name in audited.metrics}
+    use_of = {audited.use_metric: audited for audited in sweep.audited if not audited.is_statistic}
     folds = [FOLD] if has_folds else []
     lines: list[list] = [[*sweep.keys, *folds, "metric", "mean", "low", "high", "sd", "n", "over", "verdicts", "marks"]]
     for each in sweep.conditions:
         keys = _csv_keys(sweep, each)
         if has_folds:
             keys.append(" ".join(str(fold) for fold in each.folds if fold is not None))
-        for metric in dict.fromkeys([*metrics, *verdict_of, BY_PARTICIPANT]):
+        for metric in dict.fromkeys([*metrics, *verdict_of, *use_of, BY_PARTICIPANT]):
             mean = mean_of(each.values(metric).values())
             verdicts = each.tally(verdict_of[metric]) if metric in verdict_of else ""
+            if metric in use_of:
+                verdicts = each.use_tally(use_of[metric])
             if mean or verdicts:
                 over = f"{each.unit}s" if metric == BY_PARTICIPANT else "seeds"
                 noise = each.changed_by_noise(verdict_of[metric]) if metric in verdict_of else ""
-                marks = "; ".join(filter(None, [*each.marks, *each.marks_of(metric), noise]))
+                unskilled = each.unskilled if metric in use_of else ""
+                marks = "; ".join(filter(None, [*each.marks, *each.marks_of(metric), noise, unskilled]))
                 lines.append([*keys, metric, *_numbers(mean), over, verdicts, marks])
         if not each.seeds:
             lines.append([*keys, None, *_numbers(None), "seeds", "", "; ".join(each.marks)])

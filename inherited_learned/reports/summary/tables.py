@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from inherited_learned.reports.cells import Cell, Table, number
 from inherited_learned.reports.estimates import Mean, mean_of
@@ -28,6 +29,12 @@ _LABELS = (
     "provisional one. Learned: training made the label readable. Inherited: an untrained network reads it about as "
     "well. Both: some of each. Reduced: training made it less readable. Absent: neither network holds it. Each "
     "comparison is repeated with noise added to the states, and a note says where that gives another verdict."
+)
+_USES = (
+    "A swap gives the states another episode's value of the label, with the other labels held fixed. Its effect is the "
+    "squared distance that the outputs move, over their variance, and is 2 for a label that alone sets them. The last "
+    "column counts the runs' own verdicts. A label is untested if the states hold too little of it, or if the network "
+    "does no better than a constant output."
 )
 _FEW_STEPS = "* Not the difference of the two scores: the probes had few steps, and the audit's gain allows for that."
 _STATISTICS = (
@@ -119,7 +126,7 @@ def participant_tables(sweep: Sweep) -> Iterator[Table]:
 
 
 def audit_tables(sweep: Sweep) -> Iterator[Table]:
-    """Trained beside untrained, with the verdicts: one table for the labels, and one for any named statistics."""
+    """Trained beside untrained, with the verdicts: tables for the labels, their use, and any named statistics."""
     for name, title, heads, note in (
         ("labels", "Learned or inherited?", ("Label", "Untrained", "Trained", "Gain"), _LABELS),
         ("statistics", "Statistics of the states", ("Statistic", "Untrained", "Trained", "Difference"), _STATISTICS),
@@ -130,6 +137,19 @@ def audit_tables(sweep: Sweep) -> Iterator[Table]:
         if len(lines) > 1:
             starred = [_FEW_STEPS] if any(line[-3].endswith("*") for line in lines) else []
             yield _table(sweep, name, title, lines, [*_seed_notes(sweep), note, *starred])
+        if name == "labels":
+            yield from _use_tables(sweep)
+
+
+def _use_tables(sweep: Sweep) -> Iterator[Table]:
+    lines = [["Label", *(_key_columns(sweep) if sweep.keys else ()), "n", "Effect of a swap", "Note", "Verdicts"]]
+    for audited, each in product(sweep.audited, sweep.conditions):
+        if tally := each.use_tally(audited):
+            keys, marks = _key_cells(sweep, each) if sweep.keys else (), [*sweep.own_marks(each), each.unskilled]
+            effect = _cell(each, audited.use_metric, style=".3f")
+            lines.append([audited.name, *keys, str(len(each.seeds)), effect, "; ".join(filter(None, marks)), tally])
+    if len(lines) > 1:
+        yield _table(sweep, "uses", "Does the network use it?", lines, [*_seed_notes(sweep), _USES])
 
 
 def _audit_line(sweep: Sweep, condition: Condition, audited: Audited) -> list[str]:

@@ -15,19 +15,21 @@ def verdicts_of(folder: RunFolder, results: Results) -> dict[Audited, Verdict]:
     home = folder.analysis_folder(results.analysis)
     try:
         if audit := read_json(home / AUDIT_RECORD, dict):
-            return _labels(audit["findings"]) | _statistics(audit["statistics"])
+            return _labels(audit) | _statistics(audit["statistics"])
     except (InputError, KeyError, TypeError):
         pass  # the damage is reported with the run's status
     return verdicts_on_page(home / AUDIT_PAGE, results.metrics)
 
 
-def _labels(findings: dict[str, Any]) -> dict[Audited, Verdict]:
-    found = {}
+def _labels(audit: dict[str, Any]) -> dict[Audited, Verdict]:
+    found, findings = {}, audit["findings"]
+    is_unskilled = not all(skill["has_learned"] for skill in audit["skills"])
     for name, word in metric_words(findings).items():
         finding = findings[name]
         verdict = finding["effects"]["verdict"]
         noisy = (finding["noisy"] or finding["effects"])["verdict"]
-        found[Audited(name, f"audit/{word}")] = Verdict(_marked(verdict, finding), "" if noisy == verdict else noisy)
+        under_noise, use = "" if noisy == verdict else noisy, finding["use"]["verdict"]
+        found[Audited(name, f"audit/{word}")] = Verdict(_marked(verdict, finding), under_noise, use, is_unskilled)
     return found
 
 

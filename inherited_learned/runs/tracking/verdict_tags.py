@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 ALL_VERDICTS = "verdicts"  # the tag that lists each different one
-_FAMILIES = ("verdict.", "noisy_verdict.", "statistic_verdict.")
+_FAMILIES = ("verdict.", "noisy_verdict.", "use_verdict.", "statistic_verdict.")
 
 
 def set_verdict_tags(store: Store, run: "Run", folder: RunFolder, results: Results) -> None:
@@ -32,5 +32,7 @@ def _tags_of(folder: RunFolder, results: Results) -> dict[str, str]:
         tags[f"{family}.{name}"] = verdict.word
         if verdict.under_noise:
             tags[f"noisy_verdict.{name}"] = verdict.under_noise
+        if verdict.use:
+            tags[f"use_verdict.{name}"] = verdict.use
         words.add(verdict.word)
     return tags | {ALL_VERDICTS: ", ".join(sorted(words)) or "none"}

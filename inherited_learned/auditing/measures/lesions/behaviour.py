@@ -1,7 +1,8 @@
-"""The score by which a lesion's harm is measured. More is better."""
+"""What a network's outputs mean, and the score by which harm to them is measured. More is better."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import log_softmax
@@ -11,58 +12,112 @@ from inherited_learned.errors import InputError
 from inherited_learned.networks.network import Score
 from inherited_learned.networks.scores import USERS_SCORE, Kept, checked_score
 
+OfOutputs = Callable[[np.ndarray], np.ndarray]
 _LEAST_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    """A behavioural score, with its description for the report."""
+    """What a network's outputs mean.
+
+    Attributes:
+        words: the behavioural score, for the report.
+        of: from outputs to their `(steps,)` scores, NaN where there is none; or to one number.
+        counted: a mask of the steps that count for behaviour, whatever the labels' mask.
+        compared: from outputs to those whose distances matter, which for classes are probabilities.
+        task: like `of`, but for how well the task is done at all those steps; or None if nothing says what it is.
+        constants: outputs that need no network, of which the best is the one to beat.
+    """
 
     words: str
-    of: Callable[[np.ndarray], np.ndarray]  # from outputs to `(steps,)`, NaN where unscored; or to one number
+    of: OfOutputs
+    counted: np.ndarray
+    compared: OfOutputs
+    task: OfOutputs | None
+    constants: Sequence[np.ndarray]
 
 
 def scoring_for(intact: np.ndarray, episodes: Episodes, mask: np.ndarray, score: Score | None) -> Scoring:
     """The user's score; or else the fit to the actions, if the outputs can be those; or else their stability."""
-    actions = episodes.actions
-    if score is not None:
-        words, function = score.words if isinstance(score, Kept) else USERS_SCORE, checked_score(score, episodes)
-    elif actions is not None and actions.shape == intact.shape and np.nansum(_fit_to(actions)(intact)) > 0:
-        words, function = "the agreement of the outputs with the continuous actions (R²)", _fit_to(actions)
+    actions, compared, task = episodes.actions, _as_they_are, None
+    words, function = "the agreement of the outputs with the intact network's (R²)", _fit_to(intact)
+    constants = [np.nanmean(intact, axis=0)]
+    if isinstance(score, Kept):
+        compared = score.compared
+    elif actions is not None and actions.shape == intact.shape:
+        task = _fit_to(actions)
+        constants.append(np.nanmean(actions, axis=0) if np.isfinite(actions).any() else constants[0])
+        if np.nansum(task(intact)) > 0:
+            words, function = "the agreement of the outputs with the continuous actions (R²)", task
     # An action or two may never be taken, but far more outputs than actions are something else.
     elif actions is not None and actions.ndim == 1 and actions.max() < max(intact.shape[1], 2) <= 2 * actions.max() + 2:
-        words, function = _likelihood(intact, actions)
-    else:
-        words, function = "the agreement of the outputs with the intact network's (R²)", _fit_to(intact)
+        choices = _Choices.of(intact, actions)
+        words, function, task, compared = choices.words, choices.bits, choices.bits, choices.probabilities
+        constants.append(choices.commonest)
+    if score is not None:
+        words = score.words if isinstance(score, Kept) else USERS_SCORE
+        function = task = checked_score(score, episodes)
+
     values = function(intact)
     if not np.isfinite(values).any() or np.isinf(values).any():
         raise InputError("The intact network's score is infinite, or NaN throughout. Check its outputs and score=.")
     if values.ndim == 0:
-        return Scoring(f"{words}, which is one number and so has no sampling error here", function)
+        words = f"{words}, which is one number and so has no sampling error here"
+        return Scoring(words, function, np.isfinite(intact).all(axis=1), compared, task, constants)
     known = np.isfinite(values)
     # A mask may pick a delay in which there is no behaviour to score.
     scored = known & mask if (known & mask).any() else known
-    return Scoring(words, lambda outputs: np.where(scored, function(outputs), np.nan))
+    return Scoring(words, lambda outputs: np.where(scored, function(outputs), np.nan), known, compared, task, constants)
 
 
-def _fit_to(wanted: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def _as_they_are(outputs: np.ndarray) -> np.ndarray:
+    return outputs
+
+
+def _fit_to(wanted: np.ndarray) -> OfOutputs:
     """A score for each step whose mean is R². It is NaN where `wanted` is."""
     known = wanted[np.isfinite(wanted).all(axis=1)]
     variance = float(known.var(axis=0, dtype=np.float64).sum()) if len(known) else 0.0
     return lambda outputs: 1 - ((outputs.astype(np.float64) - wanted) ** 2).sum(axis=1) / (variance or 1.0)
 
 
-def _likelihood(intact: np.ndarray, actions: np.ndarray) -> tuple[str, Callable[[np.ndarray], np.ndarray]]:
-    single = intact.shape[1] == 1
-    bounded = bool(intact.min() >= 0 and intact.max() <= 1)
-    probabilities = bounded and (single or np.allclose(intact.sum(axis=1), 1, atol=1e-3))
+@dataclass(frozen=True, eq=False)
+class _Choices:
+    """Outputs that choose among discrete actions. A single output is for the second of two."""
 
-    def bits(outputs: np.ndarray) -> np.ndarray:
+    actions: np.ndarray
+    outputs: int
+    are_probabilities: bool  # or else logits
+
+    @classmethod
+    def of(cls, intact: np.ndarray, actions: np.ndarray) -> Self:
+        bounded = bool(intact.min() >= 0 and intact.max() <= 1)
+        sum_to_one = intact.shape[1] == 1 or np.allclose(intact.sum(axis=1), 1, atol=1e-3)
+        return cls(actions, intact.shape[1], bounded and sum_to_one)
+
+    @property
+    def words(self) -> str:
+        read_as = "probabilities" if self.are_probabilities else "logits"
+        return f"the log-likelihood of the actions in bits a step, with the outputs read as {read_as}"
+
+    @property
+    def commonest(self) -> np.ndarray:
+        """The outputs that give each action its frequency."""
+        counts = np.bincount(self.actions[self.actions >= 0], minlength=max(self.outputs, 2))
+        shares = (counts / max(counts.sum(), 1)).clip(min=_LEAST_PROBABILITY)
+        return (shares if self.are_probabilities else np.log(shares / shares[0]))[-self.outputs :]
+
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        return np.exp(self._logs(outputs))
+
+    def bits(self, outputs: np.ndarray) -> np.ndarray:
+        chosen = self._logs(outputs)[np.arange(len(self.actions)), self.actions]
+        return np.where(self.actions >= 0, chosen / np.log(2), np.nan)
+
+    def _logs(self, outputs: np.ndarray) -> np.ndarray:
         outputs = outputs.astype(np.float64)
-        if single:
-            outputs = np.hstack([1 - outputs if probabilities else np.zeros_like(outputs), outputs])
-        logs = np.log(outputs.clip(min=_LEAST_PROBABILITY)) if probabilities else log_softmax(outputs, axis=1)
-        return np.where(actions >= 0, logs[np.arange(len(actions)), actions] / np.log(2), np.nan)
-
-    read_as = "probabilities" if probabilities else "logits"
-    return f"the log-likelihood of the actions in bits a step, with the outputs read as {read_as}", bits
+        if self.outputs == 1:
+            outputs = np.hstack([1 - outputs if self.are_probabilities else np.zeros_like(outputs), outputs])
+        if self.are_probabilities:
+            return np.log(outputs.clip(min=_LEAST_PROBABILITY))
+        return log_softmax(outputs, axis=1)

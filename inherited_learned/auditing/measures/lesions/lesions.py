@@ -1,23 +1,19 @@
 """Lesions of one trained network, each against random subspaces that remove as much variance."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from inherited_learned.analysis.projections import Projection, fit_erasure, largest_rest, lesion_along
+from inherited_learned.analysis.projections import Projection, fit_erasure
 from inherited_learned.analysis.subspaces import Subspace
 from inherited_learned.auditing.contrast import FEWEST_UNITS, Estimate, between, t_interval
 from inherited_learned.auditing.measures.decoding.evidence import Evidence, resampled_sums
 from inherited_learned.auditing.measures.decoding.scoring import decode
-from inherited_learned.auditing.measures.lesions.outcomes import ClosedLoop, OpenLoop, Outcome
+from inherited_learned.auditing.measures.lesions.outcomes import Outcome
 from inherited_learned.auditing.measures.lesions.replays import HeldOut, component_lesions, random_lesions
 from inherited_learned.auditing.measures.measure import Traced
 from inherited_learned.auditing.options import Options
-from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.progress import Tick
 from inherited_learned.auditing.report.records import LesionEffect
 from inherited_learned.auditing.splits.split import Split, deal
@@ -29,7 +25,6 @@ Components = Callable[
     [Subspace], Mapping[str, tuple[Projection, Sequence[Projection]]]
 ]  # each lesion with its controls
 _NOT_FINITE = "The lesion {name!r} is left out: it, or a control, made states or scores infinite or NaN."
-_MOST_AMPLIFICATION = 2.0  # of how far an erasure moves the states, from one application to a whole replay
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +32,14 @@ class LesionTest:
     """One network ready for lesions, which are tested on the first fold. An erasure is fitted outside it."""
 
     traced: Traced
-    replays: HeldOut
     split: Split
     options: Options
     outcome: Outcome
 
-    @classmethod
-    def of(cls, traced: Traced, replays: HeldOut, plan: Plan, split: Split) -> Self:
-        """Scores the intact network, and so finds at once if the user's function does not work."""
-        outcome = ClosedLoop.of(traced.network) if traced.network.can_play else OpenLoop.of(replays, plan, split)
-        return cls(traced, replays, split, plan.options, outcome)
+    @property
+    def replays(self) -> HeldOut:
+        """Of the first fold."""
+        return self.outcome.replays
 
     def lesions(
         self, components: Components | None, targets: Sequence[Target], tick: Tick
@@ -75,21 +68,13 @@ class LesionTest:
         for target in erased:
             tick(f"the erasure of {target.name!r}")
             known = target.scored[fitting]
-            erasure, method, lesioned = self._erasure(states[known], target.columns(fitting[known]), space)
-            name, controls = f"erase {target.name}", controls_for(erasure)
-            change, rest = self._change(erasure, lesioned), self._change(largest_rest(erasure, space))
-            effect = self._effect(name, method, erasure, change, controls, tail)
-            if isinstance(effect, str) or not (np.isfinite(lesioned.states).all() and np.isfinite(rest).all()):
+            erasure = fit_erasure(states[known], target.columns(fitting[known]))
+            name, lesioned = f"erase {target.name}", self.replays.lesioned(erasure)
+            effect = self._effect(name, "LEACE", erasure, self._change(erasure, lesioned), controls_for(erasure), tail)
+            if isinstance(effect, str) or not np.isfinite(lesioned.states).all():
                 yield _NOT_FINITE.format(name=name)
                 continue
-            remaining = self._remaining(target, lesioned.states, tail)
-            yield replace(effect, label=target.name, remaining=remaining, beyond_rest=self._mean(change - rest, tail))
-
-    @cached_property
-    def _without_states(self) -> float:
-        """The change in the score when the states are held at their mean."""
-        space = self.replays.space
-        return float(self._change(lesion_along(np.eye(len(space.mean)), space, to_mean=True)).mean())
+            yield replace(effect, label=target.name, remaining=self._remaining(target, lesioned.states, tail))
 
     def _effect(
         self,
@@ -111,7 +96,7 @@ class LesionTest:
             rank=lesion.rank,
             variance_share=lesion.share_of(space),
             intact=float(np.nanmean(self.outcome.intact)),
-            without_states=self._without_states,
+            without_states=float(self._from_intact(self.outcome.held_still).mean()),
             change=self._mean(change, tail) if change.ndim else Estimate(float(change)),
             controls=tuple(each.tolist()),
             control_rank=float(np.mean([control.rank for control in controls])),
@@ -119,31 +104,12 @@ class LesionTest:
             excess=self._mean(change - changes.mean(axis=0), tail, between(each, 1 + 1 / len(each))),
         )
 
-    def _erasure(self, states: np.ndarray, columns: np.ndarray, space: Subspace) -> tuple[Projection, str, Played]:
-        """LEACE, unless the recurrence amplifies it: the harm would then come from that, and not from the erasure."""
-        leace = fit_erasure(states, columns)
-        by_leace = self.replays.lesioned(leace)
-        moved = self._departure(by_leace) if leace.share_of(space) <= 1 else math.inf
-        if moved <= _MOST_AMPLIFICATION * leace.share_of(space):
-            return leace, "LEACE", by_leace
-        orthogonal = fit_erasure(states, columns, orthogonal=True)
-        by_orthogonal = self.replays.lesioned(orthogonal)
-        if moved < self._departure(by_orthogonal):
-            return leace, "LEACE", by_leace
-        return orthogonal, "orthogonal", by_orthogonal
-
-    def _departure(self, lesioned: Played) -> float:
-        """The states' mean squared distance from the intact ones, as a share of their variance.
-
-        Each step's edit may be small while the recurrence adds them up, so the edits' own size would not tell.
-        """
-        with np.errstate(over="ignore", invalid="ignore"):
-            squares = np.square(lesioned.states - self.replays.intact.states).sum(dtype=np.float64)
-        return float(squares / len(lesioned.states) / self.replays.space.variances.sum())
-
     def _change(self, lesion: Projection, replayed: Played | None = None) -> np.ndarray:
         """The change in each of the outcome's scores."""
-        change = self.outcome.scores(lesion, replayed) - self.outcome.intact
+        return self._from_intact(self.outcome.scores(lesion, replayed))
+
+    def _from_intact(self, scores: np.ndarray) -> np.ndarray:
+        change = scores - self.outcome.intact
         return change[np.isfinite(self.outcome.intact)] if change.ndim else change
 
     def _mean(self, change: np.ndarray, tail: float, *terms: tuple[float, float]) -> Estimate:

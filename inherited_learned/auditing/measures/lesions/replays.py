@@ -31,6 +31,11 @@ class HeldOut:
         """The principal components of the intact states. They use no label, so they may come from these episodes."""
         return principal_components(self.intact.states)
 
+    @cached_property
+    def to_the_mean(self) -> Projection:
+        """The lesion of every direction."""
+        return lesion_along(np.eye(len(self.space.mean)), self.space, to_mean=True)
+
     def lesioned(self, lesion: Projection) -> Played:
         """The lesion acts at every step."""
         return self.network.trace(self.episodes, lesion)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from torch import from_numpy, nn
@@ -12,7 +13,7 @@ from inherited_learned.errors import InputError
 from inherited_learned.networks.network import Score
 from inherited_learned.networks.scores import USERS_SCORE, Kept, checked_score
 
-_WIDEST_OUTPUTS, _OUTPUTS_SAMPLED = 1024, 256
+_WIDEST_OUTPUTS, _OUTPUTS_SAMPLED, _SKETCHED = 1024, 256, 64
 _FEWEST_WORDS = 16  # in a vocabulary; fewer outputs may match its size by chance
 
 
@@ -52,9 +53,22 @@ def _next_tokens(episodes: Episodes) -> np.ndarray:
 
 
 def _bits(logits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """(steps, 1): the log-likelihood of the wanted classes, or NaN where that is negative."""
-    logs = logits[np.arange(len(wanted)), wanted] - from_numpy(logits).logsumexp(dim=1).numpy()
-    return np.where(wanted >= 0, logs / np.log(2), np.nan)[:, None]
+    """The log-likelihood of the wanted classes, or NaN where that is negative; and a sketch of the probabilities."""
+    tensor = from_numpy(logits)
+    totals = tensor.logsumexp(dim=1)
+    logs = logits[np.arange(len(wanted)), wanted] - totals.numpy()
+    sketch = _sketch((tensor - totals[:, None]).exp_().numpy())
+    return np.column_stack([np.where(wanted >= 0, logs / np.log(2), np.nan), sketch])
+
+
+def _sketch(outputs: np.ndarray) -> np.ndarray:
+    """A few random sums of the outputs, which keep their squared distances on average."""
+    return outputs @ _signs(outputs.shape[1])
+
+
+@lru_cache(maxsize=1)
+def _signs(outputs: int) -> np.ndarray:
+    return np.random.default_rng(0).choice([-1, 1], (outputs, _SKETCHED)).astype(np.float32) / _SKETCHED**0.5
 
 
 def _each_step(score: Score, outputs: np.ndarray, episodes: Episodes) -> np.ndarray:
@@ -64,4 +78,4 @@ def _each_step(score: Score, outputs: np.ndarray, episodes: Episodes) -> np.ndar
             f"The model has {outputs.shape[1]:,} outputs a step, too many to hold, so score gets a few episodes at a "
             "time. Return one value a step, and not one in all."
         )
-    return values[:, None]
+    return np.column_stack([values, _sketch(outputs)])

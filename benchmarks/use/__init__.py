@@ -1,0 +1,1 @@
+"""How often the answer to "does the network use it?" is right. Run `python -m benchmarks.use`."""

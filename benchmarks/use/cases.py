@@ -61,13 +61,17 @@ class Answer(NamedTuple):
 
 
 def answers(case: Case, count: int, rng: np.random.Generator, *, closed_loop: bool = False) -> list[Answer]:
-    """From an audit of `count` episodes."""
+    """From an audit of `count` episodes. There are none if the network gets under half way from chance to perfect."""
+    truths = _true_effects(case, rng, closed_loop=closed_loop)
+    if not truths:
+        return []
     episodes = episodes_of(case.task.trials(case.task.causes(count, rng)))
     games = case.task.trials(case.task.causes(_GAMES, rng))
     playing = {"evaluate": lambda network: _returns(case.run(network, games.inputs), games)} if closed_loop else {}
-    lean = {"twins": 2, "readout_noise": 0, "conditional": False, "window": 1, "lesion_controls": 2, "threads": 1}
-    report = il.audit(case.network, episodes, kinds=case.task.kinds, progress=False, **lean, **playing, **case.options)
-    truths = _true_effects(case, rng, closed_loop=closed_loop)
+    lean = {"twins": 2, "readout_noise": 0, "conditional": False, "window": 1, "lesion_controls": 0, "swaps": True}
+    report = il.audit(
+        case.network, episodes, kinds=case.task.kinds, progress=False, threads=1, **lean, **playing, **case.options
+    )
     return [Answer(case.kind, label, count, truth, report.findings[label].use) for label, truth in truths.items()]
 
 
@@ -90,10 +94,14 @@ def _true_effects(case: Case, rng: np.random.Generator, *, closed_loop: bool) ->
     intact, found = case.run(case.network, trials.inputs), {}
     counted = _counted(trials)
     mean = (intact * counted[..., None]).sum(axis=0) / counted.sum(axis=0).clip(min=1)[:, None]
+    if trials.targets is not None:
+        best, blind = (_returns(np.broadcast_to(each, intact.shape), trials).mean() for each in (intact, mean))
+        perfect = 1.0 if trials.targets.ndim == 2 else 0.0
+        if best < (blind + perfect) / 2:
+            return {}
     for label in (name for name in trials.labels if name in causes):
         outputs = case.run(case.network, case.task.trials({**causes, label: others[label]}).inputs)
         if closed_loop:
-            best, blind = (_returns(np.broadcast_to(each, intact.shape), trials).mean() for each in (intact, mean))
             found[label] = float((best - _returns(outputs, trials).mean()) / (best - blind))
         else:
             found[label] = float(np.square(outputs - intact)[counted].sum() / np.square(intact - mean)[counted].sum())

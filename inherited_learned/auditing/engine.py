@@ -179,20 +179,18 @@ class Audit:
     def _outcomes(self) -> Outcomes:
         return Outcomes(self.plan, self.screened.split)
 
-    def _may_edit(self, network: Network) -> bool:
-        return bool(network.can_edit and self.plan.options.lesion_controls and self.plan.targets)
-
     @cached_property
     def _swapped(self) -> Sequence[Network]:
         """Each trained network, at the layer in which its labels are swapped; or none, if any cannot be edited."""
         networks = self.subjects.swapped or self.subjects.trained
-        return networks if all(map(self._may_edit, networks)) else ()
+        is_asked = self.plan.options.makes_swaps and self.plan.targets
+        return networks if is_asked and all(each.can_edit for each in networks) else ()
 
     def _lesion_tests(self) -> list[LesionTest]:
         return [
             LesionTest(self.traced(TRAINED, number), self.screened.split, self.plan.options, self._outcomes.of(network))
             for number, network in enumerate(self.subjects.trained)
-            if self._may_edit(network)
+            if network.can_edit and self.plan.options.lesion_controls and self.plan.targets
         ]
 
     def _lesions(self, test: LesionTest, findings: Mapping[str, Finding], tick: Tick) -> Iterator[LesionEffect | str]:
@@ -229,6 +227,7 @@ class Audit:
             width=self.screened.width,
             paired=bool(subjects.starts),
             closed_loop=bool(outcomes and subjects.trained[0].can_play),
+            swaps=bool(self._swapped),
             swap_layer=subjects.swapped[0].layer if subjects.swapped else "",
         )
 

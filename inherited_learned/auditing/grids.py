@@ -37,7 +37,7 @@ def audit_grid(
     options, reports = plan.options.but(alpha=plan.options.alpha / count, progress=False), dict[Cell, Report]()
     cache = Cache(plan.options.cache, keeps_states=True)
     with progress(count, shown=plan.options.progress) as tick:
-        for step in reversed(steps):  # the lesions are made at the last that is sound
+        for step in reversed(steps):  # the swaps and lesions are made at the last that is sound
             by_layer = subjects_at(step)
             try:
                 for subjects in by_layer.values():
@@ -48,7 +48,7 @@ def audit_grid(
                     raise
                 left_out[step] = str(error)
                 continue
-            own = replace(plan, options=options.but(lesion_controls=0) if reports else options)
+            own = replace(plan, options=options.without_edits() if reports else options)
             for layer, subjects in by_layer.items():
                 tick(f"layer {layer!r}" + (f" at checkpoint {step}" if len(steps) > 1 else ""))
                 reports[Cell(layer, step)] = Audit(own, subjects, cache).report()

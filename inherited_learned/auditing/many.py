@@ -26,7 +26,6 @@ from inherited_learned.networks.torch.copying import restored
 from inherited_learned.networks.torch.twins.step_zero import with_weights
 from inherited_learned.training.loop import one_thread
 
-_ASK_FOR_USE = ("score", "evaluate", "swap_layer", "swap_during", "hold_fixed")
 _WHOLE = "states"  # stands for the layer of a network that says for itself what its states are
 
 
@@ -47,8 +46,8 @@ def audit_many(
         checkpoints: `{step: weights}`, each a state dict, a module or a path; or a folder or pattern of such files.
             For an object with `trace`, each is such an object. One that holds NaN is named, and left out.
         **options: those of `audit`. `start` may also be one of the steps. There is no conditional gain unless it is
-            asked for. Swaps and lesions are made only if one of their options is given, such as `score` or
-            `lesion_controls`, and only at the last checkpoint.
+            asked for. Swaps and lesions are made only if `score`, `evaluate` or `lesion_controls` is given, and only at
+            the last checkpoint. `swaps=True` asks for the swaps alone.
 
     Returns:
         A `ReportGrid`, with a verdict for each layer, checkpoint and label.
@@ -66,8 +65,9 @@ def audit_many(
     episodes, keywords = with_defaults(model, episodes, options | {"layers": layers})
     names = _layer_names(keywords.pop("layer", None) or keywords.get("layers"))
     keywords.pop("layers", None)
-    is_judged = any(options.get(name) is not None for name in _ASK_FOR_USE)
-    defaults = {"conditional": False} | ({} if is_judged else {"lesion_controls": 0})
+    defaults: dict[str, Any] = {"conditional": False}
+    if not (options.get("score") or options.get("evaluate")):
+        defaults["lesion_controls"] = 0
     of_audit, of_model = split_options(defaults | keywords, ("layers", "checkpoints"))
     plan, models = Plan.of(episodes, of_audit), as_list(model)
     entries = {} if checkpoints is None else checkpoints_of(checkpoints)

@@ -16,6 +16,7 @@ def _from(least: int) -> Rule:
     return Rule(f"a whole number, {least} or more", strict=True, ge=least)
 
 
+_OF_SWAPS = ("swap_layer", "swap_during", "hold_fixed")  # to give any of these is to ask for swaps
 Named = Annotated[Mapping[str, Any], Rule("a dict with names for keys")]
 Function = Annotated[Callable[..., Any], Rule("a function")]
 Switch = Annotated[bool, Rule("True or False")]
@@ -70,10 +71,11 @@ class Options(Keywords):
         split_by: `"group"` or `"episode"`: what is held out whole. By default it is the group, if there are any.
         folds: into how many parts the episodes are split. Each is held out in turn.
         held_out: in place of the folds, an `(episodes,)` mask of those to hold out.
-        swap_during: the steps at which labels are swapped, to test their use, in any form that `mask` takes.
+        swaps: whether to test each label's use by a swap. By default it is, unless `lesion_controls` is 0.
+        swap_during: the steps at which labels are swapped, in any form that `mask` takes.
         hold_fixed: the labels that stay as they are during a swap, or a dict of such lists by the label that is
             swapped. By default they are all the others that are audited.
-        lesion_controls: random subspaces for each lesion; 0 skips the lesions, and the swaps too.
+        lesion_controls: random subspaces for each lesion; 0 skips the lesions.
         seed: of the twins, the folds and all else that is random.
         title: of the report.
         progress: whether to show progress.
@@ -97,6 +99,7 @@ class Options(Keywords):
     split_by: Literal["episode", "group"] | None = None
     folds: Annotated[int, _from(2)] = 2
     held_out: Any = None
+    swaps: Switch | None = None
     swap_during: Any = None
     hold_fixed: Any = None
     lesion_controls: Annotated[int, _from(0)] = 5
@@ -104,6 +107,20 @@ class Options(Keywords):
     title: Any = "Learned or inherited?"
     progress: Switch = True
     threads: Annotated[int, _from(1)] | None = None
+
+    @property
+    def makes_swaps(self) -> bool:
+        """Whether the labels' use is tested."""
+        return self.lesion_controls > 0 if self.swaps is None else self.swaps
+
+    @property
+    def makes_edits(self) -> bool:
+        """Whether the states are ever changed, by a swap or a lesion."""
+        return self.makes_swaps or self.lesion_controls > 0
+
+    def without_edits(self) -> Self:
+        """A copy that only reads the states."""
+        return self.but(lesion_controls=0, swaps=False)
 
     @model_validator(mode="after")
     def _controls_have_a_spread(self) -> Self:
@@ -139,4 +156,6 @@ def split_options(given: Mapping[str, Any], own: tuple[str, ...]) -> tuple[Optio
     """From all of a call's further keywords. `own` are the names of its other arguments."""
     of_model = {name: value for name, value in given.items() if name in ModelOptions.model_fields}
     rest = {name: value for name, value in given.items() if name not in of_model}
+    if rest.get("swaps") is None and any(given.get(name) is not None for name in _OF_SWAPS):
+        rest["swaps"] = True
     return Options.of(rest, (*ModelOptions.model_fields, *own)), ModelOptions.of(of_model)

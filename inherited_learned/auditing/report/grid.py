@@ -133,7 +133,7 @@ class ReportGrid(Saveable):
             for label, finding in report.findings.items():
                 row = {"label": label, "verdict": finding.verdict, "provisional": bool(finding.provisional)}
                 row |= {"verdict_noisy": finding.noisy.verdict} if finding.noisy else {}
-                row |= {"verdict_use": finding.use.verdict} if report.setup.measure else {}
+                row |= {"verdict_use": finding.use.verdict} if report.setup.swaps else {}
                 row |= {f"verdict_{name}": part.verdict for name, part in finding.parts.items()}
                 row |= {f"verdict_against_{name}": each.verdict for name, each in finding.against.items()}
                 yield cell._asdict() | row | {"statistic": False} | finding.numbers()

@@ -403,7 +403,7 @@ class Setup:
     window: int
     resamples: int
     seed: int
-    measure: str = ""  # the behavioural score of the lesions, in words
+    measure: str = ""  # the behavioural score of the swaps and lesions, in words
     propagates: bool = False
     width: int = 0  # the trained layer's units
     paired: bool = False  # whether each network's own start was given
@@ -411,6 +411,7 @@ class Setup:
     method_version: int = 1  # it is raised whenever a change to the method changes an audit's numbers
     kept: tuple[str, ...] = ()  # the parts of the trained network that the twins keep
     has_noise: bool = False  # whether the networks ran with noise of their own
+    swaps: bool = False  # whether the labels' use was tested
     swap_layer: str = ""  # the layer in which labels were swapped, if it is not the one that was probed
 
     @property

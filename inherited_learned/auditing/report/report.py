@@ -134,7 +134,7 @@ class Report(Results, Saveable):
         for label, finding in self.findings.items():
             for section, name, value in _numbers(finding):
                 yield label, finding.verdict, bool(finding.provisional), section, name, *_ends(value)
-            if self.setup.measure:
+            if self.setup.swaps:
                 for name, value in (("effect", finding.use.effect), ("score_change", finding.use.score_change)):
                     yield label, finding.use.verdict, False, "use", name, *_ends(value)
         yield from statistic_rows(self.statistics)

@@ -42,7 +42,7 @@ def terminal_text(report: Results) -> str:
                 bar = ("#" * round(_BAR * rung.score.value)).ljust(_BAR, ".")
                 lines.append(f"    {_printable(RUNGS.get(name, name)):<28}{bar}  {with_interval(rung.score)}")
     lines += statistic_lines(report.statistics, _wrapped) + statistic_lines(report.measures, _wrapped, "measure")
-    if setup.measure:
+    if setup.swaps:
         lines += ["", "Does the network use it?"]
         lines += [line for finding in findings for line in _wrapped(use_of(finding, setup), "  - ")]
     if lesions:
@@ -78,7 +78,7 @@ def _further(report: Results, label: str) -> list[str]:
     """What `encoder=` and the swaps found, which a map has no room for."""
     finding = report.findings[label]
     remarks = [division(finding, report.setup)] if finding.parts else []
-    return [*remarks, use_of(finding, report.setup)] if report.setup.measure else remarks
+    return [*remarks, use_of(finding, report.setup)] if report.setup.swaps else remarks
 
 
 def _map(title: str, entries: Mapping[Cell, str]) -> list[str]:

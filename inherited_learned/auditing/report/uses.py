@@ -20,7 +20,7 @@ def use_of(finding: Finding, setup: Setup) -> str:
     during = f" during {use.period}" if use.period else ""
     claim = {
         "yes": f"{subject} {verb}s {name}{during}{ending}",
-        "no": f"{subject} does not {verb} {name}{during}{ending}",
+        "no": f"{subject} does not {verb} {name}{during}{ending} to any extent that matters",
         "inconclusive": f"for {name}{during}, {use.reason}",
     }[use.verdict]
     if use.verdict == "no" and use.held_fixed:
@@ -80,10 +80,10 @@ def _result(use: Use, setup: Setup) -> str:
     if setup.closed_loop:
         change = number(use.score_change.value, 3, signed=True)
         return (
-            f"changes the mean return by {change}, a loss of {with_interval(use.effect)} times that from holding the "
-            "states at their mean"
+            f"changes the mean return by {change}, a loss of {with_interval(use.effect, 3)} times that from holding "
+            "the states at their mean"
         )
-    moved = f"moves the outputs by {with_interval(use.effect)} times their variance"
+    moved = f"moves the outputs by {with_interval(use.effect, 3)} times their variance"
     if math.isnan(use.score_change.value):
         return moved
     return f"{moved}, and changes the behavioural score by {number(use.score_change.value, 3, signed=True)}"

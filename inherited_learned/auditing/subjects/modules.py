@@ -176,7 +176,7 @@ class Modules:
         if not isinstance(given, nn.Module):
             return given
         model = audit_copy(as_modules(given)[0])
-        probes_only = replace(self.plan, options=self.plan.options.but(lesion_controls=0))
+        probes_only = replace(self.plan, options=self.plan.options.without_edits())
         return Layers(partial(_itself, model), _examined(model, self.layers, probes_only, self.options))
 
 
@@ -208,7 +208,7 @@ def _examined(model: nn.Module, layers: Sequence[str | None], plan: Plan, option
         options.score,
         initial=plan.observed.initial,
         seed=plan.options.seed,
-        lesions=plan.options.lesion_controls > 0,
+        lesions=plan.options.makes_edits,
         played=options.evaluate is not None,
         noise=options.noise,
         require_width=plan.require_within_limits,

@@ -137,7 +137,7 @@ class Adapter:
         for network in networks:
             if isinstance(network, PolicyNetwork):
                 network.propagates = self.like.propagates
-            elif isinstance(network, Traceable) and self.plan.options.lesion_controls:
+            elif isinstance(network, Traceable) and self.plan.options.makes_edits:
                 reaches, network.propagates = network.response
                 network.can_edit = reaches or network.can_play
         return networks
@@ -178,7 +178,7 @@ class Adapter:
     def _notes(self, network: Network) -> list[str]:
         if isinstance(self.like, Model):
             return policy_notes(self.like)
-        if not self.plan.options.lesion_controls:
+        if not self.plan.options.makes_edits:
             return []
         if not network.can_edit:
             return ["There are no lesions, since trace takes no edit, or gives no outputs that an edit changes."]

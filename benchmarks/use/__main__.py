@@ -18,11 +18,11 @@ EPISODES = (100, 200, 400, 800)
 MOST_FALSE, LEAST_RIGHT = 0.05, 0.85
 
 
-def of_wired(seed: int, repeats: int) -> Iterator[Answer]:
-    """So many networks of each kind, with each number of episodes in turn."""
-    for (number, kind), repeat in product(enumerate(KINDS), range(repeats)):
+def of_wired(seed: int, episodes: Sequence[int]) -> Iterator[Answer]:
+    """A new network of each kind, for each of these numbers of episodes."""
+    for (number, kind), (repeat, count) in product(enumerate(KINDS), enumerate(episodes)):
         rng = np.random.default_rng([seed, 0, number, repeat])
-        yield from answers(wired_case(kind, rng), EPISODES[repeat % len(EPISODES)], rng)
+        yield from answers(wired_case(kind, rng), count, rng)
 
 
 def of_trained(seed: int, repeats: int) -> tuple[list[Answer], list[Answer]]:
@@ -54,7 +54,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     seed = parser.parse_args().seed
-    wired, (trained, played) = list(of_wired(seed, 8)), of_trained(seed, 2)
+    wired, (trained, played) = list(of_wired(seed, 2 * EPISODES)), of_trained(seed, 2)
     both = wired + trained
     print("| Labels | Used | Unused | False `yes` | False `no` | `inconclusive` | `untested` | Right |")
     print("|---|---|---|---|---|---|---|---|")
@@ -64,6 +64,10 @@ def main() -> None:
         print(row(f"All with {count} episodes", [each for each in both if each.episodes == count]))
     print(row("**All**", both), row("The trained networks again, in closed loop", played), sep="\n")
     print(f"Left out, as too near the smallest effect: {sum(not each.right for each in both)} of {len(both)}")
+    shown = [each for each in wired if each.use.verdict == each.right == "yes"]
+    covered = np.mean([each.use.effect.low <= each.truth <= each.use.effect.high for each in shown])
+    ratios = np.quantile([each.use.effect.value / each.truth for each in shown], [0.05, 0.5, 0.95]).round(2)
+    print(f"Wired and used: the interval holds the true effect in {covered:.0%}. Its ratio's 5%, 50%, 95%: {ratios}")
     used, unused, false_yes, false_no, right = counts(both)
     if false_yes > MOST_FALSE * unused or false_no > MOST_FALSE * used or right < LEAST_RIGHT * (used + unused):
         raise SystemExit("The answers missed a target.")

@@ -1,4 +1,4 @@
-"""An analysis step: audit the agent's GRU at each checkpoint, split by the encoder, with lesions in closed loop."""
+"""An analysis step: audit the agent's GRU at each checkpoint, split by the encoder, with swaps in closed loop."""
 
 import numpy as np
 from memory_network import Agent
@@ -18,6 +18,7 @@ def audit_of(run, games: int, twins: int = 3):
         start=0,
         untrained=lambda: Agent(run.params["architecture.hidden_size"]),
         twins=twins,
+        lesion_controls=2,
         encoder="encoder",
         evaluate=il.gym_returns(make_env(), games, stateful=True, seed=10**9),
         title="A MiniGrid agent (simulated)",
@@ -26,7 +27,7 @@ def audit_of(run, games: int, twins: int = 3):
 
 
 def memory(run, games: int) -> dict:
-    """Each label's numbers at the last checkpoint, its curves over training, and what erasing it does to the return."""
+    """Each label's numbers at the last checkpoint, its curves over training, and what swapping it does to the return."""
     grid = audit_of(run, games)
     last, found = grid.last["rnn"], {"epochs": np.array(grid.checkpoints)}
     for label, rows in grid.to_frame().groupby("label"):
@@ -37,9 +38,6 @@ def memory(run, games: int) -> dict:
             found |= {f"{label}_{name}": final[name], f"{label}_{name}_curve": rows[name].to_numpy()}
         for name in ("verdict", "verdict_noisy", "verdict_encoder", "verdict_recurrence"):
             found[f"{label}_{name}_{final[name]}"] = 1
-        found[f"{label}_needed"] = last.uses[label].startswith("Yes")
-    for lesion in last.lesions:
-        if lesion.label:
-            found[f"{lesion.label}_return_erased"] = lesion.intact + lesion.change.value
-            found[f"{lesion.label}_return_controls"] = lesion.intact + np.mean(lesion.controls)
+        use = last.findings[label].use
+        found |= {f"{label}_needed_{use.verdict}": 1, f"{label}_return_swapped": use.score_change.value}
     return found | {"return": last.lesions[0].intact}

@@ -15,14 +15,14 @@ SCORES = {
     "Learned by the encoder": "learned_encoder",
     "Learned by the recurrence": "learned_recurrence",
     "Trained": "trained",
-    "Return with it erased": "return_erased",
-    "Return under the control lesions": "return_controls",
+    "Change in the return when it is swapped": "return_swapped",
 }
 VERDICTS = {
     "Verdict": "verdict",
     "Verdict under read-out noise": "verdict_noisy",
     "Verdict on the encoder's part": "verdict_encoder",
     "Verdict on the recurrence's part": "verdict_recurrence",
+    "Needed for the return": "needed",
 }
 
 
@@ -43,7 +43,6 @@ def table(runs: pd.DataFrame) -> str:
     rows = [["", *LABELS], ["---"] * (len(LABELS) + 1)]
     rows += [[title, *(mean_and_sd(runs[f"{stem}_{name}"]) for stem in stems)] for title, name in SCORES.items()]
     rows += [[title, *(counts(runs, f"{stem}_{name}") for stem in stems)] for title, name in VERDICTS.items()]
-    rows += [["Needed for the return", *(f"{runs[f'{stem}_needed'].sum():.0f} of {len(runs)}" for stem in stems)]]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

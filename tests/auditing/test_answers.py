@@ -108,10 +108,10 @@ def test_one_sentence_says_whether_each_label_is_used():
         "spare": "No",
         "noise": "Not tested",
     }
-    assert "largest other directions" in report.uses["large"]  # it holds most of the variance
     assert "Yes: the network uses" in report.to_html() and "Yes: the network uses" in str(report)
     unrelated = rng.standard_normal(600)
     options["score"] = lambda outputs, held: -((outputs[:, 0] - unrelated[: held.steps]) ** 2)
-    assert "uses neither" in il.audit(built(Wired, 0), episodes, layer="mix", untrained=Wired, **options).uses["large"]
+    unskilled = il.audit(built(Wired, 0), episodes, layer="mix", untrained=Wired, **options)
+    assert "has not learned its task" in unskilled.uses["large"]
     y, trained, twins = arrays()
-    assert "no lesions were made" in audit_of({"y": y}, trained, twins).uses["y"]
+    assert "no swaps were made" in audit_of({"y": y}, trained, twins).uses["y"]

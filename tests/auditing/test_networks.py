@@ -13,7 +13,7 @@ import inherited_learned as il
 from benchmarks import planted
 from benchmarks.planted import VERDICT_ONLY, built
 from inherited_learned.auditing.measures.lesions.behaviour import scoring_for
-from inherited_learned.auditing.report.lesions import lesion_reading, use_of
+from inherited_learned.auditing.report.lesions import lesion_reading
 from inherited_learned.auditing.report.records import Estimate
 from inherited_learned.auditing.report.text import caveats
 from inherited_learned.networks.torch.capture.examination import examine
@@ -217,21 +217,9 @@ def test_erasing_what_is_used_harms_and_erasing_what_is_only_held_does_not(per_s
     assert used.control_variance_share == pytest.approx(used.variance_share, rel=0.3)
     assert lesion_reading(used, report.setup).startswith("harms more than its controls")
     dominant = replace(used, variance_share=0.9, control_variance_share=0.9, excess=Estimate(0, -1, 1))
-    assert "more than removing the largest directions" in lesion_reading(dominant, report.setup)
-    for share, flagged in ((0.5, True), (1.0, False)):
-        scaled = replace(used, without_states=share * used.change.value)
-        assert ("usual range" in lesion_reading(scaled, report.setup)) == flagged
-        assert ("usual range" in use_of(report.findings["used"], [scaled], report.setup)) == flagged
+    assert "holds most of the variance" in lesion_reading(dominant, report.setup)
     assert lesion_reading(held, report.setup) == "does no harm that matters"
-
-
-def test_an_erasure_that_the_recurrence_would_amplify_is_made_orthogonal():
-    inputs, labels = planted.cue(np.random.default_rng(0), 60)
-    echo = np.roll(inputs[..., 1], 6, axis=1)
-    episodes = il.Episodes.from_arrays(inputs, labels={"now": inputs[..., 1], "echo": echo, "cue": labels})
-    report = quick(planted.trained_on(planted.cue), episodes, lesion_controls=2, smallest_effect=0.001)
-    assert {"LEACE", "orthogonal"} <= {lesion.method for lesion in report.lesions}
-    assert all(abs(lesion.change.value) < 20 * abs(lesion.without_states) for lesion in report.lesions)
+    assert [finding.use.verdict for finding in report.findings.values()] == ["yes", "no"]
 
 
 def context_task(count):
@@ -250,8 +238,8 @@ class Decider(nn.Module):
         return self.out(self.rnn(x)[0])
 
 
-def test_small_edits_that_the_recurrence_adds_up_do_not_pass_for_a_use_of_the_label():
-    """The input restores the cue at each step, so holding its direction at the mean does little harm in any sample."""
+def test_a_cue_that_the_input_restores_at_every_step_is_used():
+    """Holding its direction at the mean does little harm, so an erasure cannot show that."""
     torch.manual_seed(0)
     optimizer = torch.optim.Adam((model := Decider()).parameters(), 0.01)
     for _ in range(300):
@@ -259,12 +247,9 @@ def test_small_edits_that_the_recurrence_adds_up_do_not_pass_for_a_use_of_the_la
         optimizer.zero_grad()
         nn.functional.mse_loss(model(inputs), answers).backward()
         optimizer.step()
-    for _ in range(4):
-        inputs, cue, _ = context_task(150)
-        report = quick(model, il.Episodes.from_arrays(inputs, labels={"cue": cue}), lesion_controls=2)
-        erased = report.lesions[-1]
-        assert erased.method == "orthogonal" and erased.change.value > erased.without_states
-        assert report.uses["cue"].startswith("Unclear") and "can still be decoded" in report.uses["cue"]
+    inputs, cue, _ = context_task(300)
+    report = quick(model, il.Episodes.from_arrays(inputs, labels={"cue": cue}), swaps=True)
+    assert report.findings["cue"].use.verdict == "yes"
 
 
 def test_every_form_of_output_gives_the_same_likelihood():

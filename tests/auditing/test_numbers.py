@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from sklearn.linear_model import Ridge
 
 from inherited_learned.analysis.design import Design
-from inherited_learned.analysis.projections import fit_erasure, largest_rest
+from inherited_learned.analysis.projections import fit_erasure
 from inherited_learned.analysis.regression import InnerFolds, Shrinkage, fit_ridge
 from inherited_learned.analysis.subspaces import principal_components
 from inherited_learned.auditing.contrast import between, t_interval
@@ -79,16 +79,6 @@ def test_the_allowance_for_few_rows_recovers_the_noise_of_least_squares():
     assert 1 - held_out + allowance_for(held_out, errors[:1000].mean()) == pytest.approx(0.5, abs=0.04)
 
 
-def test_the_largest_rest_spares_the_variable_and_removes_the_next_source():
-    rng = np.random.default_rng(0)
-    sources = rng.standard_normal((3000, 3))
-    x = ((sources * [5, 2, 0.5]) @ stats.ortho_group.rvs(3, random_state=0)).astype("f")
-    rest = largest_rest(fit_erasure(x, sources[:, :1]), principal_components(x))
-    explained = [Ridge().fit(left := rest(x), each).score(left, each) for each in sources.T]
-    assert explained == pytest.approx([1, 0, 1], abs=0.01)
-    assert rest.share_of(principal_components(x)) == pytest.approx(4 / 29.25, abs=0.01)
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_erasure_is_the_published_formula_and_leaves_no_covariance(seed):
     rng = np.random.default_rng(seed)
@@ -97,15 +87,12 @@ def test_erasure_is_the_published_formula_and_leaves_no_covariance(seed):
     centred, root = x - x.mean(axis=0, dtype=float), sqrtm(np.cov(x.T, bias=True))
     whitened = np.linalg.solve(root, centred.T @ (z - z.mean(axis=0)))
     projection = root @ whitened @ np.linalg.pinv(whitened, rcond=1e-6) @ np.linalg.inv(root)
-    leace, orthogonal = fit_erasure(x, z), fit_erasure(x, z, orthogonal=True)
+    leace = fit_erasure(x, z)
     np.testing.assert_allclose(leace(x), x - centred @ projection.T, atol=2e-3)
     assert np.abs(centred.T @ z / 500).max() > 0.1
-    space = principal_components(x)
-    for erasure in (leace, orthogonal):
-        erased = erasure(x)
-        assert erasure.rank == 2 and np.abs((erased - erased.mean(axis=0)).T @ z / 500).max() < 1e-4
-        assert erasure.share_of(space) == pytest.approx(((x - erased) ** 2).sum() / (centred**2).sum(), rel=1e-3)
-    assert leace.share_of(space) < orthogonal.share_of(space)
+    erased, space = leace(x), principal_components(x)
+    assert leace.rank == 2 and np.abs((erased - erased.mean(axis=0)).T @ z / 500).max() < 1e-4
+    assert leace.share_of(space) == pytest.approx(((x - erased) ** 2).sum() / (centred**2).sum(), rel=1e-3)
 
 
 def test_the_interval_is_welchs():

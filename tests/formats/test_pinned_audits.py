@@ -11,13 +11,14 @@ import pytest
 from tests.formats.pinned_audits import AUDITS
 
 WORDING = {"version", "methods"}  # the methods paragraph names the version
+REPLACED = {"uses", "beyond_rest"}  # swaps now say whether a label is used, and the second control has gone
 # Corrected on purpose. This probe is trained on a single episode, and so used to find nothing.
 CORRECTED = {"of_a_stored_run": {"/lesions/1/remaining/value": 0.4367}}
 
 
 def differences(pinned, found, place=""):
     if isinstance(pinned, dict) and isinstance(found, dict):
-        for key in pinned.keys() - WORDING:
+        for key in pinned.keys() - WORDING - REPLACED:
             yield from differences(pinned[key], found.get(key, "missing"), f"{place}/{key}")
     elif isinstance(pinned, list) and isinstance(found, list) and len(pinned) == len(found):
         for index, pair in enumerate(zip(pinned, found, strict=True)):

@@ -1,8 +1,8 @@
 """From losses by episode to scores and their intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +31,24 @@ _DRAWS_AT_ONCE = 2_000_000
 
 def resampled_sums(columns: np.ndarray, seed: int) -> np.ndarray:
     """(RESAMPLES, columns): the totals of `(units, columns)` over bootstrap samples of the units."""
-    rng, count, sums = np.random.default_rng(seed), len(columns), []
-    at_once = max(_DRAWS_AT_ONCE // count, 1)
+    count = len(columns)
+    blocks = _kept_draws(count, seed) if count * RESAMPLES <= _DRAWS_AT_ONCE else _draws(count, seed)
+    return np.concatenate([block @ columns for block in blocks])
+
+
+def _draws(count: int, seed: int) -> Iterator[np.ndarray]:
+    """How often each unit is in each sample, as `(samples, units)` for some samples at a time."""
+    rng, at_once = np.random.default_rng(seed), max(_DRAWS_AT_ONCE // count, 1)
     for start in range(0, RESAMPLES, at_once):
         size = min(at_once, RESAMPLES - start)
         draws = rng.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
-        sums.append(np.bincount(draws.ravel(), minlength=size * count).reshape(size, count) @ columns)
-    return np.concatenate(sums)
+        yield np.bincount(draws.ravel(), minlength=size * count).reshape(size, count).astype(np.float64)
+
+
+@lru_cache(maxsize=2)
+def _kept_draws(count: int, seed: int) -> list[np.ndarray]:
+    """Every label and every bin of time asks for the same ones."""
+    return list(_draws(count, seed))
 
 
 class Comparison(NamedTuple):

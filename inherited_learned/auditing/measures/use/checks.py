@@ -14,7 +14,7 @@ from inherited_learned.auditing.measures.use.context import TIME
 from inherited_learned.auditing.measures.use.effects import Behaviour
 from inherited_learned.data.episodes import Episodes
 
-_COMPONENTS, _RIDGE, _BINS = 12, 0.01, 8
+_COMPONENTS, _RIDGE, _BINS, _ROWS_PROBED = 12, 0.01, 8, 4000
 _LAGS = np.concatenate([np.arange(16), np.geomspace(16, 4096, 17).round().astype(int)])
 _WIDEST_OUTPUTS = 8
 _CLEARLY = 5.0  # standard errors
@@ -45,7 +45,9 @@ def remains_of(code: Code, held_out: Seen, states: np.ndarray) -> Remains:
     def without_the_code(seen: Seen) -> np.ndarray:
         return code.context.centred(states[seen.rows] - seen.own_part @ code.axes.T, seen.rows, TIME)
 
-    fitting, testing = without_the_code(code.fitted), without_the_code(held_out)
+    some = np.random.default_rng(0).permutation(len(code.fitted.rows))[:_ROWS_PROBED]
+    fitted = Seen(*(each[some] for each in code.fitted))
+    fitting, testing = without_the_code(fitted), without_the_code(held_out)
     space = principal_components(fitting)
     variances = space.variances[:_COMPONENTS]
     first, second = np.triu_indices(len(variances))
@@ -58,7 +60,7 @@ def remains_of(code: Code, held_out: Seen, states: np.ndarray) -> Remains:
 
     design, tested, label = features(fitting), features(testing), held_out.label
     gram = design.T @ design + _RIDGE * len(design) * np.eye(design.shape[1])
-    predicted = tested @ np.linalg.solve(gram, design.T @ code.fitted.label)
+    predicted = tested @ np.linalg.solve(gram, design.T @ fitted.label)
     share = sum(map(_explained_by_rank, predicted.T, label.T)) / max(np.square(label).sum(), 1e-12)
     columns = held_out.features[:, code.kinds[0]][:, -_COMPONENTS:]
     products = (columns[:, :, None] * tested[:, None, : len(sd)]).reshape(len(label), -1)

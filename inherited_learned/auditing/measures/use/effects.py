@@ -61,20 +61,26 @@ def effects_of(
     replays: Sequence[Moved], windows: Sequence[np.ndarray], variance: np.ndarray, units: np.ndarray, tail: float
 ) -> Iterator[Effect]:
     """Of each replay in each window, which is a mask. `variance` and `units` have a value for each step too."""
+    if not variance.any():
+        return
     for moved in replays:
         scored = np.isfinite(moved.score)
         score_change = mean_over(moved.score[scored], units[scored], tail)
         for window in filter(np.any, windows):
-            level = max(variance[window].mean(), variance.mean())
-            size, undone = (mean_over(each[window] / level, units[window], tail) for each in moved[:2])
+            # Outputs that hardly vary in the window would make much of any change.
+            among = window if variance[window].mean() > variance.mean() else np.ones_like(window)
+            size = Estimate(float(moved.distance[window].mean() / variance[among].mean()))
+            undone = mean_over(moved.undone[window], units[window], tail)
+            if not np.isnan(undone.low):
+                size = mean_over(moved.distance * window / window.mean(), units, tail, variance * among / among.mean())
             yield Effect(size.clipped(0, np.inf), undone.low > 0, score_change)
 
 
-def mean_over(values: np.ndarray, units: np.ndarray, tail: float) -> Estimate:
-    """With an interval, if the steps lie in enough episodes or groups."""
+def mean_over(values: np.ndarray, units: np.ndarray, tail: float, wholes: np.ndarray | float = 1.0) -> Estimate:
+    """The mean of `values` over that of `wholes`, with an interval if the steps lie in enough episodes or groups."""
     if not len(values):
         return Estimate(np.nan)
-    if len(np.unique(units)) < FEWEST_UNITS:
-        return Estimate(float(values.mean()))
-    reading = Reading.of_ratio(values, 1, units)
+    reading = Reading.of_ratio(values, wholes, units)
+    if reading.freedom + 1 < FEWEST_UNITS:
+        return Estimate(reading.value)
     return t_interval(reading.value, [sampling_of([reading])], tail)

@@ -18,7 +18,7 @@ from inherited_learned.data.episodes import Episodes
 
 _ENOUGH_UNITS = 100  # further folds are swapped only until so many episodes or groups have been held out
 _DRAWS = 6  # of the noise in a pattern
-_ROWS_COMPARED, _ROWS_FITTED, _ROWS_CHECKED = 2000, 30_000, 10_000
+_ROWS_COMPARED, _ROWS_FITTED, _ROWS_CHECKED = 2000, 30_000, 4000
 # A step has massive activations if it is so many times as long as the median one, chiefly in that share of the units.
 _MASSIVE, _FEW_UNITS = 3.0, 0.02
 

@@ -32,12 +32,11 @@ def effect_in_play(fitting: Fitting, outcome: ClosedLoop, seed: int, tail: float
     rows = np.union1d(rows, fitting.codes[0].fitted.rows[:1])  # so that there is a donor, however rare the label
     anchors = Anchors.of(fitting.codes[0], fitting.states, rows, fitting.steps)
     swapped, control = outcome.scores(anchors.swap(seed)), outcome.scores(anchors.control(seed))
-    worth = float(np.mean(outcome.intact - outcome.held_still))
-    doubt = ""
-    if np.mean(outcome.intact - control) > _MOST_CONTROL_HARM * worth:
+    worth, doubt = outcome.intact - outcome.held_still, ""
+    if np.mean(outcome.intact - control) > _MOST_CONTROL_HARM * worth.mean():
         doubt = "even a donor with the same value costs most of the return, so little was left to lose"
-    size, change = (mean_over(each, outcome.unit, tail) for each in ((control - swapped) / worth, swapped - control))
-    return Effect(size, True, change, doubt)
+    size = mean_over(control - swapped, outcome.unit, tail, worth)
+    return Effect(size, True, mean_over(swapped - control, outcome.unit, tail), doubt)
 
 
 @dataclass(frozen=True, eq=False)

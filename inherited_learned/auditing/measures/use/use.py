@@ -109,7 +109,11 @@ class _Subject:
         if not isinstance(self.first, ClosedLoop):
             unit = fitting.split.name
         if not effects or not all(np.isfinite(each.size.value) for each in effects):
-            return replace(use, verdict="inconclusive", reason="no finite output or score follows its swap")
+            return replace(
+                use,
+                verdict="inconclusive",
+                reason="its swap gave no outputs that are finite, vary, and count for behaviour",
+            )
         shown = [each for each in effects if each.size.low > smallest and each.is_borne_out]
         largest = max(shown or effects, key=lambda each: each.size.value)
         use = replace(use, effect=largest.size, score_change=largest.score_change)

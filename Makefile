@@ -102,6 +102,7 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.language_model
 	$(BIN)/python -m benchmarks.known_answers
 	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.use
 	$(BIN)/python -m benchmarks.model_recovery
 	$(BIN)/python -m benchmarks.false_verdicts
 	$(BIN)/python -m benchmarks.fixed_points

@@ -66,6 +66,7 @@ nav:
       - tutorials/choices.md
   - Audit a network:
       - audit.md
+      - audit-use.md
       - audit-models.md
       - audit-inputs.md
       - audit-many.md

@@ -27,7 +27,7 @@ def audit_of(run, games: int, twins: int = 3):
 
 
 def memory(run, games: int) -> dict:
-    """Each label's numbers at the last checkpoint, its curves over training, and what swapping it does to the return."""
+    """Each label's numbers at the last checkpoint, its curves over training, and what its swap does to the return."""
     grid = audit_of(run, games)
     last, found = grid.last["rnn"], {"epochs": np.array(grid.checkpoints)}
     for label, rows in grid.to_frame().groupby("label"):

@@ -97,3 +97,10 @@ def test_ones_own_choices(tmp_path):
     runs = il.load_results()
     assert len(runs) == 3 and (runs["baseline/q_learning/individual/likelihood"] > 0.52).all()
     assert pd.read_csv("matches.tsv", sep="\t")["follows"].notna().any()
+
+
+def test_the_page_on_use(capsys):
+    exec("".join(blocks(ROOT / "docs" / "audit-use.md", "python")), {})
+    cue, light, intact, steered = capsys.readouterr().out.splitlines()
+    assert cue.startswith("Yes: the network uses 'cue' during") and light == "no"
+    assert float(intact) == pytest.approx(0.5, abs=0.1) and float(steered) > 0.95

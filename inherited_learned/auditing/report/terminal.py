@@ -49,7 +49,10 @@ def terminal_text(report: Results) -> str:
         intact, lost = number(lesions[0].intact, 3), number(lesions[0].without_states, 3, signed=True)
         which = " (network 0)" if setup.trained > 1 else ""
         scale = f"Intact{which} it is {intact}; holding the states at their mean changes it by {lost}."
-        lines += ["", *_wrapped(f"Lesions: the change in {setup.measure}. {scale}")]
+        lines += [
+            "",
+            *_wrapped(f"Lesions, whose harm does not show what is used: the change in {setup.measure}. {scale}"),
+        ]
     for lesion in lesions:
         name = lesion_name(lesion, setup)
         controls = number(sum(lesion.controls) / len(lesion.controls), 3, signed=True)

@@ -42,6 +42,5 @@ if __name__ == "__main__":
     runs = il.load_results(sys.argv[1]).query("env == 'tree' and encoding == 'structural' and state == 'done'")
     table = pd.DataFrame([row for folder in runs["folder"] for row in answers(il.load_run(folder))])
     by_question = table.groupby(["question", "place"], sort=False)
-    print(
-        by_question[["effect", "bits"]].agg(["mean", "std"]).round(4), by_question["verdict"].value_counts(), sep="\n"
-    )
+    means = by_question[["effect", "bits"]].agg(["mean", "std"]).round(4)
+    print(means.assign(verdicts=by_question["verdict"].agg(" ".join)).to_string())

@@ -61,7 +61,7 @@ class Audit:
         with progress(work, shown=plan.options.progress) as tick:
             readings = self._read(self.measures | swaps, tick)
             grounds = self._grounds(readings)
-            findings = with_uses(self._labels.findings(readings, grounds), readings.get(_USE, {}), plan.options.alpha)
+            findings = with_uses(self._labels.findings(readings, grounds), readings.get(_USE, {}), plan.options)
             compared = self._compared(readings, grounds)
             lesions = [each for test in tests for each in self._lesions(test, findings, tick)]
 

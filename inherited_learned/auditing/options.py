@@ -156,6 +156,9 @@ def split_options(given: Mapping[str, Any], own: tuple[str, ...]) -> tuple[Optio
     """From all of a call's further keywords. `own` are the names of its other arguments."""
     of_model = {name: value for name, value in given.items() if name in ModelOptions.model_fields}
     rest = {name: value for name, value in given.items() if name not in of_model}
-    if rest.get("swaps") is None and any(given.get(name) is not None for name in _OF_SWAPS):
-        rest["swaps"] = True
+    for name in _OF_SWAPS:
+        if given.get(name) is not None and rest.get("swaps") is False:
+            raise InputError(f"{name}= concerns the swaps, which swaps=False turns off. Drop one of them.")
+        if given.get(name) is not None and rest.get("swaps") is None:
+            rest["swaps"] = True
     return Options.of(rest, (*ModelOptions.model_fields, *own)), ModelOptions.of(of_model)

@@ -100,7 +100,9 @@ def test_the_released_json_opens():
             assert len(il.ReportGrid.load(path).verdicts) == 4
         else:
             report = il.Report.load(path)
-            assert (report.verdicts, report.uses) == (stored["verdicts"], stored["uses"])
+            assert report.verdicts == stored["verdicts"]
+            for label, old in stored["uses"].items():
+                assert report.uses[label].startswith("Not tested") and report.uses[label].endswith(old)
             assert "(method 1," in report.methods
 
 

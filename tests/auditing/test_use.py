@@ -264,6 +264,86 @@ def test_several_networks_have_a_verdict_each_and_one_together():
     assert [each.verdict for each in report.findings["idle"].use.each] == ["no", "yes"]
 
 
+def as_they_come(values, weights, labels, **options):
+    """The states are the inputs, and the output a weighted sum of them."""
+    return audited(lambda z, x: x, lambda z, x: z @ np.array(weights), values.shape[2], values, labels, **options)
+
+
+def correlated(shape):
+    a, noise = np.random.default_rng(0).standard_normal((2, *shape))
+    return a, 0.8 * a + 0.6 * noise
+
+
+def test_a_difference_among_the_labels_does_not_let_an_unread_one_pass_for_used():
+    a, b = correlated((200, 6))
+    report = as_they_come(np.dstack([a, b]), [[1.0], [0]], {"a": a, "b": b, "difference": a - b})
+    assert (uses(report)["a"], uses(report)["b"]) == ("yes", "inconclusive") and "hold_fixed=" in report.uses["b"]
+    chosen = as_they_come(np.dstack([a, b]), [[1.0], [0]], {"a": a, "b": b, "difference": a - b}, hold_fixed={"b": "a"})
+    assert uses(chosen)["b"] == "no"
+
+
+@pytest.mark.parametrize("by_mask", [False, True])
+def test_a_held_label_with_gaps_is_still_held(by_mask):
+    a, b = correlated((200, 6))
+    late = np.tile(np.arange(6) >= 3, (200, 1))
+    labels = {"a": a if by_mask else np.where(late, a, np.nan), "b": b}
+    report = as_they_come(np.dstack([a, b]), [[1.0], [0]], labels, mask={"a": late} if by_mask else None)
+    assert uses(report) == {"a": "yes", "b": "no"} and report.findings["b"].use.left_out == (0 if by_mask else 0.5)
+
+
+@pytest.mark.parametrize("count", [8, 12, 16])
+def test_a_few_values_of_a_held_label_do_not_explain_the_swapped_one_away(count):
+    values = np.random.default_rng(count).standard_normal((count, 2))
+    report = as_they_come(values[:, None].repeat(20, axis=1), [[1.0], [0]], {"a": values[:, 0], "b": values[:, 1]})
+    assert uses(report)["a"] != "no" and uses(report)["b"] != "yes"
+
+
+def test_the_networks_own_choice_is_not_held_but_a_misleading_input_is():
+    rng = np.random.default_rng(0)
+    side = rng.choice([-1.0, 1.0], 400)
+    shortcut, seen = side * rng.choice([-1, 1], 400, p=[0.15, 0.85]), side + 0.7 * rng.standard_normal(400)
+    x, actions = np.column_stack([seen, shortcut])[:, None], (side > 0).astype(int)[:, None]
+    own = as_they_come(x, [[50.0], [0]], {"side": side, "choice": seen > 0}, actions=actions)
+    assert uses(own)["side"] == "yes" and own.findings["side"].use.not_held == ("choice",)
+    misled = as_they_come(x, [[0], [2.0]], {"side": side, "shortcut": shortcut}, actions=actions)
+    assert uses(misled) == {"side": "no", "shortcut": "yes"}
+
+
+def test_the_right_choice_does_not_hide_the_stimuli_that_decide_it():
+    rng = np.random.default_rng(0)
+    stimuli, context = rng.uniform(-1, 1, (600, 2)), rng.integers(2, size=600)
+    labels = {"colour": stimuli[:, 0], "motion": stimuli[:, 1], "context": context}
+    labels["answer"] = stimuli[np.arange(600), context] > 0
+    x = np.column_stack([stimuli, context])[:, None]
+    report = audited(
+        lambda z, x: x, lambda z, x: np.tanh(20 * np.where(z[:, 2:] > 0.5, z[:, 1:2], z[:, :1])), 3, x, labels
+    )
+    assert uses(report)["colour"] == uses(report)["motion"] == "yes"
+
+
+def test_the_length_of_a_wide_vector_is_a_use_of_it():
+    x = np.random.default_rng(0).standard_normal((200, 8, 6))
+    step = lambda z, x: np.column_stack([x, np.linalg.norm(x, axis=1)])  # noqa: E731
+    assert uses(audited(step, lambda z, x: z[:, 6:], 7, x, {"velocity": x})) == {"velocity": "yes"}
+
+
+def test_in_play_a_period_that_the_states_do_not_mark_gives_no_verdict():
+    """The cue is held unchanged from step 0, so no state says what time it is."""
+    cue = np.random.default_rng(0).choice([-1.0, 1.0], 200)
+    episodes = il.Episodes.from_arrays(at_step(cue, 0, 10)[..., None], labels={"cue": cue})
+
+    def wired(seed):
+        mixing = np.vstack([np.random.default_rng(seed).normal(size=(1, 4)), np.zeros((6, 4))])
+        return Wired(lambda z, x: z + x, lambda z, x: z, mixing, np.zeros((7, 6)), 0.0)
+
+    def evaluate(network):
+        return network.trace(episodes)[1][9::10, 0] * cue > 0.5
+
+    options = {"untrained": wired, "evaluate": evaluate, **SWAPS}
+    assert uses(il.audit(wired(0), episodes, **options)) == {"cue": "yes"}
+    assert uses(il.audit(wired(0), episodes, swap_during=np.arange(10) == 4, **options)) == {"cue": "inconclusive"}
+
+
 def test_few_episodes_give_no_verdict():
     assert set(uses(sums([[1.0], [0], [0]], count=6)).values()) == {"inconclusive"}
 
@@ -276,6 +356,8 @@ def test_few_episodes_give_no_verdict():
         ({"hold_fixed": {"aa": []}}, "'aa', which is not audited"),
         ({"swap_during": "delay"}, "no label 'delay'"),
         ({"swap_during": np.zeros((300, 12), dtype=bool)}, "swap_during leaves no step"),
+        ({"swap_during": np.ones(7, dtype=bool)}, "In swap_during"),
+        ({"hold_fixed": [], "swaps": False}, "swaps=False turns off"),
         ({"swap_layer": "rnn"}, "swap_layer= is for a layer"),
     ],
 )

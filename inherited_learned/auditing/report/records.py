@@ -142,10 +142,10 @@ class Use:
             that alone sets them. In closed loop it is the fall in the return, over that from holding the states still.
         score_change: of the behavioural score. It decides nothing, since a distractor's swap may cost none.
         held_fixed: the other labels that kept their values. The verdict is on the label's use beyond these.
-        not_held: those that could not, since they determine it or are worked out with its help.
+        not_held: those that could not, since they determine it, follow from it, or have no value at its steps.
         across_times: whether the values came from other step numbers, since that determines it.
         period: the steps of `swap_during`, in words; or empty.
-        left_out: the share of its steps that were not swapped, for their massive activations.
+        left_out: the share of its steps that were not swapped, for massive activations or a gap in a held label.
         remaining: the share of it that a nonlinear probe finds without its code, if the swap changed nothing.
         each: the `Use` in each trained network, if there are several. The effects here are then their means.
         directions: `(columns, units)`, its linear code, averaged over times and contexts. Add row `j` to the states
@@ -167,7 +167,7 @@ class Use:
     directions: np.ndarray | None = field(default=None, repr=False)
 
 
-NOT_SWAPPED = Use("untested", "no swaps were made")
+NOT_SWAPPED = Use("untested", "no swaps were made. Pass swaps=True")
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class Skill:
 
     Attributes:
         network: which of the trained networks.
-        gain: its behavioural score, less the constant's.
+        gain: its behavioural score, less the constant's; or its accuracy, less that, if only this is better.
         against_constant: False if no constant could be scored, and its states were held at their mean instead.
     """
 

@@ -91,9 +91,10 @@ def _result(use: Use, setup: Setup) -> str:
 
 def _limits(use: Use) -> Iterator[str]:
     if use.not_held:
-        yield f"Not held fixed, for determining it or following from it: {_names(use.not_held)}."
+        yield f"It could not be swapped with {_names(use.not_held)} held fixed."
     if use.left_out:
-        yield f"The {max(use.left_out, 0.01):.0%} of its steps that have massive activations were left as they were."
+        share = max(use.left_out, 0.01)
+        yield f"{share:.0%} of its steps were not swapped, for massive activations or a gap in a held label."
 
 
 def _tally(use: Use) -> Iterator[str]:

@@ -25,7 +25,8 @@ class Scoring:
         of: from outputs to their `(steps,)` scores, NaN where there is none; or to one number.
         counted: a mask of the steps that count for behaviour, whatever the labels' mask.
         compared: from outputs to those whose distances matter, which for classes are probabilities.
-        task: like `of`, but for how well the task is done at all those steps; or None if nothing says what it is.
+        chooses: whether they are the probabilities of the episodes' discrete actions.
+        tasks: each like `of`, for how well the task is done at all those steps; none if nothing says what it is.
         constants: outputs that need no network, of which the best is the one to beat.
     """
 
@@ -33,41 +34,46 @@ class Scoring:
     of: OfOutputs
     counted: np.ndarray
     compared: OfOutputs
-    task: OfOutputs | None
+    chooses: bool
+    tasks: Sequence[OfOutputs]
     constants: Sequence[np.ndarray]
 
 
 def scoring_for(intact: np.ndarray, episodes: Episodes, mask: np.ndarray, score: Score | None) -> Scoring:
     """The user's score; or else the fit to the actions, if the outputs can be those; or else their stability."""
-    actions, compared, task = episodes.actions, _as_they_are, None
+    actions, compared, chooses, tasks = episodes.actions, _as_they_are, False, list[OfOutputs]()
     words, function = "the agreement of the outputs with the intact network's (R²)", _fit_to(intact)
     constants = [np.nanmean(intact, axis=0)]
     if isinstance(score, Kept):
         compared = score.compared
     elif actions is not None and actions.shape == intact.shape:
-        task = _fit_to(actions)
+        tasks = [_fit_to(actions)]
         constants.append(np.nanmean(actions, axis=0) if np.isfinite(actions).any() else constants[0])
-        if np.nansum(task(intact)) > 0:
-            words, function = "the agreement of the outputs with the continuous actions (R²)", task
+        if np.nansum(tasks[0](intact)) > 0:
+            words, function = "the agreement of the outputs with the continuous actions (R²)", tasks[0]
     # An action or two may never be taken, but far more outputs than actions are something else.
     elif actions is not None and actions.ndim == 1 and actions.max() < max(intact.shape[1], 2) <= 2 * actions.max() + 2:
         choices = _Choices.of(intact, actions)
-        words, function, task, compared = choices.words, choices.bits, choices.bits, choices.probabilities
+        words, function, compared, chooses = choices.words, choices.bits, choices.probabilities, True
+        tasks = [choices.bits, choices.hits]  # a network may be right, and yet far too sure
         constants.append(choices.commonest)
     if score is not None:
         words = score.words if isinstance(score, Kept) else USERS_SCORE
-        function = task = checked_score(score, episodes)
+        function = checked_score(score, episodes)
+        tasks = [function]
 
     values = function(intact)
     if not np.isfinite(values).any() or np.isinf(values).any():
         raise InputError("The intact network's score is infinite, or NaN throughout. Check its outputs and score=.")
     if values.ndim == 0:
         words = f"{words}, which is one number and so has no sampling error here"
-        return Scoring(words, function, np.isfinite(intact).all(axis=1), compared, task, constants)
+        return Scoring(words, function, np.isfinite(intact).all(axis=1), compared, chooses, tasks, constants)
     known = np.isfinite(values)
     # A mask may pick a delay in which there is no behaviour to score.
     scored = known & mask if (known & mask).any() else known
-    return Scoring(words, lambda outputs: np.where(scored, function(outputs), np.nan), known, compared, task, constants)
+    return Scoring(
+        words, lambda outputs: np.where(scored, function(outputs), np.nan), known, compared, chooses, tasks, constants
+    )
 
 
 def _as_they_are(outputs: np.ndarray) -> np.ndarray:
@@ -113,6 +119,9 @@ class _Choices:
     def bits(self, outputs: np.ndarray) -> np.ndarray:
         chosen = self._logs(outputs)[np.arange(len(self.actions)), self.actions]
         return np.where(self.actions >= 0, chosen / np.log(2), np.nan)
+
+    def hits(self, outputs: np.ndarray) -> np.ndarray:
+        return np.where(self.actions >= 0, self._logs(outputs).argmax(axis=1) == self.actions, np.nan)
 
     def _logs(self, outputs: np.ndarray) -> np.ndarray:
         outputs = outputs.astype(np.float64)

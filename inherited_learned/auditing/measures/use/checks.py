@@ -15,6 +15,7 @@ from inherited_learned.auditing.measures.use.effects import Behaviour
 from inherited_learned.data.episodes import Episodes
 
 _COMPONENTS, _RIDGE, _BINS, _ROWS_PROBED = 12, 0.01, 8, 4000
+_NOISE = 0.2  # of the leading component's SD: nearly every network mixes its inputs faintly
 _LAGS = np.concatenate([np.arange(16), np.geomspace(16, 4096, 17).round().astype(int)])
 _WIDEST_OUTPUTS = 8
 _CLEARLY = 5.0  # standard errors
@@ -40,21 +41,25 @@ class Remains(NamedTuple):
 
 
 def remains_of(code: Code, held_out: Seen, states: np.ndarray) -> Remains:
-    """From all the audit's `states`. The probe reads the leading components and their products, through any link."""
+    """From all the audit's `states`. The probe reads noisy components and their products, through any link."""
 
     def without_the_code(seen: Seen) -> np.ndarray:
         return code.context.centred(states[seen.rows] - seen.own_part @ code.axes.T, seen.rows, TIME)
 
-    some = np.random.default_rng(0).permutation(len(code.fitted.rows))[:_ROWS_PROBED]
+    rng = np.random.default_rng(0)
+    some = rng.permutation(len(code.fitted.rows))[:_ROWS_PROBED]
     fitted = Seen(*(each[some] for each in code.fitted))
     fitting, testing = without_the_code(fitted), without_the_code(held_out)
     space = principal_components(fitting)
     variances = space.variances[:_COMPONENTS]
     first, second = np.triu_indices(len(variances))
-    sd = np.sqrt(variances + _RIDGE * variances.max(initial=0)).astype(np.float32)
+    noise = _NOISE * np.sqrt(variances.max(initial=0))
+    sd = np.sqrt(variances + noise**2)
 
     def features(rest: np.ndarray) -> np.ndarray:
-        scores = space.scores(rest, _COMPONENTS) / sd
+        scores = ((space.scores(rest, _COMPONENTS) + noise * rng.standard_normal((len(rest), len(sd)))) / sd).astype(
+            np.float32
+        )
         found = np.hstack([scores, scores[:, first] * scores[:, second]])
         return found - found.mean(axis=0)
 

@@ -20,7 +20,7 @@ _TIME_BINS = 48
 _EPISODES_A_CELL, _EPISODES_A_STRATUM, _COVERED = 8, 6, 0.9  # so many, in the cells of that share of the steps
 _FEW_VALUES = 10  # a number with no more of them sorts the steps as classes do
 _BUMPS = {1: 12, 2: 32, 3: 32}  # by the number of a label's columns
-_VALUES_CLUSTERED = 1000
+_FEWEST_BUMPS, _VALUES_A_BUMP, _VALUES_CLUSTERED = 3, 16, 1000
 _NO_VARIANCE, _LITTLE_VARIANCE = 1e-6, 1e-3
 
 
@@ -29,15 +29,18 @@ class Variable:
     """A label as features: its own columns, and bumps that tile its range, for a code that is not linear."""
 
     target: Target
+    units: np.ndarray  # (steps,): each step's episode or group
 
     def columns(self, rows: np.ndarray) -> np.ndarray:
         """One-hot for classes. They are 0 where it has no value."""
         return (self.target.columns(rows) * self.target.scored[rows, None]).astype(np.float32)
 
     def bumps(self, rows: np.ndarray) -> np.ndarray:
-        """Gaussians that sum to 1. Classes need none, and a wide vector would need too many."""
+        """Gaussians that sum to 1. Classes need none. A wide vector would need too many, and gets its squares."""
+        if not self.target.classes and self.target.values.shape[1] not in _BUMPS:
+            return np.square(self.columns(rows)[:, : self._affordable])
         centres = self._centres
-        if len(centres) < 3:
+        if len(centres) < _FEWEST_BUMPS:
             return np.zeros((len(rows), 0), dtype=np.float32)
         width = np.median(np.sort(cdist(centres, centres), axis=1)[:, 1]) / 2
         nearness = -cdist(self.target.values[rows], centres, "sqeuclidean") / (2 * width**2)
@@ -63,18 +66,27 @@ class Variable:
         return np.unique(np.where(target.scored, target.values[:, 0], np.inf), return_inverse=True)[1]
 
     @cached_property
+    def _some(self) -> np.ndarray:
+        """A sample of the steps at which it has a value."""
+        return np.random.default_rng(0).permutation(np.flatnonzero(self.target.scored))[:_VALUES_CLUSTERED]
+
+    @cached_property
     def _distinct(self) -> np.ndarray:
-        """Its different values, among a sample."""
-        scored = np.random.default_rng(0).permutation(np.flatnonzero(self.target.scored))
-        return np.unique(self.target.values[scored[:_VALUES_CLUSTERED]], axis=0)
+        return np.unique(self.target.values[self._some], axis=0)
+
+    @cached_property
+    def _affordable(self) -> int:
+        """How many bumps the data allow. A value that lasts through an episode or a group counts once."""
+        seen = np.column_stack([self.units[self._some], self.target.values[self._some]])
+        return len(np.unique(seen, axis=0)) // _VALUES_A_BUMP
 
     @cached_property
     def _centres(self) -> np.ndarray:
-        if self.target.classes or self.target.values.shape[1] not in _BUMPS:
+        if self.target.classes:
             return np.zeros(0)
-        count = _BUMPS[self.target.values.shape[1]]
-        if len(self._distinct) <= count:
-            return self._distinct
+        count = min(_BUMPS[self.target.values.shape[1]], self._affordable)
+        if len(self._distinct) <= count or count < _FEWEST_BUMPS:
+            return self._distinct[:count]
         spread = np.linspace(0, len(self._distinct) - 1, count).round().astype(int)
         return kmeans(self._distinct, self._distinct[spread], thresh=1e-3)[0]
 

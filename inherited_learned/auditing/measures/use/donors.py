@@ -3,10 +3,8 @@
 import numpy as np
 
 from inherited_learned.analysis.patterns import rows_by_code
-from inherited_learned.auditing.measures.use.context import STRATA, Context
+from inherited_learned.auditing.measures.use.context import CLASSES, STRATA, Context
 from inherited_learned.data.episodes import Episodes
-
-_FEWEST_TO_DRAW_FROM = 4
 
 
 def drawn_from(pool: np.ndarray, rows: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -20,22 +18,17 @@ def drawn_from(pool: np.ndarray, rows: np.ndarray, codes: np.ndarray, rng: np.ra
 def donors_of(
     rows: np.ndarray, pool: np.ndarray, context: Context, episodes: Episodes, rng: np.random.Generator
 ) -> np.ndarray:
-    """From each step's own stratum. A donor's episode is followed while it fits, so the new value moves naturally."""
-    clock, owner, strata = episodes.clock, episodes.episode_index, context.cells[:, STRATA]
-    donors = drawn_from(pool, rows, strata, rng)
-    if context.is_timed:  # a stratum may span several steps, and a donor from the very same one goes on fitting
-        moments = np.unique(strata * (clock.max() + 1) + clock, return_inverse=True)[1]
-        is_common = np.bincount(moments[pool], minlength=moments.max() + 1)[moments[rows]] >= _FEWEST_TO_DRAW_FROM
-        donors = np.where(is_common, drawn_from(pool, rows, moments, rng), donors)
-
+    """From a step's own stratum. A donor is followed while its classes fit, so that the new value moves naturally."""
+    owner, classes = episodes.episode_index, context.cells[:, CLASSES]
+    donors = drawn_from(pool, rows, context.cells[:, STRATA], rng)
     in_pool = np.zeros(episodes.steps, dtype=bool)
     in_pool[pool] = True
     lead = np.zeros(len(episodes), dtype=int)  # for each episode, its donor's row less its own
     followed = np.full(len(episodes), -1)
-    for _, now in rows_by_code(clock[rows]):
+    for _, now in rows_by_code(episodes.clock[rows]):
         own = rows[now]
         onward = (own + lead[owner[own]]).clip(0, episodes.steps - 1)
-        fits = in_pool[onward] & (owner[onward] == followed[owner[own]]) & (strata[onward] == strata[own])
+        fits = in_pool[onward] & (owner[onward] == followed[owner[own]]) & (classes[onward] == classes[own])
         donors[now] = np.where(fits, onward, donors[now])
         lead[owner[own]], followed[owner[own]] = donors[now] - own, owner[donors[now]]
     return donors

@@ -54,7 +54,8 @@ class Effect(NamedTuple):
     size: Estimate
     is_borne_out: bool  # whether the intact outputs go with the label in the way that the swap says
     score_change: Estimate
-    doubt: str = ""  # why a small effect would show nothing
+    doubt_of_no: str = ""  # why a small effect would show nothing
+    doubt_of_yes: str = ""  # and why a large one would
 
 
 def effects_of(

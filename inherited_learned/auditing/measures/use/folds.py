@@ -1,15 +1,14 @@
 """One label's code, fitted outside each fold in which it is to be swapped."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from inherited_learned.auditing.measures.use.code import Code, Seen
-from inherited_learned.auditing.measures.use.context import STRATA, TIME, Context, Variable
-from inherited_learned.auditing.measures.use.holding import CLOCK, clock_target, fixable, not_gated
+from inherited_learned.auditing.measures.use.context import POOLED, STRATA, Context, Variable
+from inherited_learned.auditing.measures.use.holding import CLOCK, DETERMINED, Sample, ways_to_hold
 from inherited_learned.auditing.measures.use.questions import Question
 from inherited_learned.auditing.report.records import Use
 from inherited_learned.auditing.splits.split import Split, deal
@@ -24,6 +23,56 @@ _MASSIVE, _FEW_UNITS = 3.0, 0.02
 
 
 @dataclass(frozen=True, eq=False)
+class Fitter:
+    """One network's states, on one split."""
+
+    episodes: Episodes
+    split: Split
+    states: np.ndarray  # (steps, units), of all the episodes
+    seed: int
+    may_be_massive: bool
+
+    def fittings(self, question: Question, others: Sequence[Target]) -> list["Fitting"]:
+        """One for each way to hold `others` fixed. The label must be scored on both sides of some fold."""
+        steps = question.steps
+        if self.may_be_massive:
+            steps = _without_massive(steps, self.states, question.target, self.split)
+        rows = _sample(np.flatnonzero(steps), _ROWS_COMPARED, self.seed)
+        sample = Sample(question.target, rows, self._signs[rows])
+        return [self._fitting(question, steps, sample, each) for each in ways_to_hold(sample, others, self.episodes)]
+
+    def _fitting(self, question: Question, steps: np.ndarray, sample: Sample, held: Sequence[Target]) -> "Fitting":
+        split, fixed = self.split, []
+        for other in held:  # where one that goes with the label has no value, a swap would change it too
+            known, narrower = sample.where_known(other), steps & other.scored
+            if len(known.rows) and split.folds(narrower):
+                fixed.append(other)
+                if len(known.rows) < len(sample.rows) and known.left_by_regression([other]) < 1 - DETERMINED:
+                    steps = narrower
+        folds, units = list[int](), 0
+        for _, test in split.folds(steps):
+            if units < _ENOUGH_UNITS:
+                folds.append(int(split.fold[test[0]]))
+                units += len(np.unique(split.unit[test]))
+        training = _sample(np.flatnonzero(steps & (split.fold != folds[0])), _ROWS_FITTED, self.seed)
+        context = Context.of([Variable(each, split.unit) for each in fixed], self.episodes, training, self._signs)
+        variable = Variable(question.target, split.unit)
+        return Fitting(
+            self.episodes, split, self.states, self.seed, question, variable, steps, tuple(fixed), context, tuple(folds)
+        )
+
+    @cached_property
+    def _signs(self) -> np.ndarray:
+        """(steps, draws): 1 in a random half of each fold's episodes or groups, and -1 in the rest."""
+        signs = np.zeros((self.episodes.steps, _DRAWS), dtype=np.int8)
+        for fold in np.unique(self.split.fold):
+            steps = np.flatnonzero(self.split.fold == fold)
+            units = np.unique(self.split.inner_units(steps), return_inverse=True)[1]
+            signs[steps] = 2 * np.column_stack([deal(units, 2, self.seed + draw) for draw in range(_DRAWS)]) - 1
+        return signs
+
+
+@dataclass(frozen=True, eq=False)
 class Fitting:
     """All that is known of a label before the network is run with a swap."""
 
@@ -31,45 +80,20 @@ class Fitting:
     split: Split
     states: np.ndarray  # (steps, units), of all the episodes
     seed: int
+    question: Question
     variable: Variable
     steps: np.ndarray  # a mask of those at which it is swapped
     fixed: tuple[Target, ...]  # the labels that are held fixed
     context: Context
     folds: tuple[int, ...]
 
-    @classmethod
-    def of(
-        cls,
-        episodes: Episodes,
-        split: Split,
-        states: np.ndarray,
-        variable_of: Callable[[Target], Variable],
-        seed: int,
-        question: Question,
-        *,
-        may_be_massive: bool,
-    ) -> Self:
-        """The label must be scored on both sides of some fold."""
-        target, signs = question.target, _signs(split, seed)
-        steps = _without_massive(question.steps, states, target, split) if may_be_massive else question.steps
-        compared = _sample(np.flatnonzero(steps), _ROWS_COMPARED, seed)
-        others = not_gated(target, question.others, episodes, compared, signs)
-        fixed = fixable(target, [*others, clock_target(episodes.clock)], compared, signs[compared, 0] > 0)
-        folds, units = list[int](), 0
-        for _, test in split.folds(steps):
-            if units < _ENOUGH_UNITS:
-                folds.append(int(split.fold[test[0]]))
-                units += len(np.unique(split.unit[test]))
-        training = _sample(np.flatnonzero(steps & (split.fold != folds[0])), _ROWS_FITTED, seed)
-        context = Context.of([variable_of(each) for each in fixed], episodes, training, signs)
-        return cls(episodes, split, states, seed, variable_of(target), steps, tuple(fixed), context, tuple(folds))
-
     def held(self, place: int) -> np.ndarray:
         """A mask of all the steps of the fold at this place in `folds`."""
         return self.split.fold == self.folds[place]
 
-    def described(self, question: Question) -> Use:
+    def described(self) -> Use:
         """What is swapped, with no verdict yet."""
+        question = self.question
         return Use(
             "untested",
             held_fixed=tuple(each.name for each in self.fixed if each.name != CLOCK),
@@ -102,24 +126,17 @@ class Fitting:
 
     @cached_property
     def room(self) -> float:
-        """The share of the label's variance between episodes that lies within the classes that are held fixed."""
-        rows = self.codes[0].fitted.rows
-        within, whole = (self.context.centred(self.variable.columns(rows), rows, each) for each in (STRATA, TIME))
-        return min(float(np.square(within).sum() / max(np.square(whole).sum(), 1e-12)), 1.0)
+        """The share of the label's variance that the step number and the held classes leave for a swap."""
+        fitted = self.codes[0].fitted
+        columns = self.variable.columns(fitted.rows)
+        within, whole = (np.square(self.context.centred(columns, fitted.rows, each)).sum() for each in (STRATA, POOLED))
+        if np.square(fitted.label).sum() <= DETERMINED * within:  # as when a few groups are fitted exactly
+            return 0.0
+        return min(float(within / whole), 1.0)
 
 
 def _sample(rows: np.ndarray, most: int, seed: int) -> np.ndarray:
     return rows if len(rows) <= most else np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
-
-
-def _signs(split: Split, seed: int) -> np.ndarray:
-    """(steps, draws): 1 in a random half of each fold's episodes or groups, and -1 in the rest."""
-    signs = np.zeros((len(split.fold), _DRAWS), dtype=np.int8)
-    for fold in np.unique(split.fold):
-        steps = np.flatnonzero(split.fold == fold)
-        units = np.unique(split.inner_units(steps), return_inverse=True)[1]
-        signs[steps] = 2 * np.column_stack([deal(units, 2, seed + draw) for draw in range(_DRAWS)]) - 1
-    return signs
 
 
 def _without_massive(steps: np.ndarray, states: np.ndarray, target: Target, split: Split) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What is asked about the use of each label: at which steps it is swapped, and beside which other labels."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,14 +31,13 @@ def questions_of(episodes: Episodes, targets: Sequence[Target], options: Options
     periods = _by_label("swap_during", options.swap_during, audited)
     given = _by_label("hold_fixed", options.hold_fixed, audited)
     holding = {name: audited if given[name] is None else _names(given[name]) for name in audited}
-    further = [name for names in holding.values() for name in names if name not in audited]
-    known = [*targets, *targets_of(episodes, options.but(labels=further))]
-    fixable = {target.name: _throughout(target, episodes) for target in known}
+    named = dict.fromkeys(name for label, names in holding.items() for name in names if name != label)
+    fixable = {name: _at_every_step(name, episodes, options) for name in named}
 
     questions = []
     for target in targets:
         period = periods[target.name]
-        steps = target.scored & mask_of(period, episodes)
+        steps = target.scored & _period_mask(period, episodes)
         if not steps.any():
             raise InputError(f"swap_during leaves no step at which {target.name!r} is scored. Widen it, or its mask.")
         others = tuple(fixable[name] for name in holding[target.name] if name != target.name)
@@ -67,8 +67,33 @@ def _in_words(period: Any) -> str:
     return repr(period) if isinstance(period, str) else UNNAMED_PERIOD
 
 
+def _period_mask(period: Any, episodes: Episodes) -> np.ndarray:
+    """As `mask`, or with a value for each step number."""
+    longest = int(episodes.lengths.max())
+    if isinstance(period, np.ndarray | list) and len(period) == longest and all(map(np.isscalar, period)):
+        if longest == len(episodes):
+            raise InputError("swap_during could be by episode or by step number. Give it as (episodes, time).")
+        period = np.asarray(period)[episodes.clock]
+    try:
+        return mask_of(period, episodes)
+    except InputError as error:
+        raise InputError(f"In swap_during: {error}") from None
+
+
+def _at_every_step(name: str, episodes: Episodes, options: Options) -> Target:
+    """A label to hold fixed. Its mask says where it is to be probed, but it has its value elsewhere too."""
+    (masked,) = targets_of(episodes, options.but(labels=[name]))
+    outside = episodes.labels[name][~masked.scored]
+    if len(np.unique(outside)) > 1:  # and so are no filler
+        with suppress(InputError):
+            kinds = {name: masked.kind, **options.kinds}
+            (whole,) = targets_of(episodes, options.but(labels=[name], kinds=kinds, mask=None))
+            return _throughout(masked if whole.doubt else whole, episodes)
+    return _throughout(masked, episodes)
+
+
 def _throughout(target: Target, episodes: Episodes) -> Target:
-    """A label with one value an episode can be held fixed even at the steps that its mask leaves out."""
+    """A label with one value an episode has it even at the steps where it was not given."""
     if target.scored.all():
         return target
     scored, index = np.flatnonzero(target.scored), episodes.episode_index

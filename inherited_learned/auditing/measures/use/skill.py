@@ -1,7 +1,10 @@
 """Has the network learned its task? If not, what moves its outputs says nothing of how the task is done."""
 
+import warnings
+
 import numpy as np
 
+from inherited_learned.auditing.contrast import Estimate
 from inherited_learned.auditing.measures.lesions.outcomes import ClosedLoop, Outcome
 from inherited_learned.auditing.measures.use.effects import mean_over
 from inherited_learned.auditing.report.records import Skill
@@ -14,17 +17,19 @@ def skill_of(outcome: Outcome, network: int, alpha: float) -> Skill | None:
     Where no constant can be scored, in play and for outputs too wide to hold, the states are held at their mean.
     """
     if isinstance(outcome, ClosedLoop) or isinstance(outcome.replays.network.score, Kept):
-        gain, is_constant = outcome.intact - outcome.held_still, False
-    elif (task := outcome.scoring.task) is None:
-        return None
-    else:
-        outputs = outcome.replays.outputs()
-        constants = [task(np.tile(each, (len(outputs), 1))) for each in outcome.scoring.constants]
-        constants = [each for each in constants if np.isfinite(each).any() and not np.isinf(each).any()]
-        if not constants:  # as when the score is a correlation
-            return None
-        gain, is_constant = task(outputs) - max(constants, key=np.nanmean), True
-    gain = np.atleast_1d(gain)
+        return Skill(network, _mean(outcome.intact - outcome.held_still, outcome, alpha), against_constant=False)
+    outputs, skills = outcome.replays.outputs(), []
+    for task in outcome.scoring.tasks:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            constants = [task(np.tile(each, (len(outputs), 1))) for each in outcome.scoring.constants]
+        # A score such as a correlation has no value for a constant.
+        if constants := [each for each in constants if np.isfinite(each).any() and not np.isinf(each).any()]:
+            skills.append(Skill(network, _mean(task(outputs) - max(constants, key=np.nanmean), outcome, alpha)))
+    return max(skills, key=lambda skill: skill.has_learned, default=None)
+
+
+def _mean(gain: np.ndarray, outcome: Outcome, alpha: float) -> Estimate:
+    if gain.ndim == 0:
+        return Estimate(float(gain))
     known = np.isfinite(gain)
-    units = outcome.unit if len(gain) == len(outcome.unit) else np.zeros(1)
-    return Skill(network, mean_over(gain[known], units[known], alpha), is_constant)
+    return mean_over(gain[known], outcome.unit[known], alpha)

@@ -55,7 +55,11 @@ def effects_in_replay(
     so_far = np.cumsum(fitting.steps)
     has_begun = so_far > (so_far - fitting.steps)[episodes.offsets[:-1]][episodes.episode_index]
     windows = [fitting.steps[counted], has_begun[counted]]
-    return list(effects_of(replays, windows, variance, fitting.split.unit[counted], tail))
+    effects = list(effects_of(replays, windows, variance, fitting.split.unit[counted], tail))
+    if variance[(fitting.question.steps & ~fitting.steps)[counted]].sum() > variance.sum() / 2:
+        doubt = "the outputs vary chiefly at steps that could not be swapped"
+        return [each._replace(doubt_of_no=doubt) for each in effects]
+    return effects
 
 
 @dataclass(frozen=True, eq=False)

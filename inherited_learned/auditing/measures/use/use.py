@@ -11,14 +11,16 @@ from inherited_learned.auditing.contrast import FEWEST_UNITS, Estimate, between,
 from inherited_learned.auditing.measures.lesions.outcomes import ClosedLoop, OpenLoop, Outcome, Outcomes
 from inherited_learned.auditing.measures.measure import Measure, Traced
 from inherited_learned.auditing.measures.use import checks
-from inherited_learned.auditing.measures.use.context import Variable
 from inherited_learned.auditing.measures.use.effects import Behaviour, Effect
-from inherited_learned.auditing.measures.use.folds import Fitting
+from inherited_learned.auditing.measures.use.folds import Fitter, Fitting
+from inherited_learned.auditing.measures.use.holding import without_own_choice
 from inherited_learned.auditing.measures.use.playing import effect_in_play
 from inherited_learned.auditing.measures.use.questions import Question
 from inherited_learned.auditing.measures.use.swaps import effects_in_replay
+from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.plan import Plan
-from inherited_learned.auditing.report.records import Finding, Skill, Use
+from inherited_learned.auditing.report.records import NOT_SWAPPED, Finding, Skill, Use
+from inherited_learned.auditing.report.text import listed
 from inherited_learned.auditing.splits.screening import Screened
 from inherited_learned.networks.network import Network
 
@@ -27,12 +29,14 @@ _UNREPEATABLE = (
     "the network gives other outputs each time that it runs, which would pass for the effect of a swap. Draw its noise "
     "from a global generator, or seed its own in each call"
 )
+_NO_EDITS = "no swaps were made, since the network cannot be run so that a change in these states reaches an output"
 _SURVIVES = (
-    "most of it can still be read after the swap, in a mixture with something else that the outputs may depend on"
+    "most of it can still be read after the swap, in a mixture with something else that the outputs depend on. Give "
+    "that as a label too"
 )
 _OTHER_ROUTE = (
     "it may reach the outputs by a route that the swap does not touch, such as another layer's memory, an LSTM's cell "
-    "or a skip connection. Name that layer in swap_layer="
+    "or a skip connection. If a layer holds that route, name it in swap_layer="
 )
 
 
@@ -60,7 +64,7 @@ class UseMeasure(Measure):
             return [Use("untested", _UNREPEATABLE) for _ in self.plan.questions]
         states = traced.cache.states(network, self.plan.episodes)
         has_other_memory = cache(partial(checks.remembers_elsewhere, first.replays))
-        subject = _Subject(self, network, states, first, cache(Variable), has_other_memory)
+        subject = _Subject(self, network, states, first, has_other_memory)
         return [subject.use_of(question) for question in self.plan.questions]
 
 
@@ -72,28 +76,38 @@ class _Subject:
     network: Network
     states: np.ndarray
     first: Outcome  # of the audit's first fold
-    variable_of: Callable[..., Variable]
     has_other_memory: Callable[[], bool]
 
     def use_of(self, question: Question) -> Use:
         plan, split = self.measure.plan, self.measure.screened.for_label(question.target)
         if not split.folds(question.steps):
             return Use("untested", f"it is not scored in enough {split.name}s to both find its code and swap it")
-        fit = partial(Fitting.of, plan.episodes, split, self.states, self.variable_of, plan.options.seed)
-        fitting = fit(question, may_be_massive=not self.network.propagates)
-        use = fitting.described(question)
-        if not isinstance(self.first, ClosedLoop) and fitting.units < FEWEST_UNITS:
-            return replace(use, verdict="inconclusive", reason=f"a verdict needs {FEWEST_UNITS} held-out {split.name}s")
-        # A label that the states hold only through the others can be tested: there is then nothing more to use.
-        if checks.share_held(fitting.seen) < plan.options.smallest_effect:
-            alone = fit(replace(question, others=()), may_be_massive=not self.network.propagates)
-            if not use.held_fixed or checks.share_held(alone.seen) < plan.options.smallest_effect:
-                return replace(use, reason="these states hold too little of it to swap")
-
-        use = self._judged(use, fitting, self._effects(fitting))
-        if doubt := split.doubt or question.target.doubt:
+        fitter = Fitter(plan.episodes, split, self.states, plan.options.seed, not self.network.propagates)
+        ways = [list(question.others)]
+        if isinstance(self.first, OpenLoop):
+            ways = without_own_choice(question.others, self.first, self.measure.screened.split.fold == 0)
+        use, *rest = (self._use_in(each, fitter) for others in ways for each in fitter.fittings(question, others))
+        if any(each.verdict != use.verdict for each in rest):
+            tied = dict.fromkeys(repr(name) for each in (use, *rest) for name in each.not_held)
+            reason = f"the answer depends on whether {listed(list(tied))} can be held fixed. Say that in hold_fixed="
+            return replace(use, verdict="inconclusive", reason=reason)
+        if use.verdict != "untested" and (doubt := split.doubt or question.target.doubt):
             return replace(use, verdict="inconclusive", reason=doubt)
         return use
+
+    def _use_in(self, fitting: Fitting, fitter: Fitter) -> Use:
+        use, smallest = fitting.described(), self.measure.plan.options.smallest_effect
+        if not isinstance(self.first, ClosedLoop) and fitting.units < FEWEST_UNITS:
+            reason = f"a verdict needs {FEWEST_UNITS} held-out {fitting.split.name}s"
+            return replace(use, verdict="inconclusive", reason=reason)
+        # A label that the states hold only through the others can be tested: there is then nothing more to use.
+        if checks.share_held(fitting.seen) < smallest:
+            alone = fitter.fittings(fitting.question, ())[0] if use.held_fixed else fitting
+            if checks.share_held(alone.seen) < smallest:
+                return replace(use, reason="these states hold too little of it to swap")
+        if not (effects := self._effects(fitting)):
+            return replace(use, reason="no output that varies, and counts for behaviour, comes at or after its steps")
+        return self._judged(use, fitting, effects)
 
     def _effects(self, fitting: Fitting) -> list[Effect]:
         options = self.measure.plan.options
@@ -108,22 +122,18 @@ class _Subject:
         smallest, unit = self.measure.plan.options.smallest_effect, "episode"
         if not isinstance(self.first, ClosedLoop):
             unit = fitting.split.name
-        if not effects or not all(np.isfinite(each.size.value) for each in effects):
-            return replace(
-                use,
-                verdict="inconclusive",
-                reason="its swap gave no outputs that are finite, vary, and count for behaviour",
-            )
+        if not all(np.isfinite(each.size.value) for each in effects):
+            return replace(use, verdict="inconclusive", reason="its swap made the outputs infinite or NaN")
         shown = [each for each in effects if each.size.low > smallest and each.is_borne_out]
         largest = max(shown or effects, key=lambda each: each.size.value)
         use = replace(use, effect=largest.size, score_change=largest.score_change)
         if shown:
-            return replace(use, verdict="yes")
+            return replace(use, verdict="inconclusive" if largest.doubt_of_yes else "yes", reason=largest.doubt_of_yes)
 
-        # The labels that are held fixed may leave this one little room to vary, and so any effect small.
+        # What is held fixed may leave this one little room to vary, and so any effect small.
         if all(each.size.high < smallest * fitting.room for each in effects):
             remains = checks.remains_of(fitting.codes[0], fitting.seen, self.states)
-            reason = largest.doubt or self._doubt_of_no(fitting, remains)
+            reason = largest.doubt_of_no or self._doubt_of_no(fitting, remains)
             return replace(use, verdict="inconclusive" if reason else "no", reason=reason, remaining=remains.share)
         if np.isnan(largest.size.low):
             reason = f"a verdict needs {FEWEST_UNITS} {unit}s"
@@ -133,9 +143,11 @@ class _Subject:
                 f"fitted code. More {unit}s would tell"
             )
         elif largest.size.high < smallest and fitting.room < 1:
-            reason = "the labels that are held fixed leave it little room to vary. Hold fewer, with hold_fixed="
+            reason = "it varies little between episodes at the same step, and in the same classes of any other labels"
         else:
             reason = f"the effect is too near the smallest that matters. More {unit}s may tell"
+        if use.held_fixed and not np.isnan(largest.size.low):
+            reason += ". If a label that was held fixed follows from this one, leave it out with hold_fixed="
         return replace(use, verdict="inconclusive", reason=reason)
 
     def _doubt_of_no(self, fitting: Fitting, remains: checks.Remains) -> str:
@@ -163,13 +175,14 @@ class _Subject:
 
 
 def with_uses(
-    findings: Mapping[str, Finding], read: Mapping[str, Sequence[list[Use]]], alpha: float
+    findings: Mapping[str, Finding], read: Mapping[str, Sequence[list[Use]]], options: Options
 ) -> dict[str, Finding]:
-    """The findings, with this measure's readings if there are any."""
-    found = dict(findings)
-    for label, uses in zip(findings, zip(*read.get(TRAINED, ()), strict=True), strict=False):
-        found[label] = replace(found[label], use=_joined(uses, alpha / len(findings)))
-    return found
+    """The findings, with this measure's readings by rung, or with why there are none."""
+    if read:
+        uses = [_joined(each, options.alpha / len(findings)) for each in zip(*read[TRAINED], strict=True)]
+    else:
+        uses = [Use("untested", _NO_EDITS) if options.makes_swaps else NOT_SWAPPED] * len(findings)
+    return {label: replace(finding, use=use) for (label, finding), use in zip(findings.items(), uses, strict=True)}
 
 
 def _joined(uses: Sequence[Use], tail: float) -> Use:
@@ -182,10 +195,14 @@ def _joined(uses: Sequence[Use], tail: float) -> Use:
     example = replace(uses[verdicts.index(commonest)], each=tuple(uses), directions=None)
 
     def mean_of(estimates: Sequence[Estimate]) -> Estimate:
-        values = np.array([each.value for each in estimates if np.isfinite(each.value)])
-        if len(values) < 2:
-            return Estimate(float(values.sum()) if len(values) else np.nan)
-        return t_interval(float(values.mean()), [between(values, 1 / len(values))], tail)
+        known = [each for each in estimates if np.isfinite(each.value)]
+        if len(known) < 2:
+            return known[0] if known else Estimate(np.nan)
+        # The networks share their episodes, so they may differ by less than any one of them is uncertain.
+        values = np.array([each.value for each in known])
+        mean = t_interval(float(values.mean()), [between(values, 1 / len(values))], tail)
+        low, high = np.mean([(each.low, each.high) for each in known], axis=0).tolist()
+        return Estimate(mean.value, min(mean.low, low), max(mean.high, high))
 
     effect, change = mean_of([each.effect for each in uses]), mean_of([each.score_change for each in uses])
     example = replace(example, effect=effect, score_change=change)

@@ -56,7 +56,7 @@ def test_a_cell_is_the_single_audit_at_its_share_of_alpha(grid, layer, step):
     model = TwoParts()
     model.load_state_dict(history()[step])
     options = QUICK | {"alpha": 0.05 / 6, "lesion_controls": 0, "encoder": "encoder" if layer == "rnn" else None}
-    alone = il.audit(model, two_inputs(), layer=layer, untrained=TwoParts, **options)
+    alone = il.audit(model, two_inputs(), layer=layer, untrained=TwoParts, swaps=step == 200, **options)
     assert alone.metrics() == grid.reports[layer, step].metrics()
     assert (
         alone.findings["new"].shapes["untrained"][1].rsa == grid.finding(layer, step, "new").shapes["untrained"][1].rsa

@@ -59,7 +59,7 @@ class ReportGrid(Saveable):
 
     @property
     def last(self) -> dict[str, Report]:
-        """By layer, the reports of the last checkpoint, which have any lesions."""
+        """By layer, the reports of the last checkpoint, which have any swaps and lesions."""
         return {layer: self.reports[Cell(layer, self.checkpoints[-1])] for layer in self.layers}
 
     @property

@@ -1,7 +1,6 @@
 """Does the tree's GRU use its inherited depth, and the node within an observation class? On the real mice.
 
-inherited-learned env=tree -m 'seed=range(5)' analysis=none
-python examples/tree_use.py outputs
+Train it with `inherited-learned env=tree -m 'seed=range(5)' analysis=none`, and give this script the output folder.
 """
 
 import sys
@@ -33,8 +32,9 @@ def answers(run) -> list[dict]:
                 during = pd.Series(walks.labels["depth"]).isin(depths).to_numpy()
                 options = {"labels": [label], "hold_fixed": held, "swap_during": during, "cache": cache}
                 use = il.audit(model, walks, **options, **LEAN).findings[label].use
-                numbers = {"effect": use.effect.value, "bits": use.score_change.value}
-                found.append({"question": question, "place": place, "verdict": use.verdict, **numbers})
+                if not use.not_held:  # at depths 5 and 6, the class determines the depth
+                    numbers = {"effect": use.effect.value, "bits": use.score_change.value}
+                    found.append({"question": question, "place": place, "verdict": use.verdict, **numbers})
     return found
 
 
@@ -42,5 +42,5 @@ if __name__ == "__main__":
     runs = il.load_results(sys.argv[1]).query("env == 'tree' and encoding == 'structural' and state == 'done'")
     table = pd.DataFrame([row for folder in runs["folder"] for row in answers(il.load_run(folder))])
     by_question = table.groupby(["question", "place"], sort=False)
-    means = by_question[["effect", "bits"]].agg(["mean", "std"]).round(4)
-    print(means.assign(verdicts=by_question["verdict"].agg(" ".join)).to_string())
+    print(by_question[["effect", "bits"]].agg(["mean", "std"]).round(4).to_string())
+    print(by_question["verdict"].agg(" ".join).to_string())

@@ -23,6 +23,7 @@ _MOST_CONTEXTS, _WIDEST_INPUTS = 8, 64
 _GATED = 0.1  # the share of a label's variance that depends on the inputs in another way in each context
 # Labels decide a class together if either part of them leaves so many times as much of it, and at least that share.
 _TOGETHER, _UNDECIDED = 2.5, 0.35
+_UNRELATED = 0.98
 _APART = 1000.0  # between two classes, where numbers have an SD of 1
 
 
@@ -143,6 +144,8 @@ def _is_decided_by(sample: Sample, other: Target, others: Sequence[Target]) -> b
     """Whether a class follows from the swapped label and the rest together, but from neither alone."""
     rest, known = _without(others, [other]), replace(sample.where_known(other), target=other)
     if not (other.classes and rest and len(known.rows)):
+        return False
+    if known.left_by_regression([sample.target]) > _UNRELATED:  # which spares the slow search among many labels
         return False
     least = max(_TOGETHER * known.left_by([sample.target, *rest]), _UNDECIDED)
     if least >= 1 or known.left_by(rest) < least or known.left_by([sample.target]) < least:

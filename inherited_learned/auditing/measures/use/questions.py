@@ -32,7 +32,10 @@ def questions_of(episodes: Episodes, targets: Sequence[Target], options: Options
     given = _by_label("hold_fixed", options.hold_fixed, audited)
     holding = {name: audited if given[name] is None else _names(given[name]) for name in audited}
     named = dict.fromkeys(name for label, names in holding.items() for name in names if name != label)
-    fixable = {name: _at_every_step(name, episodes, options) for name in named}
+    further = targets_of(episodes, options.but(labels=[name for name in named if name not in audited]))
+    fixable = {
+        each.name: _at_every_step(each, episodes, options) for each in (*targets, *further) if each.name in named
+    }
 
     questions = []
     for target in targets:
@@ -80,9 +83,9 @@ def _period_mask(period: Any, episodes: Episodes) -> np.ndarray:
         raise InputError(f"In swap_during: {error}") from None
 
 
-def _at_every_step(name: str, episodes: Episodes, options: Options) -> Target:
+def _at_every_step(masked: Target, episodes: Episodes, options: Options) -> Target:
     """A label to hold fixed. Its mask says where it is to be probed, but it has its value elsewhere too."""
-    (masked,) = targets_of(episodes, options.but(labels=[name]))
+    name = masked.name
     outside = episodes.labels[name][~masked.scored]
     if len(np.unique(outside)) > 1:  # and so are no filler
         with suppress(InputError):

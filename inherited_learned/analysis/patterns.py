@@ -42,7 +42,7 @@ class Patterns:
         predicted = np.zeros((len(features), self.axes), dtype=np.float32)
         for term, slopes in zip(self.terms, self.slopes, strict=True):
             for cell, rows in rows_by_code(cells[:, term.grouping]):
-                if cell < len(slopes):
+                if cell < len(slopes) and slopes[cell].any():
                     predicted[rows] += features[rows, term.columns] @ slopes[cell]
         return predicted
 
@@ -127,9 +127,12 @@ def _take_out(
         slopes[cell] = weights.T @ wanted
         if caution:
             by_draw = (turned[:, :, None] * weights[:, None, :]).reshape(len(inside), -1)
-            noise += len(inside) * np.square(by_draw.T @ (wanted - inside @ slopes[cell])).sum(axis=0) / draws
+            noise += (
+                len(inside) * np.square(by_draw.T @ wanted - (by_draw.T @ inside) @ slopes[cell]).sum(axis=0) / draws
+            )
     signal = (counts * np.square(slopes)).sum(axis=(0, 1))
     slopes *= 1 - np.divide(caution * noise, signal, out=np.ones_like(noise), where=signal > caution * noise)
     for (cell, rows), (_, inside, _, _) in zip(groups, parts, strict=True):
-        residuals[rows] -= inside @ slopes[cell]
+        if slopes[cell].any():
+            residuals[rows] -= inside @ slopes[cell]
     return slopes

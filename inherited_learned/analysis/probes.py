@@ -11,6 +11,7 @@ from scipy.special import softmax
 from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.regression import FULL_WHITENING, InnerFolds, Shrinkage
 from inherited_learned.analysis.softmax import SoftmaxFit, fit_softmax
+from inherited_learned.analysis.softmax_passes import passes_over
 from inherited_learned.analysis.subspaces import affine
 from inherited_learned.data.splits import hold_out_fraction
 
@@ -142,14 +143,24 @@ def _choose_penalty(
     for fold, held in enumerate(islice(_judging_folds(inner), 1 if classes > _MANY_CLASSES else None)):
         designs.append(design := inner.whitened_without(fold) if apart else inner.design)
         splits.append((design.subset(~held).weighted(labels[~held]), design.subset(held).weighted(labels[held])))
+    passes = [passes_over(rows, targets, counts, classes) for (rows, targets, counts), _ in splits]
     losses: dict[int, float] = {}
     weights: dict[int, list[np.ndarray | None]] = {}
 
     def attempt(decade: int, starts: list[np.ndarray | None]) -> float:
         total, weights[decade] = 0.0, []
-        for ((rows, targets, counts), (test, truth, repeats)), own, start in zip(splits, designs, starts, strict=True):
-            penalty = _by_axis(own, ridge.power, 10.0**decade)
-            fit = fit_softmax(rows, targets, classes, penalty, counts=counts, start=start, tolerance=_SEARCH_TOLERANCE)
+        for fold, ((rows, targets, counts), (test, truth, repeats)) in enumerate(splits):
+            penalty = _by_axis(designs[fold], ridge.power, 10.0**decade)
+            fit = fit_softmax(
+                rows,
+                targets,
+                classes,
+                penalty,
+                counts=counts,
+                start=starts[fold],
+                tolerance=_SEARCH_TOLERANCE,
+                passes=passes[fold],
+            )
             chances = _chances(test @ fit.weights.T.astype(np.float32))
             total -= np.log(chances[np.arange(len(truth)), truth] + 1 / (len(labels) * classes)) @ repeats
             weights[decade].append(fit.weights)

@@ -50,17 +50,18 @@ def fit_softmax(
     counts: np.ndarray | None = None,
     start: np.ndarray | None = None,
     tolerance: float = 2e-5,
+    passes: AlongClasses | AlongRows | None = None,
 ) -> SoftmaxFit:
     """Minimise the summed cross-entropy plus `penalty / 2` times the squared weights, the intercepts excepted.
 
     `design` is `(rows, features + 1)` float32 and ends in a column of ones. `counts` says how often each row occurs.
-    The penalty is one number, or one for each feature.
+    The penalty is one number, or one for each feature. Several fits to the same rows can share their `passes`.
     It stops once each of the last three steps, and the next, gains less than `tolerance` of a blind guess's loss.
     """
     repeats = torch.ones(len(labels)) if counts is None else torch.from_numpy(counts).float()
     penalties = torch.from_numpy(np.append(np.broadcast_to(penalty, design.shape[1] - 1), 0.0))
     design, labels = np.ascontiguousarray(design), np.ascontiguousarray(labels)
-    passes = passes_over(design, labels, as_array(repeats), classes)
+    passes = passes or passes_over(design, labels, as_array(repeats), classes)
     problem = _Problem(torch.from_numpy(design), torch.from_numpy(labels), repeats, penalties, passes)
     # From a cold start the curvature changes quickly, so it is soon measured again.
     refresh_at = 4 if start is None else 0

@@ -84,5 +84,7 @@ class AlongRows:
 
 
 def passes_over(design: np.ndarray, labels: np.ndarray, counts: np.ndarray, classes: int) -> AlongClasses | AlongRows:
-    """`design` and `counts` are contiguous and float32."""
+    """`design` is float32."""
+    design, labels = np.ascontiguousarray(design), np.ascontiguousarray(labels)
+    counts = np.ascontiguousarray(counts, dtype=np.float32)
     return (AlongRows.of if 1 < classes <= MOST_ALONG_ROWS else AlongClasses)(design, labels, counts)

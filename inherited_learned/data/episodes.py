@@ -17,6 +17,7 @@ from inherited_learned.errors import InputError
 # given the network's own memory, so it must copy what it changes or keeps. In closed loop the step numbers are -1.
 Edit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 UNSCORED = -1
+_HEAD_BYTES = 8
 _MOST_SLIPS = 4  # distinct fractions among actions that are taken for mistakes, and not for a continuous action
 
 
@@ -235,6 +236,9 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`(table, codes)` with `table[codes] == rows`, numbered in order of first appearance."""
     # Adding zero turns -0.0 into 0.0, which would differ as bytes.
     contiguous = np.ascontiguousarray(rows + rows.dtype.type(0))
+    heads = contiguous.view(np.uint8)[:, :_HEAD_BYTES]
+    if heads.shape[1] == _HEAD_BYTES and np.diff(np.sort(heads.copy().view(np.uint64).ravel())).all():
+        return contiguous, np.arange(len(rows))  # as with most states, the first few values tell all the rows apart
     seen: dict[bytes, int] = {}
     as_bytes = contiguous.view(f"V{contiguous.itemsize * contiguous.shape[1]}").ravel().tolist()
     codes = np.array([seen.setdefault(row, len(seen)) for row in as_bytes], dtype=np.int64)

@@ -35,6 +35,7 @@ def lab(tmp_path, monkeypatch):
     sys.modules.pop("lit_task", None)
 
 
+@pytest.mark.system
 def test_a_trained_network_gets_answers_and_one_that_did_not_learn_is_named(lab, out, capsys, monkeypatch):
     training = ["env=lit", "architecture.hidden_size=4", "train.epochs=8", "train.batch_size=16"]
     run_here(out, *training, "train.lr=0.03,1e-9", config_dir=lab)
@@ -46,6 +47,10 @@ def test_a_trained_network_gets_answers_and_one_that_did_not_learn_is_named(lab,
     ]
     assert table.loc[0.03, "audit/cue/use"] == pytest.approx(2, abs=0.6)
     assert table.loc[1e-9, "use_verdict/cue"] == "untested"
+
+    run = il.load_run(table.loc[0.03, "folder"], trust_code=True)
+    again = il.audit(run.model(), run.episodes, twins=2, progress=False)
+    assert [finding.use.verdict for finding in again.findings.values()] == ["yes", "no", "untested"]
 
     monkeypatch.setattr("inherited_learned.reports.summary.page.image_of", lambda *_: b"")
     assert main(["summary", f"output_dir={out}"]) == 0

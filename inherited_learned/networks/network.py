@@ -10,6 +10,12 @@ from inherited_learned.data.episodes import Edit, Episodes
 
 Score = Callable[[np.ndarray, Episodes], ArrayLike]  # from flat outputs to one value a step, or one in all
 LayerBatch = tuple[np.ndarray | slice, Mapping[str, np.ndarray]]  # flat step numbers, and each layer's states there
+_TRIAL_EPISODES = 4
+
+
+def trial_episodes(episodes: Episodes) -> Episodes:
+    """The first few, on which to find out quickly how a network behaves."""
+    return episodes.select(np.arange(min(len(episodes), _TRIAL_EPISODES)))
 
 
 class Played(NamedTuple):

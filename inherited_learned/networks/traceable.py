@@ -13,7 +13,7 @@ from inherited_learned.data.arrays import as_array
 from inherited_learned.data.episodes import Edit, Episodes
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
-from inherited_learned.networks.network import Network, Played, Score
+from inherited_learned.networks.network import Network, Played, Score, trial_episodes
 from inherited_learned.networks.scores import checked_returns
 
 _CONTRACT = (
@@ -21,7 +21,6 @@ _CONTRACT = (
     "the outputs."
 )
 _EDIT = "At every step, call states = edit(states, rows) with those states' flat step numbers, and go on from that."
-_TRIAL_EPISODES = 4
 
 
 def is_traceable(model: Any) -> bool:
@@ -60,7 +59,7 @@ class Traceable(Network):
             raise InputError(f"{words.capitalize()} is a {type(model).__name__}, with no trace method. {_CONTRACT}")
         self.words, self.score, self.can_play = words, score, evaluate is not None
         self._model, self._seed, self._evaluate = model, seed, evaluate
-        self._examples = episodes.select(np.arange(min(len(episodes), _TRIAL_EPISODES)))
+        self._examples = trial_episodes(episodes)
 
     def trace(self, episodes: Episodes, edit: Edit | None = None) -> Played:
         """With an edit, the states are those that it gave, whichever the user's method returns."""

@@ -221,6 +221,23 @@ def test_massive_activations_are_left_out():
     assert report.findings["idle"].use.left_out == pytest.approx(5 / 60, abs=0.02)
 
 
+def test_outputs_that_vary_only_at_massive_steps_give_no_no():
+    class Gated(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(2, 32, bias=False)
+
+        def forward(self, x):
+            states = self.layer(x)
+            return states[..., :1] * states[..., 1:2]
+
+    model, cue = Gated(), np.random.default_rng(0).choice([-1.0, 1.0], 200)
+    model.layer.weight.data = torch.eye(32, 2)
+    x = np.dstack([cue[:, None].repeat(10, axis=1), at_step(np.full(200, 10.0), 9, 10)])
+    report = il.audit(model, il.Episodes.from_arrays(x, labels={"cue": cue}), layer="layer", untrained=Gated, **SWAPS)
+    assert uses(report) == {"cue": "inconclusive"} and "steps that could not be swapped" in report.uses["cue"]
+
+
 @pytest.mark.parametrize("kind", ["classes", "numbers", "score"])
 def test_a_network_no_better_than_a_constant_gets_no_yes_and_the_report_says_why(kind):
     rng = np.random.default_rng(1)

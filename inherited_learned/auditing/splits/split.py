@@ -58,10 +58,8 @@ class Split:
             if np.isin(unit[held], unit[~held]).any():
                 raise InputError("held_out cuts through a group. Hold out whole groups, or pass split_by='episode'.")
             fold = held - 1
-        clock, index = episodes.clock, episodes.episode_index
-        edges = np.unique(np.quantile(clock, np.linspace(0, 1, _TIME_BINS, endpoint=False), method="lower"))
-        edges = np.arange(_TIME_BINS) if clock.max() < _TIME_BINS else edges
-        return cls(name, unit[index], fold[index], np.searchsorted(edges, clock, side="right") - 1, index)
+        index = episodes.episode_index
+        return cls(name, unit[index], fold[index], time_bins(episodes.clock, _TIME_BINS), index)
 
     @property
     def units(self) -> int:
@@ -112,6 +110,14 @@ class Split:
     def tested(self, scored: np.ndarray) -> np.ndarray:
         """The steps that are held out in some fold."""
         return np.concatenate([np.zeros(0, dtype=int), *(test for _, test in self.folds(scored))])
+
+
+def time_bins(clock: np.ndarray, most: int) -> np.ndarray:
+    """Each step's bin: its own step number if those are few enough, and otherwise one of about equal size."""
+    if clock.max() < most:
+        return clock
+    edges = np.unique(np.quantile(clock, np.linspace(0, 1, most, endpoint=False), method="lower"))
+    return np.searchsorted(edges, clock, side="right") - 1
 
 
 def deal(unit: np.ndarray, folds: int, seed: int) -> np.ndarray:

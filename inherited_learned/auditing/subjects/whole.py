@@ -32,7 +32,7 @@ from inherited_learned.errors import InputError
 from inherited_learned.models.model import Model
 from inherited_learned.models.noise import Noise
 from inherited_learned.models.replay import noise_of, with_noise
-from inherited_learned.networks.network import Network
+from inherited_learned.networks.network import Network, trial_episodes
 from inherited_learned.networks.torch.checkpoints import state_dict_of
 from inherited_learned.networks.torch.copying import copy_of
 from inherited_learned.networks.torch.policy import PolicyNetwork, described_policy, policy_notes
@@ -40,7 +40,6 @@ from inherited_learned.networks.torch.twins.step_zero import with_weights
 from inherited_learned.networks.traceable import Traceable, is_traceable
 
 _OF_MODULES = ("forward", "frozen", "swap_layer", "encoder", "gains")  # options that need a module's parts
-_TRIAL_EPISODES = 4
 
 
 def is_whole(model: Any, layer: object, options: ModelOptions) -> bool:
@@ -194,7 +193,7 @@ def twin_seeds(rng: np.random.Generator, count: int) -> list[int]:
 
 def _require_distinct(subjects: Subjects, plan: Plan, *, are_starts: bool) -> None:
     """On a few episodes, so that a factory which ignores its seed, or gives the trained network, is found at once."""
-    few = plan.episodes.select(np.arange(min(len(plan.episodes), _TRIAL_EPISODES)))
+    few = trial_episodes(plan.episodes)
     seen = {network.states(few).tobytes(): network for network in subjects.trained}
     for twin in subjects.twins:
         states = twin.states(few)

@@ -13,13 +13,13 @@ from inherited_learned.auditing.measures.use.code import Code, Seen
 from inherited_learned.auditing.measures.use.context import TIME
 from inherited_learned.auditing.measures.use.effects import Behaviour
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.networks.network import trial_episodes
 
 _COMPONENTS, _RIDGE, _BINS, _ROWS_PROBED = 12, 0.01, 8, 4000
 _NOISE = 0.2  # of the leading component's SD: nearly every network mixes its inputs faintly
 _LAGS = np.concatenate([np.arange(16), np.geomspace(16, 4096, 17).round().astype(int)])
 _WIDEST_OUTPUTS = 8
 _CLEARLY = 5.0  # standard errors
-_TRIAL_EPISODES = 4
 
 
 def share_held(seen: Seen) -> float:
@@ -92,14 +92,14 @@ def outputs_follow(
 
 def repeats_itself(replays: HeldOut) -> bool:
     """Whether the same episodes give the same outputs again. Other noise would pass for the effect of a swap."""
-    few = _a_few(replays.episodes)
+    few = trial_episodes(replays.episodes)
     first, second = (replays.network.trace(few).outputs for _ in range(2))
     return not _differ(first, second)
 
 
 def remembers_elsewhere(replays: HeldOut) -> bool:
     """Whether earlier inputs still matter when these states are held at their mean, as through an LSTM's cell."""
-    few, rng = _a_few(replays.episodes), np.random.default_rng(0)
+    few, rng = trial_episodes(replays.episodes), np.random.default_rng(0)
     same = (few.clock % 3 == 2) | (np.diff(few.episode_index, append=-1) != 0)
     others = replays.episodes.observations[rng.integers(replays.episodes.steps, size=few.steps)]
     others[same] = few.observations[same]
@@ -131,10 +131,6 @@ def _vary_together(features: np.ndarray, outputs: np.ndarray, owner: np.ndarray,
     products = by_episode @ by_episode.T
     np.fill_diagonal(products, 0)
     return bool(products.sum() > max(least, _CLEARLY * np.sqrt(2 * np.square(products).sum())))
-
-
-def _a_few(episodes: Episodes) -> Episodes:
-    return episodes.select(np.arange(min(len(episodes), _TRIAL_EPISODES)))
 
 
 def _differ(first: np.ndarray | None, second: np.ndarray | None) -> bool:

@@ -55,8 +55,9 @@ class Code:
         raw, columns = _raw(variable, rows), _width(variable)
         axes = principal_components(context.centred(states, rows, STRATA)).axes.astype(np.float32)
         left, along = _beyond(context, raw, states, axes, rows)
-        free = _with_products(left, columns, context.modulators(rows))
-        whole = _with_products(raw - raw.mean(axis=0), columns, context.modulators(rows))
+        modulators = context.modulators(rows)
+        free = _with_products(left, columns, modulators)
+        whole = _with_products(raw - raw.mean(axis=0), columns, modulators)
         mixing, kinds = _mixing(free, whole - whole.mean(axis=0), (0, columns, raw.shape[1], free.shape[1]))
         features = free @ mixing
         patterns, residuals = fit_patterns(

@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from inherited_learned.analysis.patterns import CAUTION, Term, fit_patterns, less_cell_means, whitener
 from inherited_learned.auditing.measures.use.holding import CLOCK
+from inherited_learned.auditing.splits.split import time_bins
 from inherited_learned.auditing.targets import Target
 from inherited_learned.data.episodes import Episodes
 
@@ -114,7 +115,7 @@ class Context:
                 classes = _crossed(classes, codes)
                 covariates.remove(variable)
         is_timed = any(each.target.name == CLOCK for each in held)
-        time = coarse = _time_bins(episodes.clock) if is_timed else pooled
+        time = coarse = time_bins(episodes.clock, _TIME_BINS) if is_timed else pooled
         while coarse.any() and not _is_well_filled(_crossed(classes, coarse)[rows], owners, _EPISODES_A_STRATUM):
             coarse = coarse // 2
         cells = np.column_stack([pooled, classes, time, _crossed(classes, coarse)])
@@ -154,13 +155,6 @@ class Context:
 
 def _side_by_side(parts: Sequence[np.ndarray], rows: int) -> np.ndarray:
     return np.hstack([np.zeros((rows, 0), dtype=np.float32), *parts])
-
-
-def _time_bins(clock: np.ndarray) -> np.ndarray:
-    if clock.max() < _TIME_BINS:
-        return clock
-    edges = np.unique(np.quantile(clock, np.linspace(0, 1, _TIME_BINS, endpoint=False), method="lower"))
-    return np.searchsorted(edges, clock, side="right") - 1
 
 
 def _crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -28,9 +28,9 @@ _UNTIMED = "in play only the states can tell which steps to swap, and these do n
 _MOST_CONTROL_HARM = 0.5  # of the harm from holding all the states at their mean
 
 
-def effect_in_play(fitting: Fitting, outcome: ClosedLoop, seed: int, tail: float) -> Effect:
+def effect_in_play(fitting: Fitting, outcome: ClosedLoop, tail: float) -> Effect:
     """How far the swap's return falls short of its control's, as a share of what the states are worth."""
-    training = np.flatnonzero(~fitting.held(0))
+    seed, training = fitting.seed, np.flatnonzero(~fitting.held(0))
     rows = np.random.default_rng(seed).permutation(training)[:_MOST_ANCHORS]
     rows = np.union1d(rows, fitting.codes[0].fitted.rows[:1])  # so that there is a donor, however rare the label
     anchors = Anchors.of(fitting.codes[0], fitting.states, rows, fitting.steps)
@@ -40,10 +40,8 @@ def effect_in_play(fitting: Fitting, outcome: ClosedLoop, seed: int, tail: float
     effect = Effect(size, True, mean_over(swapped - control, outcome.unit, tail))
 
     tried = np.random.default_rng(seed).permutation(np.flatnonzero(fitting.held(0)))[:_STEPS_TRIED]
-    found, wanted = (
-        anchors.swapped[anchors.nearest(fitting.states[tried], np.random.default_rng(seed))],
-        fitting.steps[tried],
-    )
+    found = anchors.swapped[anchors.nearest(fitting.states[tried], np.random.default_rng(seed))]
+    wanted = fitting.steps[tried]
     if (found & wanted).sum() < _RECOGNISED * wanted.sum():
         effect = effect._replace(doubt_of_no=_UNTIMED)
     if fitting.question.period and (found & wanted).sum() < _RECOGNISED * found.sum():

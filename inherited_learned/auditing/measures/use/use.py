@@ -113,7 +113,7 @@ class _Subject:
         options = self.measure.plan.options
         tail = options.alpha / len(self.measure.plan.questions)
         if isinstance(self.first, ClosedLoop):
-            return [effect_in_play(fitting, self.first, options.seed, tail)]
+            return [effect_in_play(fitting, self.first, tail)]
         outcome_of = partial(self.measure.outcomes.replayed, self.network)
         return effects_in_replay(fitting, outcome_of, max(self.first.influence, options.smallest_effect), tail)
 

@@ -102,6 +102,10 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.language_model
 	$(BIN)/python -m benchmarks.known_answers
 	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.advice
+	$(BIN)/python -m benchmarks.dirty
+	$(BIN)/python -m benchmarks.matched
+	$(BIN)/python -m benchmarks.ceiling
 	$(BIN)/python -m benchmarks.use
 	$(BIN)/python -m benchmarks.model_recovery
 	$(BIN)/python -m benchmarks.false_verdicts

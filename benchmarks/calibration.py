@@ -4,10 +4,10 @@ It prints the tables of docs/audit-methods.md, and exits with an error if a rate
 """
 
 import argparse
-import json
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +18,10 @@ from sklearn.preprocessing import StandardScaler
 
 import inherited_learned as il
 from benchmarks.planted import CREDIT, VERDICT_ONLY
-from benchmarks.scenarios import BANDS, Scenario, Simulation, simulate
+from benchmarks.resuming import outcomes_of
+from benchmarks.scenarios import BANDS, USUAL_ROWS, Scenario, Simulation, simulate, simulate_large
 from inherited_learned.analysis.baselines import marginal
+from inherited_learned.auditing.measures.decoding.calibrated import MOST_ROWS
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.report.records import SMALLEST_EFFECT
@@ -113,13 +115,14 @@ def _rate(count: int, total: int) -> str:
     return f"{count} of {total} ({count / total:.1%})" if total else "–"
 
 
-def _verdict_table(outcomes: list[Outcome]) -> list[str]:
+def _verdict_table(outcomes: list[Outcome], large: list[Outcome]) -> list[str]:
     """Print it, and return the targets that were missed."""
     parts = {f"{low:g} to {high:g}": outcomes[band :: len(BANDS)] for band, (low, high) in enumerate(BANDS)}
     row("Rows for each unit", *ERRORS, "Clear cases right", "`inconclusive`", "Interval holds the true gain")
     row(*["---"] * (len(ERRORS) + 4))
     missed = []
-    for name, part in (parts | {"All": outcomes}).items():
+    parts |= {"All of those": outcomes} | ({f"{USUAL_ROWS:,} to {MOST_ROWS:,} rows in all": large} if large else {})
+    for name, part in parts.items():
         declined = sum(each.verdict == "inconclusive" for each in part)
         covered = sum(each.gain[1] <= each.scenario.gain <= each.gain[2] for each in part)
         rates = [errors(part, error) for error in ERRORS]
@@ -129,7 +132,7 @@ def _verdict_table(outcomes: list[Outcome]) -> list[str]:
             *(f"{n / len(part):.0%}" for n in (declined, covered)),
         )
         for error, (count, total) in zip(ERRORS, rates, strict=True):
-            by_chance = name != "All" and binomtest(count, max(total, 1), MOST_FALSE, "greater").pvalue > 0.05
+            by_chance = part is not outcomes and binomtest(count, max(total, 1), MOST_FALSE, "greater").pvalue > 0.05
             if error.startswith("False") and count > MOST_FALSE * total and not by_chance:
                 missed.append(f"{error}, {name}")
     right, clear = power(outcomes[len(BANDS) - 1 :: len(BANDS)])
@@ -151,21 +154,25 @@ def _probe_table(outcomes: list[Outcome]) -> None:
             row(each.family, each.label, each.units, size, each.memory, rung, f"{ours:.2f}", f"{stock:.2f}")
 
 
+def _stored_outcome(seed: int, usual: int, index: int) -> dict:
+    simulation = simulate(seed, index) if index < usual else simulate_large(seed, index - usual)
+    return asdict(outcome_of(simulation, compared=index < min(COMPARED, usual)))
+
+
 def main() -> None:
     """Audit the scenarios that are not yet in the file, and print the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", type=int, nargs="?", default=600)
+    parser.add_argument("--large", type=int, default=60, help="how many more, with up to a million rows")
     parser.add_argument("--seed", type=int, default=REPORTED_SEED)
     parser.add_argument("--keep", type=Path, help="a file of outcomes, one a line, from which a stopped run resumes")
     given = parser.parse_args()
-    stored = map(json.loads, given.keep.read_text().splitlines()) if given.keep and given.keep.exists() else ()
-    outcomes = [Outcome(**each | {"scenario": Scenario(**each["scenario"])}) for each in stored][: given.scenarios]
-    for index in range(len(outcomes), given.scenarios):
-        outcomes.append(outcome_of(simulate(given.seed, index), compared=index < COMPARED))
-        if given.keep:
-            with given.keep.open("a") as file:
-                print(json.dumps(asdict(outcomes[-1])), file=file)
-    missed = _verdict_table(outcomes)
+    stored = outcomes_of(
+        partial(_stored_outcome, given.seed, given.scenarios), given.scenarios + given.large, given.keep
+    )
+    everything = [Outcome(**each | {"scenario": Scenario(**each["scenario"])}) for each in stored]
+    outcomes = everything[: given.scenarios]
+    missed = _verdict_table(outcomes, everything[given.scenarios :])
     _probe_table(outcomes)
     if missed:
         raise SystemExit(f"Missed the target: {'; '.join(missed)}")

@@ -1,6 +1,6 @@
 """Random simulated audits whose true scores are known: those that the best linear probe has with unlimited rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -15,6 +15,8 @@ from benchmarks.planted import VERDICT_ONLY, autocorrelated, built
 from inherited_learned.auditing.measures.decoding.calibrated import MOST_ROWS, UNITS
 
 BANDS = ((0.5, 2), (2, 10), (10, 50), (50, 200))  # of rows for each unit
+USUAL_ROWS = 20_000  # the most in those bands; the large scenarios go on from there
+MOST_LARGE_VALUES = 16_000_000  # rows × units of one network
 FEWEST_ROWS, FEWEST_EPISODES = 32, 20
 LABELS = ("number", "number", "number", "sign", "2 classes", "5 classes")
 SPECTRA = {  # the SD along each axis, from its place between 0 and 1 and its number from 1
@@ -63,14 +65,36 @@ class Simulation:
     def audit(self) -> il.Report:
         return il.audit_states(self.trained, self.twins, self.episodes, start=self.start, **VERDICT_ONLY)
 
+    def select(self, episodes: np.ndarray) -> "Simulation":
+        """The same networks on some of the episodes."""
+        start = None if self.start is None else self.start[episodes]
+        twins = [twin[episodes] for twin in self.twins]
+        scenario = replace(self.scenario, episodes=len(episodes))
+        return Simulation(scenario, self.episodes.select(episodes), self.trained[episodes], twins, start)
 
-def simulate(seed: int, index: int, *, most_units: int = UNITS[1], most_rows: int = MOST_ROWS) -> Simulation:
-    """The bands of rows for each unit take turns. A quarter of the scenarios have real untrained networks."""
+
+def simulate(
+    seed: int, index: int, *, most_units: int = UNITS[1], most_rows: int = USUAL_ROWS, growth: int = 1
+) -> Simulation:
+    """The bands of rows for each unit take turns. With `growth`, it has that many times the episodes."""
     rng = np.random.default_rng([seed, index])
     rows = 0
     while not FEWEST_ROWS <= rows <= most_rows:
         units = round(_log_uniform(rng, UNITS[0], most_units))
         rows = int(units * _log_uniform(rng, *BANDS[index % len(BANDS)]))
+    return _drawn(rng, units, rows, most_rows, growth)
+
+
+def simulate_large(seed: int, index: int) -> Simulation:
+    """With more rows than any in the bands, and as many units as memory allows."""
+    rng = np.random.default_rng([seed, index, 1])
+    rows = int(_log_uniform(rng, USUAL_ROWS, MOST_ROWS))
+    units = round(_log_uniform(rng, UNITS[0], min(MOST_LARGE_VALUES // rows, UNITS[1])))
+    return _drawn(rng, units, rows, MOST_ROWS, 1)
+
+
+def _drawn(rng: np.random.Generator, units: int, rows: int, most_rows: int, growth: int) -> Simulation:
+    """A quarter of the scenarios have real untrained networks."""
     real = rng.random() < 0.25
     steps = int(rng.choice([each for each in (1, 5, 20) if rows // each >= FEWEST_EPISODES]))
     level = rng.choice([0, rng.uniform(0.02, 0.15), rng.uniform(0.15, 0.8)], p=[0.2, 0.1, 0.7])
@@ -82,7 +106,7 @@ def simulate(seed: int, index: int, *, most_units: int = UNITS[1], most_rows: in
         label=str(rng.choice(LABELS[2:4] if real else LABELS)),
         change=str(rng.choice(CHANGES[:4] if real else CHANGES)),
         units=units,
-        episodes=-(-rows // steps) if rows + steps <= most_rows else rows // steps,
+        episodes=growth * (-(-rows // steps) if rows + steps <= most_rows else rows // steps),
         steps=steps,
         memory=float(rng.choice([0, 0.5, 0.9, 1], p=[0.3, 0.3, 0.3, 0.1])),
         twins=int(rng.choice([4, 8])),

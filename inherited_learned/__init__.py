@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from inherited_learned import statistics
+    from inherited_learned import baselines, statistics
     from inherited_learned.auditing.audit import audit
     from inherited_learned.auditing.baselines.baseline import Baseline
     from inherited_learned.auditing.contrast import Reading
@@ -38,6 +38,7 @@ __all__ = [
     "audit",
     "audit_many",
     "audit_states",
+    "baselines",
     "collect_episodes",
     "fixed_points",
     "gym_returns",
@@ -78,7 +79,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "statistics":
+    if name in ("baselines", "statistics"):
         return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

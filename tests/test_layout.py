@@ -20,6 +20,7 @@ LAYERS = [
     "analysis",
     "networks",
     "auditing",
+    "baselines",
     "dynamics",
     "statistics",
     "studies",

@@ -36,6 +36,7 @@ class Probe:
     steps: int  # how many steps it was trained on
     shrinkage: Shrinkage  # its penalty is on the summed loss
     fit: SoftmaxFit
+    inner_loss: float = np.nan  # of a ridge regression for the one-hot labels, as in `RidgeProbe`
 
     @property
     def converged(self) -> bool:
@@ -69,16 +70,16 @@ def fit_probe(inner: InnerFolds, labels: np.ndarray, *, shrinkage: Shrinkage | N
     How far to whiten is taken from ridge regression on the one-hot labels, where every choice can be tried at once.
     """
     seen, labels = np.unique(labels, return_inverse=True)
-    design, start = inner.design, None
+    design, start, inner_loss = inner.design, None, np.nan
     if shrinkage is None:
         shares = np.bincount(labels) / len(labels)
         one_hot = (np.eye(len(seen)) - shares).astype(np.float32)[labels]
-        ridge = inner.choose(inner.crosses(one_hot), len(labels) * float(1 - shares @ shares))
+        ridge, inner_loss = inner.choose(inner.crosses(one_hot), len(labels) * float(1 - shares @ shares))
         penalty, start = _choose_penalty(inner, labels, len(seen), ridge)
         shrinkage = Shrinkage(ridge.power, penalty)
     rows, targets, counts = design.weighted(labels)
     fit = fit_softmax(rows, targets, len(seen), _by_axis(design, *shrinkage), counts=counts, start=start)
-    return Probe(design.mean, design.basis, seen, len(labels), shrinkage, fit)
+    return Probe(design.mean, design.basis, seen, len(labels), shrinkage, fit, inner_loss)
 
 
 def probe_path(design: Design, labels: np.ndarray, inverse_penalties: Sequence[float]) -> Iterator[Probe]:

@@ -20,7 +20,7 @@ POWERS = (FULL_WHITENING, 0.25, 0.0)
 _STEPS_A_DECADE = 3
 _WORTH_HAVING = 2e-3  # of the label's variance: what less whitening must gain to be chosen
 _A_TIE = 1e-4  # of the label's variance: among penalties so close, the strongest is chosen
-_ROWS_TO_WHITEN = 2  # for each axis. With fewer, the faintest variances are too small by chance, and noise explodes.
+ROWS_TO_WHITEN = 2  # for each axis. With fewer, the faintest variances are too small by chance, and noise explodes.
 _FAINTEST_APART = 1e-12  # of the largest variance; a fainter axis of some folds may be only rounding
 
 
@@ -40,6 +40,7 @@ class RidgeProbe:
     intercept: np.ndarray  # (outputs,)
     limits: tuple[np.ndarray, np.ndarray]  # the range of the training values
     shrinkage: Shrinkage
+    inner_loss: float = np.nan  # on the inner folds, as a share of the values' variance
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """(steps, outputs). Whitened states have far outliers, and unclipped, one of them would set the whole score."""
@@ -105,7 +106,7 @@ class InnerFolds:
     @property
     def few_rows(self) -> bool:
         """Whether the design's faintest variances are too small by chance."""
-        return len(self.fold) < _ROWS_TO_WHITEN * self.design.rank
+        return len(self.fold) < ROWS_TO_WHITEN * self.design.rank
 
     def whitened_without(self, fold: int) -> Design:
         """All the steps, on the axes of those outside one fold. Its features are the design's own rows."""
@@ -119,8 +120,11 @@ class InnerFolds:
         """Each fold's sum of products between its rows and `values`, which is `(steps, outputs)`."""
         return [_moments(self.design, np.flatnonzero(self.fold == k), values) for k in range(len(self.grams))]
 
-    def choose(self, crosses: list[np.ndarray], total: float) -> Shrinkage:
-        """What has the least error on the held-out folds. `total` is the centred values' sum of squares."""
+    def choose(self, crosses: list[np.ndarray], total: float) -> tuple[Shrinkage, float]:
+        """What has the least error on the held-out folds, and that error as a share of `total`.
+
+        `total` is the centred values' sum of squares.
+        """
         faintest, powers = self.design.variances.min(initial=1), POWERS[1:] if self.few_rows else POWERS
         choices = [Shrinkage(p, penalty) for p in powers for penalty in _penalties(p, faintest)]
         errors, whole = np.zeros(len(choices)), np.sum(crosses, axis=0)
@@ -130,18 +134,21 @@ class InnerFolds:
         errors += [total * _WORTH_HAVING * (choice.power != FULL_WHITENING) for choice in choices]
         best = choices[errors.argmin()]
         tied = errors <= errors.min() + total * _A_TIE
-        return next(choice for choice, tie in zip(choices, tied, strict=True) if tie and choice.power == best.power)
+        chosen = next(choice for choice, tie in zip(choices, tied, strict=True) if tie and choice.power == best.power)
+        return chosen, 1 + float(errors.min()) / (total or 1)
 
 
 def fit_ridge(inner: InnerFolds, values: np.ndarray, *, shrinkage: Shrinkage | None = None) -> RidgeProbe:
     """`values` is `(steps, outputs)`. Unless it is given, the shrinkage is chosen on the inner folds."""
     design, centre = inner.design, values.mean(axis=0)
     crosses = inner.crosses(values - centre)
-    shrinkage = shrinkage or inner.choose(crosses, float(((values - centre) ** 2).sum()))
+    inner_loss = np.nan
+    if shrinkage is None:
+        shrinkage, inner_loss = inner.choose(crosses, float(((values - centre) ** 2).sum()))
     weights = inner.whole.solve(np.sum(crosses, axis=0), [shrinkage])[:, 0]
     unwhitened = design.basis * np.sqrt(design.variances)
     limits = values.min(axis=0), values.max(axis=0)
-    return RidgeProbe(design.mean, unwhitened @ weights[:-1], centre + weights[-1], limits, shrinkage)
+    return RidgeProbe(design.mean, unwhitened @ weights[:-1], centre + weights[-1], limits, shrinkage, inner_loss)
 
 
 def _penalties(power: float, faintest: float) -> np.ndarray:

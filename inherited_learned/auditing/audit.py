@@ -58,8 +58,8 @@ def audit(
             returns one score an episode.
         swap_layer: the layer in which labels are swapped to test their use, if it is not the one that is probed.
         encoder: the submodule that turns inputs into features. What was learned is split between it and the rest.
-        gains: also try a twin whose recurrent weights are multiplied by each of these.
-        recurrent: a part of those weights' names.
+        gains: short for `baselines={"tuned": il.baselines.Tuned(gains, recurrent)}`, a reservoir with the best gain.
+        recurrent: a part of the recurrent weights' names.
         noise: whether to turn on the Gaussian noise that the model draws only in training mode.
         **options: `labels`, `kinds`, `mask`, `statistics`, `smallest_effect`, `seed` and the rest of `Options`.
 

@@ -26,7 +26,7 @@ from inherited_learned.errors import InputError, describe
 from inherited_learned.networks.arrays import checked_states
 from inherited_learned.networks.network import LayerBatch, Network, Recorded
 
-METHOD_VERSION = 2  # raise it when a change to the code changes an audit's numbers
+METHOD_VERSION = 3  # raise it when a change to the code changes an audit's numbers
 _KEPT_BYTES = 160 * 2**20  # of the latest states; the very last are kept whatever their size
 _ABANDONED_SECONDS = 3600
 

@@ -51,12 +51,13 @@ class Contrast:
 
     Attributes:
         verdict: `higher`, `lower`, `same` or `inconclusive`.
-        untrained: the baseline's level.
+        untrained: the baseline's level, whatever its networks are.
         difference: trained less that.
         low: the lower end of the difference's interval.
         high: its upper end.
         smallest_effect: the least difference that matters.
         reason: why the verdict is `inconclusive`.
+        chosen: for a tuned baseline, the rungs that it stands for: one for each fold, or one in all.
     """
 
     verdict: str
@@ -66,6 +67,7 @@ class Contrast:
     high: float = math.nan
     smallest_effect: float = math.nan
     reason: str = ""
+    chosen: tuple[str, ...] = ()
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -188,13 +190,15 @@ def side_of(difference: Estimate, smallest: float) -> str:
     return "inconclusive"
 
 
-def contrast_of(level: float, difference: Estimate, smallest: float, errors: Errors, unit: str) -> Contrast:
+def contrast_of(
+    level: float, difference: Estimate, smallest: float, errors: Errors, unit: str, *, of_twins: bool
+) -> Contrast:
     """With its verdict, or with what chiefly keeps it from having one. `unit` is what was sampled."""
     verdict, reason = side_of(difference, smallest), ""
     if math.isnan(difference.low):
         reason = f"a verdict needs {FEWEST_UNITS} {unit}s, with the steps spread among them"
     elif verdict == "inconclusive":
-        reason = f"{SPANS_BECAUSE} {_chief_cause(errors, unit)}"
+        reason = f"{SPANS_BECAUSE} {_chief_cause(errors, unit, of_twins=of_twins)}"
     return Contrast(verdict, level, difference.value, difference.low, difference.high, smallest, reason)
 
 
@@ -223,8 +227,10 @@ def _luck(twins: Sequence[Reading]) -> float:
     return float(deviations.var(axis=0, ddof=1).mean())
 
 
-def _chief_cause(errors: Errors, unit: str) -> str:
+def _chief_cause(errors: Errors, unit: str, *, of_twins: bool) -> str:
     sampling, twins, seeds = (variance for variance, _ in errors)
+    if twins > max(sampling, seeds) and not of_twins:
+        return "the baseline's networks differ among themselves"
     if twins > max(sampling, seeds):
         return "the twins differ among themselves. With the network's own step-0 weights as start=, that drops out"
     if seeds > sampling:

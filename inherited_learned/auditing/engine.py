@@ -59,8 +59,8 @@ class Audit:
         work += len(tests) * (len(COMPONENT_LESIONS) + len(plan.targets))
 
         with progress(work, shown=plan.options.progress) as tick:
-            readings = self._read(self.measures | swaps, tick)
-            grounds = self._grounds(readings)
+            readings, lost = self._read(self.measures | swaps, tick)
+            grounds = self._grounds(readings, lost)
             findings = with_uses(self._labels.findings(readings, grounds), readings.get(_USE, {}), plan.options)
             compared = self._compared(readings, grounds)
             lesions = [each for test in tests for each in self._lesions(test, findings, tick)]
@@ -117,12 +117,19 @@ class Audit:
         """A network's replays of the first fold's held-out episodes."""
         return self._outcomes.replays(network, self.screened.split.fold == 0)
 
-    def _read(self, measures: Mapping[str, Measure], tick: Tick) -> Readings:
-        """The one loop. Users' code runs only in this thread, and the probes are shared among others."""
+    def _read(self, measures: Mapping[str, Measure], tick: Tick) -> tuple[Readings, dict[str, str]]:
+        """The one loop. Users' code runs only in this thread, and the probes are shared among others.
+
+        It also gives the rungs that were left out, each with its reason.
+        """
+        lost: dict[str, str] = {}
 
         def jobs() -> Iterator[tuple[_Place, Callable[[], Any]]]:
             for traced in self.every_network():
                 tick(traced.network.words)
+                if reason := lost.get(traced.baseline) or traced.failure():
+                    lost[traced.baseline] = reason
+                    continue
                 for name, measure in measures.items():
                     if measure.applies_to(traced):
                         yield (name, traced.baseline, traced.number), self._job(name, measure, traced)
@@ -132,8 +139,9 @@ class Audit:
         results = results_of(jobs(), options.threads or threads_that_fit(self.plan.episodes.steps, width))
         readings: dict[str, dict[str, list[Any]]] = {name: {} for name in measures}
         for (name, rung, _), reading in results.items():
-            readings[name].setdefault(rung, []).append(reading)
-        return readings
+            if rung not in lost:
+                readings[name].setdefault(rung, []).append(reading)
+        return readings, lost
 
     def _job(self, name: str, measure: Measure, traced: Traced) -> Callable[[], Any]:
         """Gives the reading, on any thread. Another checkpoint's audit may have taken it of this network already."""
@@ -154,11 +162,11 @@ class Audit:
     def _labels(self) -> Labels:
         return Labels(self.plan, self.screened)
 
-    def _grounds(self, readings: Readings) -> Grounds:
+    def _grounds(self, readings: Readings, lost: Mapping[str, str]) -> Grounds:
         constant = {rung: max(reasons) for rung, reasons in readings["constancy"].items()}
         return Grounds(
-            paired=[rung for rung, cohort in self.ladder.items() if cohort.paired],
-            contrasted=[rung for rung, cohort in self.ladder.items() if cohort.is_contrasted],
+            ladder=self.ladder,
+            lost=lost,
             step_zero=self.subjects.step_zero,
             provisional=self.subjects.provisional,
             doubt=self.subjects.doubt,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from inherited_learned.auditing.baselines.altered import MATCHED
 from inherited_learned.auditing.cache import Cache
 from inherited_learned.auditing.engine import Audit
 from inherited_learned.auditing.plan import Plan
@@ -39,6 +40,8 @@ def audit_grid(
     with progress(count, shown=plan.options.progress) as tick:
         for step in reversed(steps):  # the swaps and lesions are made at the last that is sound
             by_layer = subjects_at(step)
+            if reports and MATCHED not in options.baselines:  # by default the matched twins, too, are only made there
+                by_layer = {layer: subjects.without(MATCHED) for layer, subjects in by_layer.items()}
             try:
                 for subjects in by_layer.values():
                     for network in subjects.trained:

@@ -47,7 +47,8 @@ def audit_many(
             For an object with `trace`, each is such an object. One that holds NaN is named, and left out.
         **options: those of `audit`. `start` may also be one of the steps. There is no conditional gain unless it is
             asked for. Swaps and lesions are made only if `score`, `evaluate` or `lesion_controls` is given, and only at
-            the last checkpoint. `swaps=True` asks for the swaps alone.
+            the last checkpoint. `swaps=True` asks for the swaps alone. The baseline `matched` is at the last checkpoint
+            too, unless you name it in `baselines`.
 
     Returns:
         A `ReportGrid`, with a verdict for each layer, checkpoint and label.

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from inherited_learned.auditing.baselines.altered import TUNED, Tuned
 from inherited_learned.auditing.report.records import SMALLEST_EFFECT
 from inherited_learned.components.options import Rule, number
 from inherited_learned.errors import InputError, suggest
@@ -58,9 +59,11 @@ class Options(Keywords):
         kinds: by label, `"class"`, `"number"`, `"vector"`, `"angle"` or `"degrees"`. Angles are never guessed.
         mask: the steps to score, or the name of a label that marks them; or a dict of these by label.
         initial_state: `(episodes, ...)`, for a model that takes one.
-        references: by name, further per-step features to probe, such as an ideal observer's beliefs.
+        references: by name, further per-step features to probe, such as an ideal observer's beliefs. Each gets
+            a contrast with the trained states.
         statistics: by name, each a `Statistic` or a function of `(states, episodes)`, to compare with the twins'.
-        baselines: by name, further networks to compare with: a list of them, a factory or a `Baseline`.
+        baselines: by name, further networks to compare with: a list of them, a factory, a `Baseline`, or one of
+            `il.baselines`. `{"matched": None}` leaves out the one that is there by default.
         measures: by name, each a `Measure` to take of every network.
         cache: a folder that keeps the results so far, so that a repeated audit does only what is new.
         smallest_effect: the smallest difference in score that matters.
@@ -161,4 +164,10 @@ def split_options(given: Mapping[str, Any], own: tuple[str, ...]) -> tuple[Optio
             raise InputError(f"{name}= concerns the swaps, which swaps=False turns off. Drop one of them.")
         if given.get(name) is not None and rest.get("swaps") is None:
             rest["swaps"] = True
-    return Options.of(rest, (*ModelOptions.model_fields, *own)), ModelOptions.of(of_model)
+    options, model_options = Options.of(rest, (*ModelOptions.model_fields, *own)), ModelOptions.of(of_model)
+    if model_options.gains and TUNED in options.baselines:
+        raise InputError(f"gains= is short for the baseline {TUNED!r}. Give only one of them.")
+    if model_options.gains:
+        tuned = Tuned(model_options.gains, model_options.recurrent)
+        options = options.but(baselines={TUNED: tuned, **options.baselines})
+    return options, model_options

@@ -1,8 +1,7 @@
 """Find the few rows, or the one unit, that would set a whole score."""
 
 import re
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,18 +19,11 @@ _DOMINANT = 0.999  # of the variance
 _ROWS_AT_ONCE, _SAMPLE = 8192, 4000
 
 
-@dataclass(frozen=True, eq=False)
-class Wild:
-    """The steps at which one network's states, or one rung's features, blow up."""
+class Tamed(NamedTuple):
+    """One network's states, or one rung's features, with any that blow up drawn in to the ordinary range."""
 
-    steps: np.ndarray  # (steps,) mask
-    where: str  # those steps, in words
-
-    @classmethod
-    def of(cls, states: np.ndarray, episodes: Episodes) -> Self | None:
-        """None if there are no such steps."""
-        steps = blown_up(states, episodes)
-        return cls(steps, named_steps(steps, episodes)) if steps.any() else None
+    states: np.ndarray
+    where: str = ""  # the steps that were drawn in, in words
 
 
 def stray_values(values: np.ndarray) -> np.ndarray:
@@ -52,21 +44,19 @@ def stray_values(values: np.ndarray) -> np.ndarray:
     return np.zeros(len(values), dtype=bool)
 
 
-def blown_up(states: np.ndarray, episodes: Episodes) -> np.ndarray:
-    """(steps,) mask of states that are far beyond any in most episodes, and of the steps that lead up to them."""
+def tamed(states: np.ndarray, episodes: Episodes) -> Tamed:
+    """If an episode goes far beyond any state of most episodes, its far states move straight towards the median."""
     centre = np.median(states[:: max(len(states) // _SAMPLE, 1)], axis=0).astype(np.float64)
     blocks = np.array_split(states, -(-len(states) // _ROWS_AT_ONCE))
     distance = np.concatenate([np.linalg.norm(block - centre, axis=1) for block in blocks])
     peaks = np.maximum.reduceat(distance, episodes.offsets[:-1])
     ordinary = np.quantile(peaks, _ORDINARY_EPISODES, method="lower")
-    if ordinary == 0:
-        return np.zeros(len(states), dtype=bool)
-    return (peaks > _BLOWN * ordinary)[episodes.episode_index] & (distance > 1.5 * ordinary)
-
-
-def tame(states: np.ndarray, wild: Wild | None) -> np.ndarray:
-    """Without the steps that blow up."""
-    return states if wild is None else states[~wild.steps]
+    far = (peaks > _BLOWN * ordinary)[episodes.episode_index] & (distance > ordinary)
+    if ordinary == 0 or not far.any():
+        return Tamed(states)
+    states = states.copy()
+    states[far] = centre + (states[far] - centre) * (ordinary / distance[far, None])
+    return Tamed(states, named_steps(far, episodes))
 
 
 def dominant_unit(states: np.ndarray) -> int | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from inherited_learned.auditing.baselines.altered import MATCHED, AlteredTwins, Matched, Tuned
 from inherited_learned.auditing.baselines.baseline import (
     CHANCE,
     CLOCK,
@@ -13,8 +14,10 @@ from inherited_learned.auditing.baselines.baseline import (
     INPUT,
     RECENT,
     STAGES,
+    Baseline,
     Cohort,
 )
+from inherited_learned.auditing.baselines.ceiling import Ceiling
 from inherited_learned.auditing.baselines.features import feature_rungs
 from inherited_learned.auditing.baselines.inputs import Inputs
 from inherited_learned.auditing.measures.statistics.statistic import Statistic, checked_statistics
@@ -96,11 +99,16 @@ def require_episodes(episodes: Any) -> None:
 
 def _require_own_names(options: Options, statistics: Mapping[str, Statistic]) -> None:
     for name in options.references:
-        if name in _RESERVED:
+        if name in (*_RESERVED, MATCHED):
             raise InputError(f"A reference cannot be called {name!r}: choose a name that no rung has.")
-    for name in options.baselines:
-        if name in (*_RESERVED, "inherited", "learned", *options.references):
+    for name, given in options.baselines.items():
+        is_taken = name == MATCHED and not isinstance(given, Matched | None)
+        if is_taken or name in (*_RESERVED, "inherited", "learned", "use", *options.references):
             raise InputError(f"A baseline cannot be called {name!r}, which the report uses already. Rename it.")
+        if isinstance(given, type) and issubclass(given, Baseline | AlteredTwins | Tuned | Ceiling):
+            raise InputError(f"Baseline {name!r} is a class. Give an instance of it, as in {given.__name__}().")
+    if sum(isinstance(given, Ceiling) for given in options.baselines.values()) > 1:
+        raise InputError("An audit takes one ceiling. Drop the others.")
     for name in options.measures:
         if name in statistics:
             raise InputError(f"A measure and a statistic are both called {name!r}. Rename one.")

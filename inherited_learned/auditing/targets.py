@@ -122,9 +122,9 @@ def _target(name: str, kind: str | None, mask: np.ndarray, episodes: Episodes) -
     scored, notes = mask & ~missing, []
     if not scored.any():
         raise InputError(f"Label {name!r} has no step to score: every one is missing or masked.")
-    if missing.any():
-        first = episodes.episode_index[missing.argmax()]
-        notes.append(f"It is missing, and not scored, at {missing.sum():,} steps (the first in episode {first}).")
+    gaps = np.unique(episodes.episode_index[missing])
+    if 0 < len(gaps) <= len(episodes) / 2:  # gaps in most episodes mark the periods in which it has no meaning
+        notes.append(f"It is missing, and not scored, at {missing.sum():,} steps (the first in episode {gaps[0]}).")
     known = raw[scored]
     if (known == known[0]).all():
         raise InputError(f"Label {name!r} is constant over its scored steps. Leave it out with labels=[...].")

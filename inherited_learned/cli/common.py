@@ -119,9 +119,16 @@ def print_verdicts(sweep: "Sweep") -> None:
     for audited in sweep.audited:
         for condition in sweep.conditions:
             if tally := condition.tally(audited):
-                remarks = filter(None, [*sweep.own_marks(condition), condition.changed_by_noise(audited)])
+                remarks = filter(
+                    None,
+                    [
+                        *sweep.own_marks(condition),
+                        condition.beside_matched(audited),
+                        condition.changed_by_noise(audited),
+                    ],
+                )
                 uses = f"used: {answers}" if (answers := condition.use_tally(audited)) else ""
-                rows.append([audited.name, condition.label(), tally, uses, ", ".join(remarks)])
+                rows.append([audited.name, condition.label(), tally, uses, "; ".join(remarks)])
     if rows:
         marks = f" ({', '.join(sweep.shared_marks)})" if sweep.shared_marks else ""
         print(f"\nVerdicts, counted over runs{marks}:", *_aligned(rows[:_MOST_VERDICTS]), sep="\n  ")

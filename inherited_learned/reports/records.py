@@ -53,6 +53,7 @@ class Verdict(NamedTuple):
     under_noise: str = ""  # the verdict with read-out noise, if that is another
     use: str = ""  # whether the network uses the label; empty for a statistic, and for an audit that made no swaps
     is_unskilled: bool = False  # whether the network did its task no better than a constant output
+    against_matched: str = ""  # where training has the credit, the verdict against twins with weights of its size
 
 
 @dataclass(frozen=True, eq=False)

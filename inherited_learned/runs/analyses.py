@@ -175,7 +175,7 @@ def _audit_steps(engine: Audit, analysis: Analysis) -> dict[str, Stage]:
     def fit(rung: str, number: int) -> Findings:
         traced = engine.traced(rung, number)
         for measure in engine.measures.values():
-            if isinstance(measure, Decoding) and measure.applies_to(traced):
+            if isinstance(measure, Decoding) and measure.applies_to(traced) and not traced.failure():
                 measure.read(traced)
         return Findings({})
 

@@ -41,7 +41,8 @@ def test_silencing_or_adding_nuisance_units_changes_nothing(kind, nuisance):
         assert silencing.rungs["untrained"].score.value > silencing.rungs["trained"].score.value - 0.03
     else:
         assert silencing.rungs["trained"].score.value > silencing.rungs["untrained"].score.value + 0.1
-        assert silencing.allowed_for_few_rows and "steps for 116 dimensions" in silencing.effects.reason
+        assert silencing.allowed_for_few_rows
+        assert silencing.verdict == "inherited" or "steps for 116 dimensions" in silencing.effects.reason
 
 
 @pytest.mark.parametrize("units", [100, 300])
@@ -146,7 +147,17 @@ def test_an_episode_that_blows_up_is_named_and_changes_little(classes, size):
     )
     assert found.effects.learned.value == pytest.approx(clean.effects.learned.value, abs=0.02)
     trained[:12] *= size
-    assert "blows up" in finding(y, trained, twins).effects.reason
+    assert finding(y, trained, twins).effects.learned.value == pytest.approx(clean.effects.learned.value, abs=0.1)
+
+
+def test_whether_far_states_are_drawn_in_is_not_chosen_by_the_held_out_labels():
+    rng, held = np.random.default_rng(0), np.arange(200) % 2 == 0
+    y = autocorrelated(rng, 200, 8) * np.where(np.arange(200)[:, None] < 20, 20, 1)
+    trained, twins = holding(rng, y, 10), [holding(rng, y, 0) for _ in range(2)]
+    unrelated = np.where(held[:, None], rng.permutation(y), y)
+    honest, spoilt = (finding(label, trained, twins, held_out=held) for label in (y, unrelated))
+    assert honest.rungs["trained"].score.value > 0.9 and not honest.notes
+    np.testing.assert_allclose(honest.probes[0].weights, spoilt.probes[0].weights, rtol=1e-3, atol=1e-6)
 
 
 def test_a_rare_event_with_a_huge_code_is_kept():

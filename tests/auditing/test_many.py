@@ -56,7 +56,8 @@ def test_a_cell_is_the_single_audit_at_its_share_of_alpha(grid, layer, step):
     model = TwoParts()
     model.load_state_dict(history()[step])
     options = QUICK | {"alpha": 0.05 / 6, "lesion_controls": 0, "encoder": "encoder" if layer == "rnn" else None}
-    alone = il.audit(model, two_inputs(), layer=layer, untrained=TwoParts, swaps=step == 200, **options)
+    options |= {"swaps": True} if step == 200 else {"swaps": False, "baselines": {"matched": None}}
+    alone = il.audit(model, two_inputs(), layer=layer, untrained=TwoParts, **options)
     assert alone.metrics() == grid.reports[layer, step].metrics()
     assert (
         alone.findings["new"].shapes["untrained"][1].rsa == grid.finding(layer, step, "new").shapes["untrained"][1].rsa
@@ -72,8 +73,10 @@ def test_each_network_is_replayed_once_and_shared_rungs_are_fitted_once(monkeypa
 
     monkeypatch.setattr(decoding, "decode", lambda *args, **options: fits.append(1) or decode(*args, **options))
     audited(forward=forward)
-    assert replays[80] == 2 + 3 + 3  # the check of the batch, the twins and the checkpoints
-    assert len(fits) == 3 + 2 * (3 + 3)  # chance, the clock and the input; then each network in each layer
+    assert (
+        replays[80] == 2 + 3 + 3 + 3
+    )  # the check of the batch, the twins, the checkpoints, and the last one's matched
+    assert len(fits) == 3 + 2 * (3 + 3 + 3)  # chance, the clock and the input; then each network in each layer
 
 
 def test_without_checkpoints_the_model_itself_is_audited():

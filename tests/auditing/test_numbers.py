@@ -16,6 +16,7 @@ from inherited_learned.auditing.measures.decoding.evidence import (
     Comparison,
     Evidence,
     allowance_for,
+    detection_limits,
     resampled_sums,
 )
 from inherited_learned.auditing.measures.decoding.findings import independent_values
@@ -106,18 +107,19 @@ def test_the_interval_is_welchs():
 def test_the_bootstrap_has_the_spread_of_a_sum(count):
     values = np.random.default_rng(0).exponential(size=count)
     sums = resampled_sums(np.column_stack([values, np.ones(count)]), seed=0)
-    assert sums.shape == (1000, 2) and (sums[:, 1] == count).all()
+    assert sums.shape == (1000, 2) and sums[:, 1] == pytest.approx(count)
     assert sums[:, 0].std() == pytest.approx(np.sqrt(count) * values.std(), rel=0.1)
 
 
-def verdict(trained, twins, *, units=50, independent=1000, noise=0.0, seed=0, paired=False, rank=4):
+def verdict(trained, twins, *, units=50, rows=500, noise=0.0, seed=0, paired=False, rank=4):
     """Of networks with these scores."""
     scores = np.array([*trained, *twins]) + noise * np.random.default_rng(seed).normal(
         size=(units, len(trained + twins))
     )
-    evidence, rest = Evidence(np.ones(units), 1 - scores, 0.05, 0), list(range(len(trained), scores.shape[1]))
-    comparison = Comparison(list(range(len(trained))), rest, paired=paired)
-    return judge(evidence, comparison, Supply("episode", independent, rows=1000, independent_rows=500, rank=rank), 0.05)
+    limits = detection_limits(np.full(scores.shape[1], rank), rows)
+    evidence = Evidence(np.ones(units), 1 - scores, 0.05, 0, limits=limits)
+    comparison = Comparison(list(range(len(trained))), list(range(len(trained), scores.shape[1])), paired=paired)
+    return judge(evidence, comparison, Supply("episode", rows, rows, rank), 0.05)
 
 
 @pytest.mark.parametrize(
@@ -130,9 +132,9 @@ def verdict(trained, twins, *, units=50, independent=1000, noise=0.0, seed=0, pa
         ([0.02], [0.0, 0.06, 0.03], {}, "inconclusive"),
         ([0.02], [0.0, -0.1, 0.0], {}, "absent"),
         ([0.0], [-0.5, -0.5, -0.5], {}, "absent"),
-        ([0.0], [0.0, 0.0, 0.0], {"independent": 30}, "inconclusive"),
+        ([0.0], [0.0, 0.0, 0.0], {"rows": 15}, "inconclusive"),
         ([0.0], [0.0, 0.0, 0.0], {"noise": 1.0}, "inconclusive"),
-        ([0.0], [0.0, 0.0, 0.0], {"independent": 200, "rank": 400}, "inconclusive"),
+        ([0.0], [0.0, 0.0, 0.0], {"rows": 100, "rank": 400}, "inconclusive"),
         ([0.0], [0.0, 0.0, 0.0], {"rank": 900}, "inconclusive"),
         ([0.3, 0.6, 0.9], [0.2, 0.5, 0.8], {}, "inconclusive"),
         ([0.3, 0.6, 0.9], [0.2, 0.5, 0.8], {"paired": True}, "both"),
@@ -154,6 +156,12 @@ def test_the_gain_has_the_textbook_prediction_interval_and_the_share_covers():
     assert (effects.learned.low, effects.learned.high) == pytest.approx(0.8 - twins.mean() + np.array([-half, half]))
     ends = stats.ttest_1samp(twins / 0.8, 0).confidence_interval(0.9)
     assert (effects.share.low, effects.share.high) == pytest.approx(ends)
+
+
+def test_a_probe_that_finds_nothing_in_too_few_rows_is_told_how_many_would_show_absence():
+    declined = verdict([0.0], [0.0, 0.0, 0.0], rows=100, rank=100)
+    assert "About 2 times as many episodes" in declined.reason and declined.learned.high == pytest.approx(0.1)
+    assert verdict([0.0], [0.0, 0.0, 0.0], rows=201, rank=100).verdict == "absent"
 
 
 def test_false_credit_at_the_smallest_effect_is_near_alpha():

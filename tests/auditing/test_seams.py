@@ -147,7 +147,8 @@ def test_states_and_twins_rebuild_the_audit():
     np.testing.assert_allclose(il.states(model, episodes), by_hand, atol=1e-6)
     twins = [il.states(twin, episodes) for twin in il.twins(model, 3, untrained=Keeper)]
     from_parts = il.audit_states(il.states(model, episodes), twins, episodes, **PROBES)
-    assert from_parts.metrics() == il.audit(model, episodes, untrained=Keeper, lesion_controls=0, **QUICK).metrics()
+    whole = il.audit(model, episodes, untrained=Keeper, lesion_controls=0, baselines={"matched": None}, **QUICK)
+    assert from_parts.metrics() == whole.metrics()
 
 
 def test_the_probes_weights_give_its_predictions_in_the_users_units():

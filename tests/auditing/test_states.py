@@ -64,10 +64,10 @@ def test_slow_drift_is_not_found_even_if_single_steps_are_given_as_episodes():
     rng = np.random.default_rng(0)
     y, (trained, *twins) = (
         autocorrelated(rng, 200, 20, memory=0.995),
-        autocorrelated(rng, 600, 20, 60, memory=0.995).reshape(3, 200, 20, 60),
+        autocorrelated(rng, 600, 20, 16, memory=0.995).reshape(3, 200, 20, 16),
     )
     assert audit_of({"y": y}, trained, twins).verdicts == {"y": "absent"}
-    alone = audit_of({"y": y.reshape(-1, 1)}, trained.reshape(-1, 1, 60), [twin.reshape(-1, 1, 60) for twin in twins])
+    alone = audit_of({"y": y.reshape(-1, 1)}, trained.reshape(-1, 1, 16), [twin.reshape(-1, 1, 16) for twin in twins])
     assert alone.findings["y"].unit == "block" and score(alone) < 0.05 and "continue each other" in said(alone)
 
 
@@ -92,7 +92,11 @@ def test_masks_and_gaps_pick_the_steps_and_scores_are_shown_over_time():
     masked = audit_of({"y": y}, trained, twins, mask=late)
     assert masked.findings["y"].times == (4, 5, 6, 7) and score(masked) == pytest.approx(0.8, abs=0.06)
     gaps = audit_of({"y": np.where(late, y, np.nan)}, trained, twins)
-    assert "missing, and not scored, at 240 steps" in said(gaps) and "missing" not in said(masked)
+    stray = np.where(late & (np.arange(60)[:, None] == 3), np.nan, y)
+    assert "missing, and not scored, at 4 steps (the first in episode 3)" in said(
+        audit_of({"y": stray}, trained, twins)
+    )
+    assert "missing" not in said(gaps) + said(masked)
     for same in (gaps, audit_of({"y": y, "late": late}, trained, twins, mask="late")):
         assert same.metrics() == masked.metrics()
     each = audit_of({"y": y, "early": y}, trained, twins, mask={"y": list(late), "early": ~late.ravel()})

@@ -14,7 +14,7 @@ EPISODES = cue_episodes(100)
 def test_it_gets_the_numbers_that_the_same_module_gets_lesions_included():
     torch.manual_seed(0)
     model, start, twins = Keeper(memory=1.0), Keeper(), [Keeper() for _ in range(8)]
-    options = QUICK | {"score": right_sign, "lesion_controls": 2}
+    options = QUICK | {"score": right_sign, "lesion_controls": 2, "baselines": {"matched": None}}
     theirs = il.audit(model, EPISODES, start=start, untrained=twins, **options)
     in_numpy = [NumpyKeeper.like(each) for each in twins]
     ours = il.audit(NumpyKeeper.like(model), EPISODES, start=NumpyKeeper.like(start), untrained=in_numpy, **options)

@@ -61,5 +61,7 @@ def test_a_trained_network_gets_answers_and_one_that_did_not_learn_is_named(lab,
     rows = pd.read_csv(out / "summary" / "summary.csv").set_index(["train.lr", "metric"])
     assert rows.loc[(0.03, "audit/light/use"), "verdicts"] == "1 no"
 
+    assert run.metrics["audit/cue/matched"] == pytest.approx(run.audit().findings["cue"].against["matched"].untrained)
+
     publish(out)
     assert {run.data.tags["use_verdict.cue"] for run in tracked(out)[1]} == {"yes", "untested"}

@@ -13,7 +13,8 @@ from tests.system.test_manual import blocks
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("api")]
 API = ROOT / "docs" / "api"
-PUBLIC = [*(set(il.__all__) - {"statistics"}), *(f"statistics.{name}" for name in il.statistics.__all__)]
+MODULES = {"baselines", "statistics"}
+PUBLIC = [*(set(il.__all__) - MODULES), *(f"{each}.{name}" for each in MODULES for name in getattr(il, each).__all__)]
 
 
 def names_on(page):

@@ -1,11 +1,12 @@
 """Something to set the trained network against. Each baseline is one rung of the report's ladder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
+from inherited_learned.auditing.targets import Target
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.networks.network import Network
 
@@ -13,6 +14,9 @@ CHANCE, CLOCK, INPUT, RECENT = "chance", "clock", "input", "recent"
 TWINS, START, TRAINED = "untrained", "start", "trained"
 STAGES = (TWINS, START, TRAINED)  # the rungs that a verdict is about
 ENCODER_BEFORE, ENCODER_AFTER, ENCODER_ONLY = "encoder_untrained", "encoder_trained", "encoder_only"
+
+# From a label, its training steps and their inner units, to predictions at every step. Its `repr` stands for it.
+Learner = Callable[[Target, np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,3 +56,6 @@ class Cohort:
     is_features: bool = False  # whether it has no network behind it, so that only probes apply
     is_contrasted: bool = False  # whether the report has its contrast with the trained networks, under its name
     tokens: np.ndarray | None = None  # (steps, columns) that are read through tables, beside any features
+    is_altered: bool = False  # whether they are altered twins, which may blow up and are then left out
+    among: Sequence[str] = ()  # in place of networks of its own: the rungs of which it is the best
+    learner: Learner | None = None  # what is trained on each label, in place of a probe

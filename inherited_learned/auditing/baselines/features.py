@@ -1,6 +1,7 @@
 """The baselines that need no network: chance, the step number, the inputs, and a user's references."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -29,7 +30,7 @@ def feature_rungs(observed: Inputs, references: Mapping[str, Any]) -> dict[str, 
         if (features := flat(value, episodes, axes=2)) is None:
             raise misfit(f"Reference {name!r}", value, episodes, ", features")
         checked = checked_states(features, episodes, f"The values of reference {name!r}")
-        rungs[name] = _rung(name, episodes.steps, partial(np.asarray, checked))
+        rungs[name] = replace(_rung(name, episodes.steps, partial(np.asarray, checked)), is_contrasted=True)
     return rungs
 
 

@@ -56,8 +56,12 @@ def compare(
     """`tail` is the chance of a false `higher`, and also that of a false `lower`."""
 
     def against(rung: str) -> Contrast:
-        if failure := _failure(measured, TRAINED) or _failure(measured, rung):
+        if failure := grounds.why_lost(rung) or _failure(measured, TRAINED) or _failure(measured, rung):
             return Contrast("inconclusive", reason=failure)
+        if candidates := grounds.candidates(rung):  # to differ from a tuned reservoir is to differ from its nearest
+            contrasts = {each: against(each) for each in candidates}
+            nearest = min(candidates, key=lambda each: np.nan_to_num(abs(contrasts[each].difference), nan=np.inf))
+            return replace(contrasts[nearest], chosen=(nearest,))
         baseline = like = measured[rung]
         if grounds.lacks_spread(rung, len(baseline)):
             like = [each for each in measured[TWINS] if not each.failure] or like
@@ -65,11 +69,13 @@ def compare(
             values = _values(baseline)
             chosen = level_and_spread(values, grounds.step_zero, _smallest(smallest, abs(values.mean())))
             baseline, like = ([baseline[at] for at in some] for some in chosen)
-        found = _contrast(measured[TRAINED], baseline, like, smallest, tail, split.name, paired=rung in grounds.paired)
+        paired, of_twins = grounds.cohort(rung).paired, rung == TWINS
+        found = _contrast(measured[TRAINED], baseline, like, smallest, tail, split.name, paired, of_twins)
         return grounds.allowed(found, rung, split.doubt)
 
     main, starts = against(grounds.reference), measured.get(START, [])
-    others = [rung for rung in measured if rung not in _WORDS]
+    others = [rung for rung in measured if rung not in _WORDS and not grounds.cohort(rung).is_altered]
+    others += [rung for rung in grounds.contrasted if not (rung in others or grounds.cohort(rung).is_features)]
     return StatisticResult(
         **vars(main),
         name=name,
@@ -94,8 +100,8 @@ def _contrast(
     smallest: float | None,
     tail: float,
     unit: str,
-    *,
     paired: bool,
+    of_twins: bool,
 ) -> Contrast:
     """`like` give the spread between initialisations."""
     after, level = float(_values(trained).mean()), float(_values(untrained).mean())
@@ -112,7 +118,7 @@ def _contrast(
         first, second = (np.mean([each.on_halves[worked] for each in side]) for side in (trained, untrained))
         trend = difference - float(first - second)
     interval = Estimate(difference, difference + min(trend, 0) - width, difference + max(trend, 0) + width)
-    contrast = contrast_of(level, interval, max(smallest, _ROUNDING * size), errors, unit)
+    contrast = contrast_of(level, interval, max(smallest, _ROUNDING * size), errors, unit, of_twins=of_twins)
     if contrast.verdict == "inconclusive" and abs(trend) > width / 2:
         cause = f"the difference depends on the amount of data. Give more {unit}s"
         contrast = replace(contrast, reason=f"{SPANS_BECAUSE} {cause}")

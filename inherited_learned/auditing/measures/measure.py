@@ -10,7 +10,8 @@ from inherited_learned.auditing.baselines.baseline import STAGES, Cohort
 from inherited_learned.auditing.cache import Cache
 from inherited_learned.auditing.splits.split import Split
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.networks.arrays import for_probes
+from inherited_learned.errors import describe
+from inherited_learned.networks.arrays import NotFinite, for_probes
 from inherited_learned.networks.network import Network
 
 Readings = Mapping[str, Mapping[str, Sequence[Any]]]  # by measure and then by rung: one for each network
@@ -51,8 +52,9 @@ class Traced:
 
     @property
     def is_compared(self) -> bool:
-        """Whether it is a trained network, a twin, a start, or one of a user's baseline."""
-        return self.baseline in STAGES or self.cohort.is_contrasted
+        """Whether it is a trained network, a twin, a start, or a network of a further baseline."""
+        is_further = self.cohort.is_contrasted or self.cohort.is_altered
+        return self.baseline in STAGES or (is_further and not self.is_features)
 
     @property
     def network(self) -> Network:
@@ -62,6 +64,18 @@ class Traced:
     def features(self) -> np.ndarray:
         """The states as a probe reads them, in float32."""
         return for_probes(self.states)
+
+    def failure(self) -> str:
+        """Why an altered twin cannot be run, as when its states overflow; or empty. It must cost the audit no more."""
+        if not self.cohort.is_altered or self.cache.readings_of(self.network):
+            return ""
+        try:
+            self.load()
+        except NotFinite:
+            return f"the states of {self.network.words} overflow, or are NaN"
+        except Exception as error:
+            return f"{self.network.words} cannot be run ({describe(error).rstrip('.')})"
+        return ""
 
     def load(self) -> np.ndarray:
         """Run the network now, unless the cache has its states, and hold on to those."""

@@ -29,7 +29,7 @@ class UsersMeasure(Measure):
 
     def applies_to(self, traced: Traced) -> bool:
         """Every network that the verdicts need, and whatever else the user's measure asks for."""
-        return traced.baseline in STAGES or self._measure.applies_to(traced)
+        return traced.baseline in STAGES or (not traced.cohort.learner and self._measure.applies_to(traced))
 
     def read(self, traced: Traced) -> Measurement:
         """Outside threads, the global generators are seeded alike for every network."""

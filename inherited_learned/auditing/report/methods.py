@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from inherited_learned.auditing.baselines.altered import MATCHED
 from inherited_learned.auditing.report.records import Finding, LesionEffect, Results, Setup
 from inherited_learned.auditing.report.statistics import measure_methods, statistic_methods
 from inherited_learned.auditing.report.text import counted, level_of, listed
@@ -40,9 +41,27 @@ def _baselines(report: Results) -> str:
     contrasts = [each.against for each in report.findings.values()] + [
         each.against for each in report.compared.values()
     ]
-    if not (names := dict.fromkeys(repr(name) for each in contrasts for name in each)):
-        return ""
-    return f"The trained network was compared in the same way with {listed(list(names))}, without further correction."
+    found = {name: contrast for each in contrasts for name, contrast in each.items()}
+    ceiling = next((each.ceiling for each in report.findings.values()), "")
+    words = []
+    if names := [repr(name) for name in found if name not in (MATCHED, ceiling)]:
+        words.append(f"The trained network was compared in the same way with {listed(names)}.")
+    if MATCHED in found:
+        words.append(
+            "To test whether the size of the weights explains a change, the trained network was compared with twins in "
+            "which each weight tensor had the mean and SD of the trained one."
+        )
+    if tuned := [repr(name) for name, contrast in found.items() if contrast.chosen]:
+        words.append(
+            f"For {listed(tuned)}, the twins' recurrent weights were multiplied by a gain, which was chosen for a "
+            "variable on each fold's training episodes, and for a statistic as that nearest to the trained value."
+        )
+    if ceiling:
+        words.append(
+            "What could be known was estimated from below by a GRU that was trained on each variable, from the same "
+            "inputs and on the same folds, and stopped early on inner held-out episodes."
+        )
+    return " ".join([*words, "These further comparisons were not corrected for their number."]) if words else ""
 
 
 def _probes(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:

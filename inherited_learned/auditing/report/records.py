@@ -56,6 +56,21 @@ class Effects:
 
 
 @dataclass(frozen=True)
+class Shares:
+    """The ceiling's score, which is what could be known of a label, in three parts that add up to 1.
+
+    Attributes:
+        inherited: what the twins, or the network's own start, hold.
+        learned: what training added; negative if it took some away.
+        left: what the trained states do not hold. The true ceiling may be higher, so this is the least that is left.
+    """
+
+    inherited: Estimate
+    learned: Estimate
+    left: Estimate
+
+
+@dataclass(frozen=True)
 class Part:
     """How much of the learned part is due to the encoder, or to what follows it.
 
@@ -225,7 +240,9 @@ class Finding:
         gain_over_time: the learned part at each of `times`, with intervals that hold at all of them at once.
         stretches: each `Stretch` of the episode in which training made a difference.
         parts: a `Part` for `encoder` and for `recurrence`, if an encoder was named.
-        against: a `Contrast` with each of the user's baselines, by name.
+        against: a `Contrast` with `matched`, with each further baseline and with each reference, by name.
+        ceiling: the name of the baseline that is a `Ceiling`; or empty.
+        shares: the `Shares` of that ceiling's score; None if it found nothing, or if a network passes it.
         use: a `Use`, which says whether the network uses it.
         probes: a `FittedProbe` for each trained network. A report that was loaded from a file has none.
     """
@@ -251,6 +268,8 @@ class Finding:
     stretches: tuple[Stretch, ...] = ()
     parts: Mapping[str, Part] = field(default_factory=dict)
     against: Mapping[str, Contrast] = field(default_factory=dict)
+    ceiling: str = ""
+    shares: Shares | None = None
     use: Use = NOT_SWAPPED
     probes: tuple[FittedProbe, ...] = field(default=(), repr=False)
 
@@ -270,6 +289,7 @@ class Finding:
         effects = {"inherited": self.effects.inherited, "learned": self.effects.learned}
         effects |= {f"learned_{name}": part.gain for name, part in self.parts.items()}
         effects |= {f"against_{name}": Estimate(each.difference, *each.interval) for name, each in self.against.items()}
+        effects |= {f"share_{name}": each for name, each in vars(self.shares).items()} if self.shares else {}
         effects |= {"use": self.use.effect} if np.isfinite(self.use.effect.value) else {}
         for name, effect in effects.items():
             found |= {name: effect.value, f"{name}_low": effect.low, f"{name}_high": effect.high}
@@ -324,7 +344,7 @@ class StatisticResult(Contrast):
         starts: the value for each trained network's start, if those were given.
         level: of the interval, such as 0.95.
         against_twins: the `Contrast` with the twins, where the main one is with the starts.
-        against: a `Contrast` with each of the user's baselines, by name.
+        against: a `Contrast` with `matched` and with each further baseline, by name.
         shuffle: the `ShuffleTest` of the first trained network.
         untrained_shuffle: that of its start, or of a twin.
         failure: for which network the function failed, and how.

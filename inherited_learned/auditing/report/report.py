@@ -174,6 +174,7 @@ def _numbers(finding: Finding) -> Iterator[tuple[str, str, Estimate | float]]:
             if effects.share is not None:
                 yield "effect", f"inherited_share{suffix}", effects.share
     yield from (("effect", f"learned_{name}", part.gain) for name, part in finding.parts.items())
+    yield from (("share", *each) for each in (vars(finding.shares).items() if finding.shares else ()))
     yield from (("stretch", f"steps {each.first} to {each.last}", each.gain) for each in finding.stretches)
     yield from (("conditional", name, gain) for name, gain in finding.conditional.items())
     yield from (("against", name, Estimate(each.difference, *each.interval)) for name, each in finding.against.items())

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from inherited_learned.auditing.baselines.altered import MATCHED
 from inherited_learned.auditing.contrast import Contrast
 from inherited_learned.auditing.report.records import ShuffleTest, StatisticResult
-from inherited_learned.auditing.report.text import counted, listed, verdict_of
+from inherited_learned.auditing.report.text import baseline_words, counted, listed, verdict_of
 
 Results = Mapping[str, StatisticResult]  # by name
 _RELATIONS = {"higher": "higher than", "lower": "lower than", "same": "the same as"}
@@ -39,7 +40,7 @@ def statistic_sentence(result: StatisticResult) -> str:
         f"the smallest that matters is {figure(result.smallest_effect)}."
     )
     if result.verdict in _RELATIONS:
-        return f"In the trained network, {name} is {_RELATIONS[result.verdict]} in {baseline}. {values}"
+        return f"In the trained network, {name} is {_RELATIONS[result.verdict]} in {baseline}{_size(result)}. {values}"
     declined = f"There is no verdict on {name}: {result.reason}."
     return declined if math.isnan(result.difference) else f"{declined} {values}"
 
@@ -58,7 +59,7 @@ def statistic_remarks(result: StatisticResult) -> list[str]:
     for name, each in result.against.items():
         found = f" at {figure(each.untrained)}, the difference is {difference_of(each)}"
         shown = "" if math.isnan(each.difference) else found
-        remarks.append(f"Against the baseline '{name}'{shown}: {verdict_of(each)}.")
+        remarks.append(f"Against {baseline_words(name, each)}{shown}: {verdict_of(each)}.")
     if test := result.shuffle:
         remark = f"The trained value is {_SIDES[test.verdict]} the range of its shuffles, {_range(test)}."
         if result.untrained_shuffle and test.verdict == result.untrained_shuffle.verdict != "within":
@@ -181,6 +182,17 @@ def _drawing(result: StatisticResult) -> dict[str, Any]:
         "band": placed(band),
         "ticks": list(zip(placed(ticks), (f"{tick + 0.0:.6g}".replace("-", "−") for tick in ticks), strict=True)),
     }
+
+
+def _size(result: StatisticResult) -> str:
+    """Where training has the credit for a change, whether the size of the weights would explain it."""
+    matched = result.against.get(MATCHED)
+    if matched is None or result.verdict == "same":
+        return ""
+    if matched.verdict == result.verdict:
+        return ", and than in an untrained network with weights of the trained size"
+    verb = "may go as far" if matched.verdict == "inconclusive" else "goes as far"
+    return f", but an untrained network with weights of the trained size {verb}"
 
 
 def _range(test: ShuffleTest) -> str:

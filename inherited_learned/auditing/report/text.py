@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from inherited_learned.auditing.baselines.altered import MATCHED
 from inherited_learned.auditing.contrast import Contrast, Estimate
 from inherited_learned.auditing.report.records import Finding, Setup
 
@@ -17,6 +18,7 @@ RUNGS = {
     "untrained_noisy": "twins, noisy read-out",
     "start_noisy": "its start, noisy read-out",
     "trained_noisy": "trained, noisy read-out",
+    MATCHED: "twins of the trained size",
     "encoder_untrained": "untrained encoder's output",
     "encoder_trained": "trained encoder's output",
     "encoder_only": "only the encoder trained",
@@ -26,6 +28,12 @@ _PARTS = {
     "reduced": "a loss",
     "none": "nothing that matters",
     "inconclusive": "too uncertain to call",
+}
+_BESIDE_MATCHED = {  # by the verdict against the matched twins
+    "higher": "and an untrained network with weights of the trained size does not do as well",
+    "same": "but an untrained network with weights of the trained size does as well",
+    "lower": "but an untrained network with weights of the trained size does better",
+    "inconclusive": "but an untrained network with weights of the trained size may do as well",
 }
 _EXPLANATIONS = {
     "clock": "The step number alone",
@@ -94,7 +102,6 @@ def sentence(finding: Finding) -> str:
     if effects.verdict == "reduced":
         return f"Training made {name} harder to decode. {scores}, a change of {gain}."
     assert effects.share is not None
-    share = f"{effects.share.value:.0%} [{effects.share.low:.0%}, {effects.share.high:.0%}]"
     lead = (
         f"Training put {name} there"
         if effects.verdict == "learned"
@@ -102,7 +109,9 @@ def sentence(finding: Finding) -> str:
     )
     if finding.provisional:
         lead += ", provisionally"
-    return f"{lead}. {scores}, a gain of {gain}; {share} is inherited."
+    if MATCHED in finding.against:
+        lead += f", {_BESIDE_MATCHED[finding.against[MATCHED].verdict]}"
+    return f"{lead}. {scores}, a gain of {gain}; {percentages(effects.share)} is inherited."
 
 
 def timing(finding: Finding) -> str:
@@ -141,14 +150,42 @@ def division(finding: Finding, setup: Setup) -> str:
     return words
 
 
+def knowable(finding: Finding, setup: Setup) -> str:
+    """How much could be known of the label, and who holds it; or nothing, if there was no ceiling."""
+    if not finding.ceiling:
+        return ""
+    could = finding.rungs[finding.ceiling].score
+    words = f"A network that is trained directly on it scores {with_interval(could)}"
+    if finding.shares:
+        inherited, learned, left = map(percentages, vars(finding.shares).values())
+        return f"{words}. Of that, {inherited} is inherited, {learned} is learned, and {left} is left."
+    held = finding.effects.inherited.value + max(finding.effects.learned.value, 0)
+    if held > could.value + setup.smallest_effect:
+        fix = "More episodes, or a Ceiling with more units or updates, may raise it"
+        return f"{words}, which the audited states pass, so how much could be known is not settled. {fix}."
+    return f"{words}."
+
+
+def percentages(share: Estimate) -> str:
+    """Such as `31% [28%, 34%]`."""
+    value, low, high = (f"{number(100 * each, 0)}%" for each in (share.value, share.low, share.high))
+    return value if math.isnan(share.low) else f"{value} [{low}, {high}]"
+
+
+def baseline_words(name: str, contrast: Contrast) -> str:
+    """Only the matched twins are called untrained, since a user's baseline may be anything."""
+    if name == MATCHED:
+        return "untrained twins with weights of the trained size"
+    chosen = f" ({listed(list(dict.fromkeys(contrast.chosen)))})" if contrast.chosen else ""
+    return f"the baseline '{name}'{chosen}"
+
+
 def caveats(finding: Finding, setup: Setup) -> list[str]:
     """What a reader should know beside the verdict."""
     remarks = [f"Provisional. {finding.provisional}"] if finding.provisional else []
     remarks += filter(None, [division(finding, setup), timing(finding), _beside_twins(finding, setup)])
-    for name, each in finding.against.items():
-        gain = with_interval(Estimate(each.difference, *each.interval), signed=True)
-        level = number(each.untrained)
-        remarks.append(f"Against the baseline '{name}' at {level}, the difference is {gain}: {verdict_of(each)}.")
+    remarks += [_against(name, each, finding) for name, each in finding.against.items() if _bears_on(name, finding)]
+    remarks += filter(None, [knowable(finding, setup)])
     trained, smallest = finding.rungs["trained"].score, setup.smallest_effect
     if trained.low > smallest:
         matching = {name: rung.score.value for name, rung in finding.rungs.items()}
@@ -156,9 +193,6 @@ def caveats(finding: Finding, setup: Setup) -> list[str]:
         if simplest := next((name for name in _EXPLANATIONS if name in matching), None):
             subject = _EXPLANATIONS[simplest].format(window=setup.window)
             remarks.append(f"{subject} can explain the trained score: it reaches {number(matching[simplest])}.")
-        tuned = [name for name in matching if name.startswith("gain ×")]
-        if tuned and finding.verdict in ("learned", "both"):
-            remarks.append(f"An untrained twin with recurrent {tuned[0]} does as well: {number(matching[tuned[0]])}.")
     if finding.verdict == "learned" and finding.effects.inherited.high > smallest:
         remarks.append(f"The untrained score may still matter: {with_interval(finding.effects.inherited)}.")
     if finding.verdict == "inherited" and finding.effects.learned.low < -smallest:
@@ -171,6 +205,19 @@ def caveats(finding: Finding, setup: Setup) -> list[str]:
             f"the trained states then score {after} and {baseline} {before}."
         )
     return [*remarks, *finding.notes]
+
+
+def _bears_on(baseline: str, finding: Finding) -> bool:
+    """The matched twins only qualify credit, and the ceiling has a sentence of its own."""
+    return baseline != finding.ceiling and (baseline != MATCHED or finding.verdict in ("learned", "both"))
+
+
+def _against(name: str, contrast: Contrast, finding: Finding) -> str:
+    if name not in finding.rungs:
+        return f"There is no comparison with {baseline_words(name, contrast)}: {contrast.reason}."
+    gain = with_interval(Estimate(contrast.difference, *contrast.interval), signed=True)
+    level = number(contrast.untrained)
+    return f"Against {baseline_words(name, contrast)} at {level}, the difference is {gain}: {verdict_of(contrast)}."
 
 
 def _beside_twins(finding: Finding, setup: Setup) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from inherited_learned.auditing.cache import digest_of
-from inherited_learned.auditing.outliers import Wild, dominant_unit, tame
+from inherited_learned.auditing.outliers import dominant_unit, tamed
 from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.splits.drift import recorded_order, split_for_label, split_for_states
 from inherited_learned.auditing.splits.repeats import few_conditions, keep_copies_together
@@ -40,7 +40,7 @@ def screen(plan: Plan, trained: np.ndarray, untrained: Callable[[], np.ndarray])
     episodes, options = plan.episodes, plan.options
     split = keep_copies_together(plan.split, episodes, plan.targets, trained, options)
     notes, split = list(split.notes), replace(split, notes=())
-    if (unit := dominant_unit(tame(trained, Wild.of(trained, episodes)))) is not None:
+    if (unit := dominant_unit(tamed(trained, episodes).states)) is not None:
         notes.append(
             f"Unit {unit} of trained network 0 holds nearly all of its variance. The probes ignore that, but it "
             "sets the size of the read-out noise, the geometry and the first component."

@@ -7,7 +7,8 @@ import numpy as np
 
 from inherited_learned.auditing.baselines.baseline import START, TRAINED, TWINS
 from inherited_learned.auditing.plan import Plan
-from inherited_learned.auditing.subjects.subjects import NAMES, ONE_TWIN, Subjects, contrasted, users_baselines
+from inherited_learned.auditing.subjects.further import as_networks, further_members
+from inherited_learned.auditing.subjects.subjects import NAMES, ONE_TWIN, Subjects
 from inherited_learned.auditing.targets import shared_mask
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
@@ -49,7 +50,7 @@ def array_subjects(trained: Any, untrained: Any, start: Any, plan: Plan) -> Subj
         twins=_networks(twins, TWINS),
         starts=_networks(starts, START),
         twin_origin="given as arrays",
-        further=contrasted(users_baselines(plan, seeds, _FROM_A_FACTORY), partial(recorded, episodes)),
+        further=as_networks(further_members(plan, seeds, _FROM_A_FACTORY, None), partial(recorded, episodes), plan),
         provisional=ONE_TWIN if len(twins) == 1 else "",
         notes=notes,
     )

@@ -4,11 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import cycle
 from typing import Any, Self
 
 import torch
 from torch import nn
 
+from inherited_learned.auditing.baselines.altered import AlteredTwins, Matched, altered_builds
 from inherited_learned.auditing.baselines.baseline import (
     ENCODER_AFTER,
     ENCODER_BEFORE,
@@ -16,20 +18,18 @@ from inherited_learned.auditing.baselines.baseline import (
     START,
     TRAINED,
     TWINS,
-    Baseline,
     Cohort,
 )
 from inherited_learned.auditing.options import ModelOptions
 from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.subjects.arrays import recorded
+from inherited_learned.auditing.subjects.further import as_networks, further_members
 from inherited_learned.auditing.subjects.subjects import (
     NAMES,
     OPEN_LOOP,
     SAME_INPUTS,
     Subjects,
-    contrasted,
     unfair_noise,
-    users_baselines,
 )
 from inherited_learned.errors import InputError
 from inherited_learned.networks.network import Network
@@ -43,8 +43,8 @@ from inherited_learned.networks.torch.layer import LayerNetwork, Layers
 from inherited_learned.networks.torch.memory import require_room_for_twins
 from inherited_learned.networks.torch.placement import audit_copy, keep_from_rounding
 from inherited_learned.networks.torch.twins.encoders import find_encoder, layers_behind, with_trained_encoders
-from inherited_learned.networks.torch.twins.examiner import Build
-from inherited_learned.networks.torch.twins.making import Twins, twins_of, with_gain
+from inherited_learned.networks.torch.twins.examiner import Build, kept_if_small
+from inherited_learned.networks.torch.twins.making import Twins, twins_of
 from inherited_learned.networks.torch.twins.step_zero import require_alike, with_weights
 from inherited_learned.networks.torch.twins.weights import TrainedWeights
 from inherited_learned.networks.traceable import Traceable, is_traceable
@@ -63,11 +63,11 @@ class Modules:
     swapped: Replayer | None  # of `swap_layer=`
     encoder: str  # empty if none was named
     behind_encoder: Sequence[str]  # the layers that read it
-    tuned: Mapping[str, Build]  # twins with another recurrent gain, by rung
     notes: Sequence[str]
     noisy: Mapping[str, Mapping[str, bool]]  # by baseline and layer: whether its first network draws noise
     _weights: dict[Build, Layers] = field(default_factory=dict)  # of the untrained networks, which all cells share
     _networks: dict[tuple[Build, str, str], Network] = field(default_factory=dict)
+    _gains: dict[tuple[str, str], Cohort] = field(default_factory=dict)  # likewise, by rung and layer
 
     @classmethod
     def of(
@@ -91,25 +91,20 @@ class Modules:
         twins = twins_of(models, weights, every, untrained, start, options.twins)
         notes = [*twins.notes, *notes, *hook_notes(model, (build() for build in twins.models))]
         behind = layers_behind(encoder, audited, twins.models[0](), model) if encoder else []
-        tuned = {f"gain ×{gain:g}": with_gain(twins, model, gain, options.recurrent) for gain in options.gains}
         first = {rung: each[0] for rung, each in ((TWINS, twins.models), (START, twins.starts)) if each}
         noisy = {rung: dict(zip(replayers, noisy_layers(every, build()), strict=True)) for rung, build in first.items()}
-        return cls(
-            plan, options, models, twins, list(audited), replayers, swapped, encoder, behind, tuned, notes, noisy
-        )
+        return cls(plan, options, models, twins, list(audited), replayers, swapped, encoder, behind, notes, noisy)
 
     def subjects(self, models: Sequence[nn.Module]) -> dict[str, Subjects]:
         """For each layer of `models`, which are the trained networks or one checkpoint."""
         trained = [self._layers_of(partial(_itself, model)) for model in models]
         builds = with_trained_encoders(self.twins, models, self.encoder) if self.encoder else []
         halfway = [self._layers_of(build) for build in builds]
-        baselines = users_baselines(self.plan, models, self.options.twins)
-        for name, each in baselines.items():
-            baselines[name] = replace(each, members=[self._member(member) for member in each.members])
-        return {layer: self._of_layer(layer, trained, halfway, baselines) for layer in self.layers}
+        members = further_members(self.plan, models, self.options.twins, partial(self._altered, models), self._member)
+        return {layer: self._of_layer(layer, trained, halfway, members) for layer in self.layers}
 
     def _of_layer(
-        self, layer: str, trained: Sequence[Layers], halfway: Sequence[Layers], baselines: Mapping[str, Baseline]
+        self, layer: str, trained: Sequence[Layers], halfway: Sequence[Layers], members: Mapping[str, Cohort]
     ) -> Subjects:
         replayer, twins, evaluate = self.replayers[layer], self.twins, self.options.evaluate
 
@@ -124,7 +119,9 @@ class Modules:
                 return Traceable(member, words, self.plan.episodes, self.plan.options.seed)
             return recorded(self.plan.episodes, member, words)
 
-        further = {rung: Cohort(self._untrained([each], layer, f"{rung} of twin")) for rung, each in self.tuned.items()}
+        further = as_networks(members, adapted, self.plan, sees_the_future=replayer.sees_the_future)
+        for rung in [rung for cohort in further.values() for rung in cohort.among]:  # no checkpoint changes these
+            further[rung] = self._gains.setdefault((rung, layer), further[rung])
         if layer in self.behind_encoder:
             before = self._untrained(twins.starts or twins.models, self.encoder, "untrained encoder")
             further[ENCODER_BEFORE] = Cohort(before)
@@ -146,7 +143,7 @@ class Modules:
             twins=self._untrained(twins.models, layer, NAMES[TWINS]),
             starts=self._untrained(twins.starts, layer, NAMES[START]),
             swapped=swapped,
-            further=further | contrasted(baselines, adapted),
+            further=further,
             twin_origin=twins.origin,
             step_zero=twins.step_zero,
             provisional=twins.provisional,
@@ -167,6 +164,16 @@ class Modules:
 
     def _layers_of(self, build: Build) -> Layers:
         return Layers(build, list(self.replayers.values()))
+
+    def _altered(self, models: Sequence[nn.Module], baseline: AlteredTwins) -> list[Layers]:
+        def normalised(build: Build, model: nn.Module) -> nn.Module:
+            return self.twins.normaliser.normalised(build(), model)
+
+        pairs = zip(altered_builds(baseline, self.twins.models, models, self.plan.options.seed), cycle(models))
+        builds = [kept_if_small(partial(normalised, build, model), model) for build, model in pairs]
+        if not isinstance(baseline, Matched):
+            builds[0]()  # so that a wrong name is refused now
+        return [self._layers_of(build) for build in builds]
 
     def _member(self, given: Any) -> Any:
         """Of a user's baseline. A module may have another architecture, if it has layers of the same names."""

@@ -2,11 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from inherited_learned.auditing.baselines.baseline import START, TRAINED, TWINS, Baseline, Cohort
-from inherited_learned.auditing.plan import Plan
+from inherited_learned.auditing.baselines.baseline import START, TRAINED, TWINS, Cohort
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from inherited_learned.networks.network import Network
@@ -45,6 +44,10 @@ class Subjects:
         starts = {START: Cohort(self.starts, paired=True)} if self.starts else {}
         return {TWINS: Cohort(self.twins), **starts, TRAINED: Cohort(self.trained), **self.further}
 
+    def without(self, baseline: str) -> "Subjects":
+        """With one of the further baselines left out."""
+        return replace(self, further={name: each for name, each in self.further.items() if name != baseline})
+
     @property
     def reference(self) -> str:
         """The rung that the verdicts compare with."""
@@ -55,38 +58,6 @@ def unfair_noise(trained: bool, baselines: Mapping[str, bool]) -> dict[str, str]
     """By baseline, why a difference from it shows nothing. The arguments say which networks draw noise."""
     why = "only one of the two networks draws noise, which alone changes what can be read. Give both the same noise"
     return {rung: why for rung, noisy in baselines.items() if noisy != trained}
-
-
-def users_baselines(plan: Plan, trained: Sequence[Any], count: int) -> dict[str, Baseline]:
-    """Each of `baselines=`, with its members made. A factory makes `count` of them."""
-    made = {}
-    for name, given in plan.options.baselines.items():
-        if isinstance(given, type) and issubclass(given, Baseline):
-            raise InputError(f"Baseline {name!r} is a class. Give an instance of it, as in {given.__name__}().")
-        paired = isinstance(given, Baseline) and given.paired
-        if isinstance(given, Baseline):
-            with seeded(plan.options.seed):
-                members = list(given.networks(trained, plan.episodes))
-        elif isinstance(given, list | tuple):
-            members = list(given)
-        elif is_factory(given):
-            members = [built_by(given, plan.options.seed + 2**21 + number) for number in range(count)]
-        else:
-            members = [given]
-        if not members or (paired and len(members) != len(trained)):
-            wanted = f"one for each of the {len(trained)} trained" if paired else "one or more"
-            raise InputError(f"Baseline {name!r} has {len(members)} networks. Give {wanted}.")
-        made[name] = Baseline(members, paired=paired)
-    return made
-
-
-def contrasted(baselines: Mapping[str, Baseline], adapt: Callable[[Any, str], Network]) -> dict[str, Cohort]:
-    """`adapt(member, words)` gives each member as a network."""
-    rungs = {}
-    for name, baseline in baselines.items():
-        networks = [adapt(each, f"network {at} of baseline {name!r}") for at, each in enumerate(baseline.members)]
-        rungs[name] = Cohort(networks, paired=baseline.paired, is_contrasted=True)
-    return rungs
 
 
 def is_factory(given: Any) -> bool:

@@ -12,10 +12,12 @@ from typing import Any, Self, cast
 import numpy as np
 from torch import nn
 
-from inherited_learned.auditing.baselines.baseline import START, TRAINED, TWINS
+from inherited_learned.auditing.baselines.altered import AlteredTwins, Matched, altered_builds
+from inherited_learned.auditing.baselines.baseline import START, TRAINED, TWINS, Cohort
 from inherited_learned.auditing.options import ModelOptions
 from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.subjects.arrays import recorded
+from inherited_learned.auditing.subjects.further import as_networks, further_members
 from inherited_learned.auditing.subjects.subjects import (
     NAMES,
     ONE_TWIN,
@@ -23,10 +25,8 @@ from inherited_learned.auditing.subjects.subjects import (
     SAME_INPUTS,
     Subjects,
     built_by,
-    contrasted,
     is_factory,
     unfair_noise,
-    users_baselines,
 )
 from inherited_learned.errors import InputError
 from inherited_learned.models.model import Model
@@ -39,7 +39,7 @@ from inherited_learned.networks.torch.policy import PolicyNetwork, described_pol
 from inherited_learned.networks.torch.twins.step_zero import with_weights
 from inherited_learned.networks.traceable import Traceable, is_traceable
 
-_OF_MODULES = ("forward", "frozen", "swap_layer", "encoder", "gains")  # options that need a module's parts
+_OF_MODULES = ("forward", "frozen", "swap_layer", "encoder")  # options that need a module's parts
 
 
 def is_whole(model: Any, layer: object, options: ModelOptions) -> bool:
@@ -70,14 +70,13 @@ def whole_subjects(models: Sequence[Any], plan: Plan, options: ModelOptions) -> 
     saved = [each for each in given if not is_factory(each)] if given else starts
     subjects = adapter.subjects(models, starts, saved, next(iter(factories), None), options.twins, rng)
     _require_distinct(subjects, plan, are_starts=not given)
-    baselines = users_baselines(plan, models, options.twins)
-    return replace(subjects, further=contrasted(baselines, adapter.member))
+    return subjects
 
 
 def with_other_trained(subjects: Subjects, models: Sequence[Any], plan: Plan, options: ModelOptions) -> Subjects:
     """The same twins and starts, beside another checkpoint."""
-    adapter, baselines = Adapter.of(models[0], plan, options), users_baselines(plan, models, options.twins)
-    return replace(subjects, trained=adapter.trained(models), further=contrasted(baselines, adapter.member))
+    adapter = Adapter.of(models[0], plan, options)
+    return replace(subjects, trained=adapter.trained(models), further=adapter.further(models, subjects.twins))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +122,7 @@ class Adapter:
             trained=trained,
             twins=untrained[TWINS],
             starts=untrained[START],
+            further=self.further(models, untrained[TWINS]),
             twin_origin=" and ".join(origins),
             provisional=ONE_TWIN if len(twins) == 1 else "",
             unfair=unfair_noise(has_noise, {rung: self._is_noisy(each[0]) for rung, each in untrained.items() if each}),
@@ -148,8 +148,25 @@ class Adapter:
         plan, options = self.plan, self.options
         return Traceable(make(), words, plan.episodes, plan.options.seed, options.score, options.evaluate)
 
-    def member(self, given: Any, words: str) -> Network:
-        """Of a user's baseline: a network, or its states."""
+    def further(self, models: Sequence[Any], twins: Sequence[Network]) -> dict[str, Cohort]:
+        """The other baselines. Twins can be altered only if they are modules like the trained networks."""
+
+        def alter(baseline: AlteredTwins) -> Sequence[Any]:
+            builds = altered_builds(baseline, [twin.model for twin in twins], models, self.plan.options.seed)
+            if not isinstance(baseline, Matched):
+                builds[0]()  # so that a wrong name is refused now
+            return builds
+
+        has_weights = isinstance(self.like, Model) or all(
+            isinstance(each, nn.Module) for each in (self.like, *(twin.model() for twin in twins))
+        )
+        members = further_members(self.plan, models, self.options.twins, alter if has_weights else None)
+        return as_networks(members, self._member, self.plan)
+
+    def _member(self, given: Any, words: str) -> Network:
+        """Of a baseline: a network, what builds it, or its states."""
+        if isinstance(given, partial):
+            return self.network(given, words)
         if is_traceable(given):
             return Traceable(given, words, self.plan.episodes, self.plan.options.seed)
         if isinstance(given, Model | Mapping) and isinstance(self.like, Model):

@@ -110,6 +110,12 @@ class Condition:
         ]
         return f"with read-out noise, {' and '.join(changes)}" if changes else ""
 
+    def beside_matched(self, audited: Audited) -> str:
+        """Such as "against untrained weights of that size: 2 higher", of the runs that credit training."""
+        counts = Counter(run.verdicts[audited].against_matched for run in self.used if audited in run.verdicts)
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common() if verdict)
+        return f"against untrained weights of that size: {tally}" if tally else ""
+
     def share_of_folds(self, folds: Collection[Fold]) -> str:
         """Such as "2 of 10 folds", or nothing if these are all."""
         total = self.settings.get("env.folds")

@@ -28,7 +28,9 @@ _LABELS = (
     "column counts the verdicts of the runs' own audits, which are not derived from these means; a ? marks a "
     "provisional one. Learned: training made the label readable. Inherited: an untrained network reads it about as "
     "well. Both: some of each. Reduced: training made it less readable. Absent: neither network holds it. Each "
-    "comparison is repeated with noise added to the states, and a note says where that gives another verdict."
+    "comparison is repeated with noise added to the states, and a note says where that gives another verdict. Where "
+    "training has the credit, a note also counts the verdicts against untrained twins whose weights are as large as "
+    "the trained ones. Only 'higher' shows that the structure of the weights was needed, and not just their size."
 )
 _USES = (
     "A swap gives the states another episode's value of the label, with the other labels held fixed. Its effect is the "
@@ -160,7 +162,8 @@ def _audit_line(sweep: Sweep, condition: Condition, audited: Audited) -> list[st
     seeds = () if audited.is_statistic else untrained.keys() & trained.keys() & gains.keys()
     if any(abs(trained[seed] - untrained[seed] - gains[seed]) > 0.002 for seed in seeds):
         cells[-1] += " *"
-    marks = ", ".join(filter(None, [*sweep.own_marks(condition), condition.changed_by_noise(audited)]))
+    remarks = [*sweep.own_marks(condition), condition.beside_matched(audited), condition.changed_by_noise(audited)]
+    marks = "; ".join(filter(None, remarks))
     return [audited.name, *keys, str(len(condition.seeds)), *cells, marks, condition.tally(audited)]
 
 

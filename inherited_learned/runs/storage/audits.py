@@ -9,6 +9,8 @@ from inherited_learned.runs.storage.folder import AUDIT_PAGE, AUDIT_RECORD, Resu
 from inherited_learned.runs.storage.migrations import verdicts_on_page
 from inherited_learned.runs.storage.stages import metric_words
 
+MATCHED = "matched"  # the baseline's name in the file
+
 
 def verdicts_of(folder: RunFolder, results: Results) -> dict[Audited, Verdict]:
     """Of each label, and then of each statistic. There are none if the analysis had no audit."""
@@ -29,7 +31,9 @@ def _labels(audit: dict[str, Any]) -> dict[Audited, Verdict]:
         verdict = finding["effects"]["verdict"]
         noisy = (finding["noisy"] or finding["effects"])["verdict"]
         under_noise, use = "" if noisy == verdict else noisy, finding["use"]["verdict"]
-        found[Audited(name, f"audit/{word}")] = Verdict(_marked(verdict, finding), under_noise, use, is_unskilled)
+        found[Audited(name, f"audit/{word}")] = Verdict(
+            _marked(verdict, finding), under_noise, use, is_unskilled, _matched(verdict, finding)
+        )
     return found
 
 
@@ -37,9 +41,15 @@ def _statistics(results: dict[str, Any]) -> dict[Audited, Verdict]:
     found = {}
     for name, word in metric_words(results).items():
         audited = Audited(name, f"statistic/{word}", is_statistic=True)
-        found[audited] = Verdict(_marked(results[name]["verdict"], results[name]))
+        result, verdict = results[name], results[name]["verdict"]
+        found[audited] = Verdict(_marked(verdict, result), against_matched=_matched(verdict, result))
     return found
 
 
 def _marked(verdict: str, entry: dict[str, Any]) -> str:
     return f"{verdict}?" if entry["provisional"] else verdict
+
+
+def _matched(verdict: str, entry: dict[str, Any]) -> str:
+    is_credited = verdict in ("learned", "both", "higher", "lower")
+    return entry["against"][MATCHED]["verdict"] if is_credited and MATCHED in entry["against"] else ""

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 ALL_VERDICTS = "verdicts"  # the tag that lists each different one
-_FAMILIES = ("verdict.", "noisy_verdict.", "use_verdict.", "statistic_verdict.")
+_FAMILIES = ("verdict.", "noisy_verdict.", "use_verdict.", "matched_verdict.", "statistic_verdict.")
 
 
 def set_verdict_tags(store: Store, run: "Run", folder: RunFolder, results: Results) -> None:
@@ -34,5 +34,7 @@ def _tags_of(folder: RunFolder, results: Results) -> dict[str, str]:
             tags[f"noisy_verdict.{name}"] = verdict.under_noise
         if verdict.use:
             tags[f"use_verdict.{name}"] = verdict.use
+        if verdict.against_matched and not audited.is_statistic:
+            tags[f"matched_verdict.{name}"] = verdict.against_matched
         words.add(verdict.word)
     return tags | {ALL_VERDICTS: ", ".join(sorted(words)) or "none"}

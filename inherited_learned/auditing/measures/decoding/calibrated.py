@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from inherited_learned.auditing.targets import Target
 
 UNITS = (8, 768)
-ROWS_A_UNIT = (0.5, 200)
-MOST_ROWS = 20_000
+FEWEST_ROWS_A_UNIT = 0.5
+MOST_ROWS = 1_000_000
 
 
 def beyond_calibration(targets: Sequence[Target], units: int) -> list[str]:
     """A note that says where an audit lies outside that range, or none. A row is a step at which a label is scored."""
     rows = {repr(target.name): int(target.scored.sum()) for target in targets}
-    few = [name for name, count in rows.items() if count < ROWS_A_UNIT[0] * units]
-    many = [name for name, count in rows.items() if count > min(ROWS_A_UNIT[1] * units, MOST_ROWS)]
+    few = [name for name, count in rows.items() if count < FEWEST_ROWS_A_UNIT * units]
+    many = [name for name, count in rows.items() if count > MOST_ROWS]
     ways = []
     if not UNITS[0] <= units <= UNITS[1]:
         ways.append(f"the layer has {units:,} units")
@@ -25,5 +25,5 @@ def beyond_calibration(targets: Sequence[Target], units: int) -> list[str]:
         return []
     return [
         f"This audit is outside the range in which the verdicts were calibrated ({UNITS[0]} to {UNITS[1]} units, and "
-        f"{ROWS_A_UNIT[0]} to {ROWS_A_UNIT[1]} scored steps for each, up to {MOST_ROWS:,}): {'; '.join(ways)}."
+        f"from {FEWEST_ROWS_A_UNIT} scored steps for each up to {MOST_ROWS:,} in all): {'; '.join(ways)}."
     ]

@@ -8,12 +8,12 @@ import numpy as np
 from inherited_learned.analysis.probes import with_readout_noise
 from inherited_learned.auditing.baselines.baseline import CLOCK, STAGES, TRAINED, TWINS
 from inherited_learned.auditing.cache import digest_of
-from inherited_learned.auditing.measures.decoding.scoring import Losses, decode
+from inherited_learned.auditing.measures.decoding.choosing import best_by_fold, spliced
+from inherited_learned.auditing.measures.decoding.scoring import Losses, decode, learnt
 from inherited_learned.auditing.measures.measure import Measure, Traced
-from inherited_learned.auditing.outliers import Wild, tame
+from inherited_learned.auditing.outliers import tamed
 from inherited_learned.auditing.plan import Plan
 from inherited_learned.auditing.splits.screening import Screened
-from inherited_learned.auditing.splits.split import Split
 from inherited_learned.auditing.targets import Target
 from inherited_learned.networks.arrays import for_probes, spread
 
@@ -34,7 +34,7 @@ class Decoding(Measure):
     def read(self, traced: Traced) -> list[Losses]:
         """Of all that the report needs from this network."""
         action, targets = self.plan.action, list(self.plan.targets)
-        has_readout = self.is_plain and (traced.is_features or traced.baseline in STAGES)
+        has_readout = self.is_plain and not traced.cohort.learner and (traced.is_features or traced.baseline in STAGES)
         if action and has_readout and self.screened.split.folds(action.scored):
             targets.append(action)
         return self.losses(traced, targets)
@@ -54,21 +54,35 @@ class Decoding(Measure):
 
         results = traced.cache.results(traced.network, traced.episodes, Losses, method, keys, compute)
         blown = f"{traced.network.words} blows up at "
-        return [replace(each, left_out=blown + each.left_out) if each.left_out else each for each in results]
+        return [replace(each, drawn_in=blown + each.drawn_in) if each.drawn_in else each for each in results]
 
     def _decoded(self, traced: Traced, tokens: np.ndarray | None, targets: Sequence[Target]) -> dict[Target, Losses]:
-        features, wild = None, None
-        if traced.states.shape[1]:
-            features = traced.features()
-            wild = None if traced.baseline == CLOCK else Wild.of(features, traced.episodes)
-            features = self._features(traced, features, wild)
+        if learner := traced.cohort.learner:
+            return {target: learnt(learner, target, self.screened.for_label(target)) for target in targets}
+        if not traced.states.shape[1]:
+            return self._probed(traced, None, tokens, targets)
+        states = traced.features()
+        tame, where = (states, "") if traced.baseline == CLOCK else tamed(states, traced.episodes)
+        found = self._probed(traced, self._features(traced, states, tame), tokens, targets)
+        if not where:
+            return found
+        # Far states are a fault, or else the code of a far value of the label. The training episodes tell which.
+        for target, losses in self._probed(traced, self._features(traced, tame, tame), tokens, targets).items():
+            candidates = {"tamed": [replace(losses, drawn_in=where)], "as given": [found[target]]}
+            chosen = [candidates[name][0] for name in best_by_fold(candidates)]
+            found[target] = spliced(chosen, target, self.screened.for_label(target))
+        return found
+
+    def _probed(
+        self, traced: Traced, features: np.ndarray | None, tokens: np.ndarray | None, targets: Sequence[Target]
+    ) -> dict[Target, Losses]:
         by_split: dict[str, list[Target]] = {}
         for target in targets:
             by_split.setdefault(self.screened.for_label(target).digest, []).append(target)
         found: dict[Target, Losses] = {}
         for alike in by_split.values():
             split, keep = self.screened.for_label(alike[0]), self._keeps_probes(traced)
-            found |= zip(alike, _decode_with_outliers(features, tokens, alike, split, wild, keep), strict=True)
+            found |= zip(alike, decode(features, alike, split, tokens=tokens, keep_probes=keep), strict=True)
         return found
 
     def _keeps_probes(self, traced: Traced) -> bool:
@@ -76,9 +90,10 @@ class Decoding(Measure):
 
     def _method(self, traced: Traced) -> tuple[object, ...]:
         """All else that `_features` depends on, beside the states."""
-        return "plain", self._keeps_probes(traced)
+        return "plain", self._keeps_probes(traced), traced.cohort.learner
 
-    def _features(self, traced: Traced, states: np.ndarray, wild: Wild | None) -> np.ndarray:
+    def _features(self, traced: Traced, states: np.ndarray, tame: np.ndarray) -> np.ndarray:
+        """What the probes read. `tame` gives the states' ordinary size."""
         return states
 
     def _tokens(self, traced: Traced) -> np.ndarray | None:
@@ -105,8 +120,8 @@ class NoisyDecoding(Decoding):
     def _method(self, traced: Traced) -> tuple[object, ...]:
         return "noisy", self.plan.options.readout_noise, self._seed(traced)
 
-    def _features(self, traced: Traced, states: np.ndarray, wild: Wild | None) -> np.ndarray:
-        sd = self.plan.options.readout_noise * spread(tame(states, wild))
+    def _features(self, traced: Traced, states: np.ndarray, tame: np.ndarray) -> np.ndarray:
+        sd = self.plan.options.readout_noise * spread(tame)
         return with_readout_noise(states, sd, np.random.default_rng(self._seed(traced)))
 
 
@@ -118,7 +133,8 @@ class ConditionalDecoding(Decoding):
     def __init__(self, plan: Plan, screened: Screened, first_twin: Traced) -> None:
         super().__init__(plan, screened)
         clock, twin = plan.features[CLOCK].networks[0].states(plan.episodes), first_twin.features()
-        parts = [for_probes(clock), plan.observed.features(1), _scaled(twin, Wild.of(twin, plan.episodes))]
+        twin = tamed(twin, plan.episodes).states
+        parts = [for_probes(clock), plan.observed.features(1), _scaled(twin, twin)]
         self._given = np.hstack([part for part in parts if part is not None])
         self._digest = digest_of(self._given)
 
@@ -129,8 +145,8 @@ class ConditionalDecoding(Decoding):
     def _method(self, traced: Traced) -> tuple[object, ...]:
         return "conditional", self._digest, _is_first_twin(traced)
 
-    def _features(self, traced: Traced, states: np.ndarray, wild: Wild | None) -> np.ndarray:
-        return self._given if _is_first_twin(traced) else np.hstack([self._given, _scaled(states, wild)])
+    def _features(self, traced: Traced, states: np.ndarray, tame: np.ndarray) -> np.ndarray:
+        return self._given if _is_first_twin(traced) else np.hstack([self._given, _scaled(states, tame)])
 
     def _tokens(self, traced: Traced) -> np.ndarray | None:
         return self.plan.observed.tokens(1)
@@ -140,26 +156,6 @@ def _is_first_twin(traced: Traced) -> bool:
     return (traced.baseline, traced.number) == (TWINS, 0)
 
 
-def _scaled(states: np.ndarray, wild: Wild | None) -> np.ndarray:
+def _scaled(states: np.ndarray, tame: np.ndarray) -> np.ndarray:
     """All blocks are scaled alike, or a probe that whitens only partly would overlook the fainter one."""
-    return states / np.float32(spread(tame(states, wild)) or 1)
-
-
-def _decode_with_outliers(
-    features: np.ndarray | None,
-    tokens: np.ndarray | None,
-    targets: Sequence[Target],
-    split: Split,
-    wild: Wild | None,
-    keep_probes: bool,
-) -> list[Losses]:
-    """Far outliers can be a rare event's code, so they are left out only for a label that is then read better."""
-    found = decode(features, targets, split, tokens=tokens, keep_probes=keep_probes)
-    if wild is None:
-        return found
-    without = decode(features, targets, split, tokens=tokens, unusable=wild.steps, keep_probes=keep_probes)
-    for index, (target, rest) in enumerate(zip(targets, without, strict=True)):
-        if rest.by_unit.sum() < found[index].by_unit.sum():
-            share = float(wild.steps[split.tested(target.scored)].mean())
-            found[index] = replace(rest, left_out=wild.where, left_out_share=share)
-    return found
+    return states / np.float32(spread(tame) or 1)

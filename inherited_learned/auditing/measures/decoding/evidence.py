@@ -1,6 +1,6 @@
 """From losses by episode to scores and their intervals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from inherited_learned.auditing.contrast import (
     Errors,
     Estimate,
     Reading,
-    Term,
     between,
     effective_units,
     errors_of,
@@ -22,33 +21,25 @@ from inherited_learned.auditing.contrast import (
 )
 
 RESAMPLES = 1000
-# The allowance for few rows is exact only for a well-tuned probe of a Gaussian label. This share of it is its SD.
-_ALLOWANCE_ERROR = 0.35
 _MOST_UNITS_A_ROW = 4  # a true score h, spread over d units, gives a held-out score of about h² n / d
-_OVERLOOKED = 0.6
-_DRAWS_AT_ONCE = 2_000_000
+_MOST_DRAWN = 2000  # more units are first summed in so many lots, which leaves the variance of their total as it is
 
 
 def resampled_sums(columns: np.ndarray, seed: int) -> np.ndarray:
     """(RESAMPLES, columns): the totals of `(units, columns)` over bootstrap samples of the units."""
-    count = len(columns)
-    blocks = _kept_draws(count, seed) if count * RESAMPLES <= _DRAWS_AT_ONCE else _draws(count, seed)
-    return np.concatenate([block @ columns for block in blocks])
-
-
-def _draws(count: int, seed: int) -> Iterator[np.ndarray]:
-    """How often each unit is in each sample, as `(samples, units)` for some samples at a time."""
-    rng, at_once = np.random.default_rng(seed), max(_DRAWS_AT_ONCE // count, 1)
-    for start in range(0, RESAMPLES, at_once):
-        size = min(at_once, RESAMPLES - start)
-        draws = rng.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
-        yield np.bincount(draws.ravel(), minlength=size * count).reshape(size, count).astype(np.float64)
+    if len(columns) <= _MOST_DRAWN:
+        return _draws(len(columns), seed) @ columns
+    lot = np.random.default_rng(seed).permutation(len(columns)) % _MOST_DRAWN
+    mean = columns.mean(axis=0)
+    lots = np.column_stack([np.bincount(lot, column) for column in (columns - mean).T])
+    return _draws(_MOST_DRAWN, seed) @ lots + len(columns) * mean
 
 
 @lru_cache(maxsize=2)
-def _kept_draws(count: int, seed: int) -> list[np.ndarray]:
-    """Every label and every bin of time asks for the same ones."""
-    return list(_draws(count, seed))
+def _draws(count: int, seed: int) -> np.ndarray:
+    """(RESAMPLES, units): how often each unit is in each sample. Every label and bin of time asks for the same."""
+    draws = np.random.default_rng(seed).integers(count, size=(RESAMPLES, count)) + count * np.arange(RESAMPLES)[:, None]
+    return np.bincount(draws.ravel(), minlength=RESAMPLES * count).reshape(RESAMPLES, count).astype(np.float64)
 
 
 class Comparison(NamedTuple):
@@ -69,7 +60,7 @@ class Evidence:
     tail: float
     seed: int
     allowance: np.ndarray | None = None  # (readings,): added to each score, for what its probe loses to few rows
-    overlooked: np.ndarray | None = None  # (readings,): the SD of the score that a probe may miss altogether
+    limits: np.ndarray | None = None  # (readings,): the least score that each probe can tell from none
 
     @cached_property
     def added(self) -> np.ndarray:
@@ -84,7 +75,7 @@ class Evidence:
     @cached_property
     def plain(self) -> "Evidence":
         """The held-out scores as they are, with no allowance for few rows."""
-        return replace(self, allowance=None, overlooked=None)
+        return replace(self, allowance=None, limits=None)
 
     @property
     def scores(self) -> np.ndarray:
@@ -113,15 +104,10 @@ class Evidence:
     def level(self, readings: Sequence[int], like: Sequence[int] | None = None) -> Estimate:
         """The mean score of some networks. Those of `like`, by default the same, give the spread between networks."""
         value = float(self.scores[readings].mean())
-        terms = [
-            sampling_of(self.readings(readings)),
-            between(self.scores[like or readings], 1 / len(readings)),
-            _allowance_term(self.added[readings].mean()),
-        ]
+        terms = [sampling_of(self.readings(readings)), between(self.scores[like or readings], 1 / len(readings))]
         # If every network is below chance, the interval stands where they are, and is floored afterwards.
-        centre = value or float(self.raw[readings].mean())
-        low, high = (t_interval(centre, each, self.tail).clipped() for each in (terms, [*terms, self.missed(readings)]))
-        return Estimate(value, low.low, high.high)
+        interval = t_interval(value or float(self.raw[readings].mean()), terms, self.tail)
+        return Estimate(value, interval.low, np.maximum(interval.high, self.limit(readings))).clipped()
 
     def errors(self, comparison: Comparison) -> Errors:
         """The terms of the gain's variance that every contrast has."""
@@ -129,27 +115,23 @@ class Evidence:
         spread = self.readings(like) if like else None
         return errors_of(self.readings(trained), self.readings(untrained), paired=paired, like=spread)
 
-    def allowance_error(self, comparison: Comparison) -> Term:
-        """The further term for few rows."""
-        return _allowance_term(self.added[comparison.trained].mean() - self.added[comparison.untrained].mean())
-
     def gain(self, comparison: Comparison) -> Estimate:
         """The trained networks' mean score, less the untrained ones'."""
         trained, untrained = comparison.trained, comparison.untrained
-        value = float(self.scores[trained].mean() - self.scores[untrained].mean())
-        errors = [*self.errors(comparison), self.allowance_error(comparison)]
+        after, before = float(self.scores[trained].mean()), float(self.scores[untrained].mean())
+        gain = t_interval(after - before, self.errors(comparison), self.tail)
         if comparison.paired and np.array_equal(self.losses[:, trained], self.losses[:, untrained]):
-            return t_interval(value, errors, self.tail)  # an unchanged network: whatever is missed, is missed twice
-        low = t_interval(value, [*errors, self.missed(untrained)], self.tail).low
-        high = t_interval(value, [*errors, self.missed(trained)], self.tail).high
+            return gain  # an unchanged network: whatever is missed, is missed twice
+        low, high = gain.low, gain.high
         if self.allowance is not None:  # it may take a difference away, but not make one that the probes did not show
             plain = self.plain.gain(comparison)
             low, high = np.minimum(low, max(plain.low, 0)), np.maximum(high, min(plain.high, 0))
-        return Estimate(value, low, high).clipped(-1, 1)
+        low, high = np.minimum(low, after - self.limit(untrained)), np.maximum(high, self.limit(trained) - before)
+        return Estimate(gain.value, low, high).clipped(-1, 1)
 
-    def missed(self, readings: Sequence[int]) -> Term:
-        """What these networks may hold unseen. They share the episodes and a spectrum, so it does not average out."""
-        return (0.0 if self.overlooked is None else float(self.overlooked[readings].mean()) ** 2), np.inf
+    def limit(self, readings: Sequence[int]) -> float:
+        """What these networks may hold unseen."""
+        return 0.0 if self.limits is None else float(self.limits[readings].mean())
 
     def share(self, comparison: Comparison) -> Estimate:
         """Untrained over trained, with an interval by the delta method."""
@@ -161,10 +143,9 @@ class Evidence:
             (sampling / whole**2, freedom),
             between(self.scores[like or twins] / whole, 1 / len(twins)),
             between(self.scores[trained] * ratio / whole, 1 / len(trained)),
-            _allowance_term((self.added[twins].mean() - ratio * self.added[trained].mean()) / whole),
         ]
-        high = t_interval(ratio, [*terms, (self.missed(twins)[0] / whole**2, np.inf)], self.tail).high
-        return replace(t_interval(ratio, terms, self.tail), high=high).clipped()
+        share = t_interval(ratio, terms, self.tail)
+        return replace(share, high=np.maximum(share.high, self.limit(twins) / whole)).clipped()
 
 
 def allowance_for(held_out: np.ndarray, training: np.ndarray) -> np.ndarray:
@@ -179,14 +160,9 @@ def allowance_for(held_out: np.ndarray, training: np.ndarray) -> np.ndarray:
     return np.minimum(held_out - np.sqrt(held_out * training), most).clip(min=0)
 
 
-def overlooked_by(scores: np.ndarray, ranks: np.ndarray, rows: float) -> np.ndarray:
-    """The SD of the score that probes with so many independent rows cannot tell from none.
+def detection_limits(ranks: np.ndarray, rows: float) -> np.ndarray:
+    """The least score that probes of so many directions, on so many independent rows, can tell from none.
 
-    A share h of a label that is spread over d directions raises the fit to n rows by h, where chance moves that fit
-    by about √(2d) / n of what is still unexplained.
+    A share h of a label raises the fit to n rows by h, where chance moves the fit of d directions by about √d / n.
     """
-    return _OVERLOOKED * (1 - scores.clip(0, 1)) * np.sqrt(2 * np.minimum(ranks, rows)) / rows
-
-
-def _allowance_term(allowance: float) -> Term:
-    return (_ALLOWANCE_ERROR * float(allowance)) ** 2, np.inf
+    return (np.sqrt(np.minimum(ranks, rows)) / rows).clip(max=1)

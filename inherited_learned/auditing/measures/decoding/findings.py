@@ -9,8 +9,9 @@ from scipy.stats import entropy
 
 from inherited_learned.auditing.baselines.baseline import CHANCE, ENCODER_ONLY, STAGES, START, TRAINED, TWINS
 from inherited_learned.auditing.contrast import FEWEST_UNITS, Contrast, Estimate, contrast_of
-from inherited_learned.auditing.measures.decoding.evidence import Comparison, Evidence, allowance_for, overlooked_by
+from inherited_learned.auditing.measures.decoding.evidence import Comparison, Evidence, allowance_for, detection_limits
 from inherited_learned.auditing.measures.decoding.scoring import Losses
+from inherited_learned.auditing.measures.decoding.shares import shares_of
 from inherited_learned.auditing.measures.decoding.timing import evidence_by_time, gains_by_time, stretches_of
 from inherited_learned.auditing.measures.decoding.verdicts import Supply, against_twins, judge, judge_part
 from inherited_learned.auditing.measures.grounds import Grounds
@@ -33,6 +34,7 @@ class LabelLosses:
     split: Split
     rungs: Mapping[str, Sequence[Losses]]  # by the report's names, which end in `_noisy` under read-out noise
     conditional: Mapping[str, Sequence[Losses]]
+    chosen: Mapping[str, tuple[str, ...]]  # for a tuned baseline, the rung that it stands for in each fold
 
 
 def finding_of(readings: LabelLosses, grounds: Grounds, clock: np.ndarray, options: Options, tail: float) -> Finding:
@@ -46,18 +48,18 @@ def finding_of(readings: LabelLosses, grounds: Grounds, clock: np.ndarray, optio
     rank = max(entries[column].rank for rung in STAGES for column in columns.get(rung, ()))
     rows = min(len(train) for train, _ in split.folds(target.scored))
     independent = independent_values(target, split)
-    supply = Supply(split.name, independent, rows, independent * rows / target.scored.sum(), rank)
+    supply = Supply(split.name, rows, independent * rows / target.scored.sum(), rank)
     evidence = _allowing_for_few_rows(held_out, entries, columns, smallest)
     ranks = np.array([losses.rank for losses in entries])
-    evidence = replace(evidence, overlooked=overlooked_by(evidence.scores, ranks, supply.independent_rows))
-    doubt, notes = _doubts(readings, smallest)
+    evidence = replace(evidence, limits=detection_limits(ranks, supply.independent_rows))
+    doubt, notes = _doubts(readings)
 
     def compared(baseline: str, suffix: str = "") -> Comparison:
         trained, untrained = columns[f"{TRAINED}{suffix}"], columns[f"{baseline}{suffix}"]
         if baseline == TWINS:
             return against_twins(evidence, trained, untrained, grounds.step_zero, smallest)
         like = columns[TWINS] if grounds.lacks_spread(baseline, len(untrained)) else None
-        return Comparison(trained, untrained, like, paired=baseline in grounds.paired)
+        return Comparison(trained, untrained, like, paired=grounds.cohort(baseline).paired)
 
     def judged(comparison: Comparison, baseline: str) -> Effects:
         effects = judge(evidence, comparison, supply, smallest)
@@ -67,10 +69,12 @@ def finding_of(readings: LabelLosses, grounds: Grounds, clock: np.ndarray, optio
         return replace(effects, verdict="inconclusive", share=None, reason=reason) if reason else effects
 
     def contrasted(baseline: str) -> Contrast:
+        if reason := grounds.why_lost(baseline):
+            return Contrast("inconclusive", reason=reason)
         comparison = compared(baseline)
         level, gain = float(evidence.scores[comparison.untrained].mean()), evidence.gain(comparison)
-        contrast = contrast_of(level, gain, smallest, evidence.errors(comparison), split.name)
-        return grounds.allowed(contrast, baseline, doubt)
+        contrast = contrast_of(level, gain, smallest, evidence.errors(comparison), split.name, of_twins=False)
+        return grounds.allowed(replace(contrast, chosen=readings.chosen.get(baseline, ())), baseline, doubt)
 
     baseline = grounds.reference
     main, twins = compared(baseline), compared(TWINS)
@@ -109,6 +113,7 @@ def finding_of(readings: LabelLosses, grounds: Grounds, clock: np.ndarray, optio
     gains, effects = gains_by_time(evidence, by_time, main), judged(main, baseline)
     spans = [(int(each.min()), int(each.max())) for each in steps]
     is_timed = evidence.enough and not is_doubted and len(gains) > 1
+    ceiling = next((rung for rung, cohort in grounds.ladder.items() if cohort.learner and rung in columns), "")
     return Finding(
         label=target.name,
         kind=target.kind,
@@ -127,7 +132,9 @@ def finding_of(readings: LabelLosses, grounds: Grounds, clock: np.ndarray, optio
         parts=parts,
         provisional=grounds.provisional_if(credited=effects.verdict in _CREDIT),
         conditional=_conditional_gains(evidence, conditional),
-        against={name: contrasted(name) for name in grounds.contrasted if name in columns},
+        against={name: contrasted(name) for name in grounds.contrasted if name in columns or grounds.why_lost(name)},
+        ceiling=ceiling,
+        shares=shares_of(evidence, main, columns[ceiling], smallest) if ceiling and not is_doubted else None,
         notes=(*target.notes, *split.notes, *notes),
     )
 
@@ -176,18 +183,18 @@ def _allowing_for_few_rows(
     return replace(held_out, allowance=allowance) if most > _FEW_ROWS * smallest else held_out
 
 
-def _doubts(readings: LabelLosses, smallest: float) -> tuple[str, list[str]]:
+def _doubts(readings: LabelLosses) -> tuple[str, list[str]]:
     """Why no verdict can be trusted, or nothing; and notes on lesser flaws in the data."""
     unseen, notes = _unseen(readings.target, readings.split)
     doubts = [readings.target.doubt, readings.split.doubt]
     if unseen > _MOST_UNSEEN:
         fix = f"Merge rare classes, or give each in more {readings.split.name}s"
         doubts.append(f"{unseen:.0%} of its held-out steps are in classes that the probe never met. {fix}")
-    for rung, networks in (*readings.rungs.items(), *readings.conditional.items()):
-        for losses in (each for each in networks if each.left_out):
-            notes.append(f"Scored as chance, and kept out of its probe's training: {losses.left_out}.")
-            if rung.removesuffix("_noisy") in STAGES and losses.left_out_share > smallest / 2:
-                doubts.append(f"{losses.left_out}. Mend the cause, or mask or drop those episodes")
+    for rung, networks in readings.rungs.items():
+        if rung in STAGES:
+            notes += [
+                f"Drawn in to the range of the other episodes: {each.drawn_in}." for each in networks if each.drawn_in
+            ]
     return next(filter(None, doubts), ""), list(dict.fromkeys(notes))
 
 

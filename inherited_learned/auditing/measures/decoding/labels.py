@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from inherited_learned.auditing.baselines.baseline import CHANCE, START, TRAINED, TWINS
+from inherited_learned.auditing.measures.decoding.choosing import best_by_fold, spliced
 from inherited_learned.auditing.measures.decoding.decoding import ConditionalDecoding, Decoding, NoisyDecoding
 from inherited_learned.auditing.measures.decoding.findings import LabelLosses, finding_of
 from inherited_learned.auditing.measures.decoding.scoring import Losses
@@ -91,7 +92,13 @@ class Labels:
             rungs[rung] = losses
             if rung in noisy:
                 rungs[f"{rung}_noisy"] = noisy[rung]
-        label = LabelLosses(target, self.screened.for_label(target), rungs, losses_in("conditional"))
+        split, chosen = self.screened.for_label(target), {}
+        for rung in grounds.contrasted:
+            if candidates := {each: rungs[each] for each in grounds.candidates(rung) if each in rungs}:
+                chosen[rung] = tuple(best_by_fold(candidates))
+                by_network = zip(*(candidates[each] for each in chosen[rung]), strict=True)
+                rungs[rung] = [spliced(by_fold, target, split) for by_fold in by_network]
+        label = LabelLosses(target, split, rungs, losses_in("conditional"), chosen)
         return finding_of(label, grounds, plan.episodes.clock, plan.options, plan.options.alpha / len(plan.targets))
 
     def _probe(self, target: Target, losses: Losses, centre: np.ndarray, scale: float) -> FittedProbe:

@@ -13,6 +13,7 @@ from inherited_learned.analysis.design import Design
 from inherited_learned.analysis.probes import Probe, fit_probe
 from inherited_learned.analysis.regression import InnerFolds, Shrinkage, fit_ridge
 from inherited_learned.analysis.tables import Table, table_predictions
+from inherited_learned.auditing.baselines.baseline import Learner
 from inherited_learned.auditing.splits.split import Split
 from inherited_learned.auditing.targets import Target
 
@@ -32,8 +33,9 @@ class Losses:
     rank: int  # the most directions in which a fold's training features varied
     power: float = np.nan  # for classes, the last fold's `Shrinkage`
     penalty: float = np.nan
-    left_out: str = ""  # which steps were not read, since their features blow up
-    left_out_share: float = 0.0  # of the held-out steps
+    # (folds,): each probe's loss within its own training steps, on the inner folds, as a share of that at chance
+    inner: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    drawn_in: str = ""  # the steps whose features blow up, if those were read as if they did not
     # If the probes were kept: their weights and intercepts, and the likeliest class or the values at `Split.tested`.
     linear_maps: np.ndarray = field(default_factory=lambda: np.zeros(0))  # (folds, features + 1, outputs)
     predicted: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -61,6 +63,7 @@ class _Tally:
     steps: list[np.ndarray] = field(default_factory=list)
     predicted: list[np.ndarray] = field(default_factory=list)
     blind: list[np.ndarray] = field(default_factory=list)  # what chance predicts
+    inner: list[float] = field(default_factory=list)
     linear_maps: list[np.ndarray] | None = None  # of each fold, if they are to be kept
     training_loss: float = 0.0
     training_chance: float = 0.0
@@ -75,26 +78,22 @@ def decode(
     split: Split,
     *,
     tokens: np.ndarray | None = None,
-    unusable: np.ndarray | None = None,
     fit: Fit = fit_probe,
     keep_probes: bool = False,
 ) -> list[Losses]:
     """With no features or tokens this is chance: the training steps' frequencies or mean.
 
     Each column of `tokens` is read through a table. Beside features, the tables' evidence is more features.
-    `unusable` masks steps whose features are not to be read: no probe is fitted to them, and they score as chance does.
     """
-    usable = np.ones(len(split.unit), dtype=bool) if unusable is None else ~unusable
     tallies = [_Tally(target, linear_maps=[] if keep_probes else None) for target in targets]
     alike: dict[bytes, list[_Tally]] = {}  # labels that are scored at the same steps share their whitening
     for tally in tallies:
         alike.setdefault(tally.target.scored.tobytes(), []).append(tally)
     for members in alike.values():
         for train, test in split.folds(members[0].target.scored):
-            fitted = train[usable[train]]
-            seen, unseen = _features_of_fold(features, tokens, [each.target for each in members], fitted, test, split)
+            seen, unseen = _features_of_fold(features, tokens, [each.target for each in members], train, test, split)
             design = None if seen is None else Design.of(seen, whiten=True)
-            inner = InnerFolds.of(design, split.inner_units(fitted)) if design and design.rank else None
+            inner = InnerFolds.of(design, split.inner_units(train)) if design and design.rank else None
             for tally in members:
                 target = tally.target
                 blind = _chance(target, train)
@@ -102,12 +101,13 @@ def decode(
                 if tally.linear_maps is not None and features is not None:  # until a probe is fitted
                     intercept = np.log(blind) if target.classes else blind
                     tally.linear_maps.append(np.vstack([np.zeros((features.shape[1], len(blind))), intercept]))
-                at_chance = in_training = _losses(target, fitted, blind).sum()
-                if inner and np.ptp(target.values[fitted], axis=0).any():
+                at_chance = in_training = _losses(target, train, blind).sum()
+                tally.inner.append(1.0)
+                if inner and np.ptp(target.values[train], axis=0).any():
                     assert unseen is not None and seen is not None
-                    predict, at_seen = _fitted(tally, fitted, seen, inner, fit)
-                    predicted[usable[test]] = predict(unseen if unusable is None else unseen[usable[test]])
-                    in_training = _losses(target, fitted, at_seen).sum()
+                    predict, at_seen = _fitted(tally, train, seen, inner, fit)
+                    predicted[:] = predict(unseen)
+                    in_training = _losses(target, train, at_seen).sum()
                 elif features is None and tokens is not None:
                     values, tally.rank = target.values[train], tokens.shape[1]
                     predicted = table_predictions(
@@ -121,6 +121,17 @@ def decode(
     return [_totals(tally, split) for tally in tallies]
 
 
+def learnt(learner: Learner, target: Target, split: Split) -> Losses:
+    """The losses of a model that is trained on the label in each fold, in place of a probe."""
+    tally = _Tally(target)
+    for train, test in split.folds(target.scored):
+        predicted = learner(target, train, split.inner_units(train))[test]
+        tally.steps.append(test)
+        tally.predicted.append(predicted)
+        tally.blind.append(np.broadcast_to(_chance(target, train), predicted.shape))
+    return _totals(tally, split)
+
+
 def _features_of_fold(
     features: np.ndarray | None,
     tokens: np.ndarray | None,
@@ -130,7 +141,7 @@ def _features_of_fold(
     split: Split,
 ) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
     """At the training steps and at the held-out ones. A step's table lacks the labels of its own episode."""
-    if features is None or not len(train):
+    if features is None:
         return None, None
     if tokens is None:
         return features[train], features[test]
@@ -155,6 +166,7 @@ def _fitted(
     target, tally.rank = tally.target, max(tally.rank, inner.design.rank)
     if not target.classes:
         ridge = fit_ridge(inner, target.values[train])
+        tally.inner[-1] = ridge.inner_loss
         if tally.linear_maps:
             tally.linear_maps[-1] = ridge.linear_map()
         return ridge.predict, ridge.predict(seen)
@@ -163,7 +175,7 @@ def _fitted(
     predict = partial(probe.probabilities, classes=len(target.classes))
     if not isinstance(probe, Probe):
         return predict, predict(seen)
-    tally.shrinkage = probe.shrinkage
+    tally.shrinkage, tally.inner[-1] = probe.shrinkage, probe.inner_loss
     if tally.linear_maps:
         tally.linear_maps[-1] = probe.linear_map(len(target.classes))
     return predict, probe.fitted_probabilities(inner.design, len(target.classes))
@@ -193,6 +205,7 @@ def _totals(tally: _Tally, split: Split) -> Losses:
         converged=tally.converged,
         training=tally.training_loss / tally.training_chance if tally.training_chance > 0 else 1.0,
         rank=tally.rank,
+        inner=np.array(tally.inner),
         **tally.shrinkage._asdict(),
     )
     if not tally.linear_maps:

@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from inherited_learned.auditing.contrast import FEWEST_UNITS, Estimate, level_and_spread, side_of
+from inherited_learned.analysis.regression import ROWS_TO_WHITEN
+from inherited_learned.auditing.contrast import FEWEST_UNITS, Estimate, level_and_spread, sampling_of, side_of
 from inherited_learned.auditing.measures.decoding.evidence import Comparison, Evidence
 from inherited_learned.auditing.report.records import Effects, Part
 
-# To call a label absent takes this many independent values for each 1 / smallest effect, and more in a wide layer.
-# With fewer, a probe finds nothing, and does so very consistently, even where an effect of that size is there.
-_VALUES_FOR_ABSENCE, _VALUES_A_ROOT_UNIT = 5, 1.2
-_AMPLE_ROWS_A_UNIT = 50
-_MOST_GROWTH_QUOTED = 30
+# Sampling alone would make this 2. More rows also make better probes, and `benchmarks.advice` finds it lower.
+_GROWTH_POWER = 1.25
+_LEAST_DISTANCE = 0.25  # of the interval's reach: however near the estimate lies to a threshold, the truth seldom does
 CHANGES = {"higher": "learned", "lower": "reduced", "same": "none", "inconclusive": "inconclusive"}  # by a gain's side
 
 
@@ -21,9 +18,8 @@ class Supply:
     """How much data one label has, against how much its probes need."""
 
     unit: str  # "episode", "group" or "block"
-    independent: float  # values of the label: its steps over their design effect
     rows: int  # the fewest steps to which a probe was fitted
-    independent_rows: float  # the independent values among those
+    independent_rows: float  # those, over the label's design effect
     rank: int  # the most directions in which any network's states vary
 
 
@@ -35,7 +31,7 @@ def against_twins(evidence: Evidence, trained: list[int], twins: list[int], own:
 
 def judge(evidence: Evidence, comparison: Comparison, supply: Supply, smallest: float) -> Effects:
     """The first rule that holds gives the verdict. `smallest` is the least difference in score that matters."""
-    whole, inherited = evidence.level(comparison.trained), evidence.level(comparison.untrained, comparison.like)
+    inherited = evidence.level(comparison.untrained, comparison.like)
     learned, unit = evidence.gain(comparison), supply.unit
 
     def declined(reason: str) -> Effects:
@@ -51,23 +47,17 @@ def judge(evidence: Evidence, comparison: Comparison, supply: Supply, smallest: 
         return Effects(verdict, inherited, learned, evidence.share(comparison))
     if side == "lower":
         return Effects("reduced", inherited, learned)
-    if inherited.low > smallest and learned.high < smallest and learned.value > -smallest:
+    if inherited.low > smallest and _is_settled(learned, smallest):
         return Effects("inherited", inherited, learned)
-    found = max(
-        evidence.plain.level(comparison.trained).high, evidence.plain.level(comparison.untrained, comparison.like).high
+    if _could_be_absent(evidence, comparison, smallest):
+        if _growth_for_absence(evidence, comparison, supply, smallest) <= 1:
+            return Effects("absent", inherited, learned)
+        return declined(
+            f"no probe found it, but {_few_rows(supply)}. {_advice(evidence, comparison, supply, smallest)}"
+        )
+    return declined(
+        f"an interval spans the smallest effect that matters{_cause(evidence, comparison, supply, smallest)}"
     )
-    if max(found, whole.value, inherited.value) < smallest:
-        needed = max(_VALUES_FOR_ABSENCE, _VALUES_A_ROOT_UNIT * np.sqrt(supply.rank)) / smallest
-        if supply.independent < needed:
-            return declined(
-                f"no probe found it, but it has about {supply.independent:.0f} independent values, and to show its "
-                f"absence from {supply.rank} dimensions takes {needed:.0f}. Give more {unit}s"
-            )
-        if supply.rows < 2 * supply.rank:
-            return declined(f"no probe found it, but {_few_rows(supply)}")
-        return Effects("absent", inherited, learned)
-    cause = _cause(evidence, comparison, supply, smallest)
-    return declined(f"an interval spans the smallest effect that matters{cause}")
 
 
 def judge_part(gain: Estimate, smallest: float) -> Part:
@@ -75,39 +65,58 @@ def judge_part(gain: Estimate, smallest: float) -> Part:
     return Part(CHANGES[side_of(gain, smallest)], gain)
 
 
+def _growth_for_absence(evidence: Evidence, comparison: Comparison, supply: Supply, smallest: float) -> float:
+    """By what factor the data must grow before the probes could not have missed the smallest effect."""
+    limit = max(evidence.limit(comparison.trained), evidence.limit(comparison.untrained))
+    # With fewer rows, the rank is set by their number, and says too little of how many directions could hide a code.
+    return max(limit / smallest, ROWS_TO_WHITEN * supply.rank / supply.rows)
+
+
+def _growth_needed(evidence: Evidence, comparison: Comparison, supply: Supply, smallest: float) -> float:
+    """By what factor the data must grow for an even chance of a verdict."""
+    if _could_be_absent(evidence, comparison, smallest):
+        return _growth_for_absence(evidence, comparison, supply, smallest)
+    unsettled = evidence.gain(comparison)
+    if _is_settled(unsettled, smallest):
+        unsettled = evidence.level(comparison.untrained, comparison.like)
+    reach = max(unsettled.high - unsettled.value, unsettled.value - unsettled.low, 1e-9)
+    distance = max(abs(abs(unsettled.value) - smallest), _LEAST_DISTANCE * reach)
+    return float((reach / distance) ** _GROWTH_POWER)
+
+
+def _is_settled(gain: Estimate, smallest: float) -> bool:
+    """Whether training added nothing that matters."""
+    return gain.high < smallest and gain.value > -smallest
+
+
+def _could_be_absent(evidence: Evidence, comparison: Comparison, smallest: float) -> bool:
+    """Whether no probe found it, leaving aside what they may have missed."""
+    sides = (comparison.trained, None), (comparison.untrained, comparison.like)
+    return all(max(evidence.plain.level(*side).high, evidence.level(*side).value) < smallest for side in sides)
+
+
 def _cause(evidence: Evidence, comparison: Comparison, supply: Supply, smallest: float) -> str:
     """What chiefly widens the interval that is in the way, and what would narrow it."""
-    learned = evidence.gain(comparison)
-    if learned.high < smallest and learned.value > -smallest:  # so the gain is settled, and the level is not
-        allowance = float(evidence.added[comparison.untrained].mean())
-        if allowance > smallest / 2:
-            return f", chiefly because {_few_rows(supply)}"
-        return f". {_more(evidence.level(comparison.untrained, comparison.like), supply, smallest)}"
-    sampling, twins, seeds = (variance for variance, _ in evidence.errors(comparison))
-    allowance = evidence.allowance_error(comparison)[0]
-    allowance += evidence.missed(comparison.untrained if learned.value > smallest else comparison.trained)[0]
-    noisy_probes = float(evidence.added[comparison.untrained].mean()) ** 2 > 4 * twins
-    if allowance > max(sampling, twins, seeds) or (twins > max(sampling, seeds) and noisy_probes):
-        return f", chiefly because {_few_rows(supply)}"
-    if twins > max(sampling, seeds):
+    advice = _advice(evidence, comparison, supply, smallest)
+    if max(evidence.added[comparison.trained].mean(), evidence.added[comparison.untrained].mean()) > smallest:
+        return f", chiefly because {_few_rows(supply)}. {advice}"
+    if _is_settled(evidence.gain(comparison), smallest):
+        return f". {advice}"
+    errors = evidence.errors(comparison)
+    sampling = sampling_of(evidence.readings(comparison.trained), evidence.readings(comparison.untrained))[0]
+    twins = errors.twins[0] + errors.sampling[0] - sampling  # what more episodes would leave of their spread
+    if twins > max(sampling, errors.seeds[0]):
         fix = "Pass the network's own step-0 weights as start=, so that this spread drops out"
         return f", chiefly because the twins differ among themselves. {fix}"
-    if seeds > sampling:
+    if errors.seeds[0] > sampling:
         return ", chiefly because the trained seeds differ. Give more of them, or audit each alone"
-    return f". {_more(learned, supply, smallest)}"
+    return f". {advice}"
 
 
 def _few_rows(supply: Supply) -> str:
-    growth = max(_AMPLE_ROWS_A_UNIT * supply.rank / (2 * supply.independent_rows), 2)
-    return (
-        f"each probe has only about {supply.independent_rows:,.0f} independent steps for {supply.rank:,} "
-        f"dimensions. Give about {growth:.0f} times as many {supply.unit}s; folds=5 helps a little"
-    )
+    return f"each probe has only about {supply.independent_rows:,.0f} independent steps for {supply.rank:,} dimensions"
 
 
-def _more(estimate: Estimate, supply: Supply, smallest: float) -> str:
-    half = max(estimate.high - estimate.value, estimate.value - estimate.low)
-    growth = (half / max(abs(abs(estimate.value) - smallest), 1e-9)) ** 2
-    if growth > _MOST_GROWTH_QUOTED:
-        return f"The estimate is so near it that only very many more {supply.unit}s would settle on which side it lies"
-    return f"If the estimate holds, about {max(np.ceil(growth), 2):.0f} times as many {supply.unit}s would settle it"
+def _advice(evidence: Evidence, comparison: Comparison, supply: Supply, smallest: float) -> str:
+    growth = max(_growth_needed(evidence, comparison, supply, smallest), 2)
+    return f"About {growth:.0f} times as many {supply.unit}s would give an even chance of a verdict"

@@ -199,6 +199,7 @@ def _with_layer(replayer: Replayer, model: nn.Module, *, scored: bool) -> tuple[
         replayer,
         stepwise=gives_its_recurrent_state(replayer, model),
         batching=Batching.PADDED if may_pad else Batching.EQUAL,
+        sees_the_future=ahead,
         notes=(*replayer.notes, *_layer_notes(replayer, model, units, ahead=ahead)),
     )
     record = trials.intact

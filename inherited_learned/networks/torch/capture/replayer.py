@@ -59,6 +59,7 @@ class Replayer:
     summary: Summary | None = None  # what is kept of outputs that are too wide to hold
     score: Score | None = None  # of the outputs that `trace` gives: the user's own, or the one for their summary
     batching: Batching = Batching.ALONE
+    sees_the_future: bool = False  # whether its states depend on later inputs
     can_lesion: bool = False
     propagates: bool = False
     noisy_parts: tuple[str, ...] = ()  # the modules that run in training mode, for the noise that they draw only then

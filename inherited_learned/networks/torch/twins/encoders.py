@@ -11,9 +11,9 @@ from inherited_learned.errors import InputError, suggest
 from inherited_learned.networks.torch.capture.replayer import Replayer, differ
 from inherited_learned.networks.torch.contents import bare_name, same_values
 from inherited_learned.networks.torch.copying import copy_of
+from inherited_learned.networks.torch.twins.altering import keep_parts
 from inherited_learned.networks.torch.twins.examiner import Build, kept_if_small
 from inherited_learned.networks.torch.twins.making import Twins
-from inherited_learned.networks.torch.twins.step_zero import with_weights
 
 
 def find_encoder(model: nn.Module, name: str) -> str:
@@ -64,10 +64,6 @@ def _lies_in(layer: str, module: str) -> bool:
 
 
 def _grafted(twin: nn.Module, model: nn.Module, encoder: str) -> nn.Module:
-    # By identity, since one encoder may be registered under several names.
-    own = {id(tensor) for tensor in twin.get_submodule(encoder).state_dict(keep_vars=True).values()}
-    weights, trained = twin.state_dict(keep_vars=True), model.state_dict()
-    if missing := [name for name, tensor in weights.items() if id(tensor) in own and name not in trained]:
-        raise InputError(f"The trained encoder has no {missing[0]}, as its twins have. Prune both, or neither.")
-    chosen = {name: trained[name] if id(tensor) in own else tensor for name, tensor in weights.items()}
-    return with_weights(twin, chosen, "The trained encoder")
+    grafted = copy_of(twin)
+    keep_parts(grafted, model, [encoder])
+    return grafted

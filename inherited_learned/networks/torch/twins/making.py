@@ -8,10 +8,9 @@ from typing import Any
 
 from torch import nn
 
-from inherited_learned.errors import InputError, suggest
+from inherited_learned.errors import InputError
 from inherited_learned.networks.torch.capture.replayer import Replayer
 from inherited_learned.networks.torch.contents import listed, registered_tensors
-from inherited_learned.networks.torch.copying import copy_of
 from inherited_learned.networks.torch.memory import checksums, differing
 from inherited_learned.networks.torch.twins.examiner import Build, Examined, Examiner, Fresh, kept_if_small
 from inherited_learned.networks.torch.twins.fresh import FIX, Drawing, require_distinct
@@ -89,23 +88,6 @@ def twins_of(
     if fresh:
         require_distinct([twin.sums for twin in fresh.tested], fresh.initialiser)
     return _described(models, examiner, starts, given, fresh, notes)
-
-
-def with_gain(twins: Twins, model: nn.Module, gain: float, recurrent: str) -> Build:
-    """The first twin of `model`, with each parameter or buffer whose name contains `recurrent` multiplied by `gain`."""
-
-    def build() -> nn.Module:
-        tuned = copy_of(twins.models[0]())
-        tensors, masks = registered_tensors(tuned), pruning_masks(tuned)
-        if not (chosen := [tensor for name, tensor in tensors.items() if recurrent in name and name not in masks]):
-            raise InputError(f"No weight's name contains {recurrent!r}: set recurrent=. {suggest(recurrent, tensors)}")
-        for tensor in chosen:
-            tensor.detach().mul_(gain)
-        return twins.normaliser.normalised(tuned, model)
-
-    kept = kept_if_small(build, model)
-    kept()  # so that a wrong name is refused now
-    return kept
 
 
 def _described(

@@ -88,6 +88,8 @@ docs: install  ## build the manual; then open site/index.html
 bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.epoch $(ARGS)
 	$(BIN)/python -m benchmarks.arena
+	$(BIN)/python -m benchmarks.rate
+	$(BIN)/python -m benchmarks.agents
 	$(BIN)/python -m benchmarks.analyses
 	$(BIN)/python -m benchmarks.disrnn $(PEER)
 	$(BIN)/python -m benchmarks.scale

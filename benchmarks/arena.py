@@ -2,11 +2,11 @@
 
 import time
 
-from inherited_learned.envs.arena import ArenaTask
+from inherited_learned.envs.arena import ArenaDataset
 from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.seeding import seeded
-from inherited_learned.training.loop import one_thread
-from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths
+from inherited_learned.tasks.arena.path_integration import PathIntegration, PathSettings, RMSProp
+from inherited_learned.training.loop import one_thread, train
 
 WAYS = {"stock PyTorch": {}, "train.fused": {"fused": True}, "train.bfloat16": {"bfloat16": True}}
 
@@ -16,7 +16,7 @@ def measure(settings: PathSettings) -> tuple[float, float]:
     with seeded(0):
         model = BaninoNetwork(3)
     optimizer = RMSProp(model.parameters(), settings.lr, fused=settings.compiled)
-    epochs = train_on_paths(model, optimizer, ArenaTask(10, 0), settings, seed=0)
+    epochs = train(PathIntegration(model, settings, ArenaDataset(10, 0)), optimizer, seed=0)
     next(epochs)
     began = time.process_time()
     loss = next(epochs)["train/loss_bits"]

@@ -16,12 +16,8 @@ from scipy.signal import lfilter
 from torch import Tensor, nn
 
 import inherited_learned as il
-from inherited_learned.models.policies import build_model
-from inherited_learned.runs.config.compose import compose
-from inherited_learned.runs.config.settings import section
-from inherited_learned.runs.config.tasks import TaskBuilder
-from inherited_learned.training.loop import TrainSettings, make_optimizer, one_thread, train
-from inherited_learned.training.targets import soft_targets
+from benchmarks.tasks import task_of
+from inherited_learned.training.loop import one_thread
 
 STEPS, LENGTH = 100_000, 100
 MOST_GB, MOST_GROWTH = 2.0, 12.0
@@ -56,14 +52,12 @@ def audit_seconds(steps: int, hidden: int, **options: object) -> float:
 
 def training_seconds(overrides: list[str]) -> tuple[float, str]:
     """From the epochs of two rounds of validation, after one that warms up."""
-    settings = compose(["env=tree", *overrides])[0].settings
-    task, defaults = TaskBuilder().build(settings), TrainSettings()
-    targets = soft_targets(task.train, settings["target"], (task.maze.nodes, task.maze.actions))
-    model = build_model("gru", task.encoding.shape[1], task.maze.actions, seed=0, **section(settings, "architecture"))
-    epochs = train(model, make_optimizer(model), task.train, targets, task.validation, defaults, seed=0)
+    task = task_of("env=tree", *overrides)
+    model = task.untrained(0)
+    epochs = task.train(model, task.optimizer(model), [])
     next(epochs)
-    count = 2 * defaults.validate_every
-    return seconds(lambda: [next(epochs) for _ in range(count)]) / count * settings["train.epochs"], task.source
+    count = 2 * task.settings.validate_every
+    return seconds(lambda: [next(epochs) for _ in range(count)]) / count * task.planned_epochs, task.data.source
 
 
 def main(overrides: list[str]) -> None:

@@ -17,17 +17,17 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.models.batch import Batcher
 from inherited_learned.models.policies import build_model
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.settings import section
 from inherited_learned.runs.config.tasks import TaskBuilder
-from inherited_learned.training.choices import Objective
+from inherited_learned.tasks.choices.signals import Signal, outcomes_of
+from inherited_learned.tasks.choices.training import Personalised
 from inherited_learned.training.loop import make_optimizer, one_thread, update
-from inherited_learned.training.signals import Signal, outcomes_of
+from inherited_learned.training.settings import TrainSettings
+from inherited_learned.training.supervised import Supervised
 
 PEER = Path(__file__).with_name("disrnn_peer.py")
 STEPS, SUBJECTS = 12, 9
@@ -50,13 +50,17 @@ def measure(env: str, kind: str, peer: str | None) -> str:
         owners = np.arange(len(episodes)) % SUBJECTS
         episodes, flat["subjects"] = replace(episodes, groups=owners.astype(str)), owners[episodes.episode_index]
         model.add_subjects(np.unique(episodes.groups).tolist())
-        trained = Objective(model, episodes, None)
+        trained = Personalised(model, episodes, None)
     if kind == "signal":
         flat["signal"] = np.random.default_rng(0).standard_normal(episodes.steps, np.float32)
         model.add_signal_head(2)
-        trained = Objective(model, episodes, Signal(outcomes_of(episodes, task.coding), flat["signal"]))
-    step = partial(update, trained, make_optimizer(model), Batcher.of(episodes), torch.eye(2)[episodes.actions])
-    timer = timeit.Timer(partial(step, np.arange(batch), None, 1.0), timer=time.process_time)
+        trained = Personalised(model, episodes, Signal(outcomes_of(episodes, task.coding), flat["signal"]))
+    objective, optimizer = (
+        Supervised(trained, TrainSettings(batch_size=batch), episodes, episodes),
+        make_optimizer(model),
+    )
+    lesson = next(objective.batches(0, np.random.default_rng(0)))
+    timer = timeit.Timer(partial(update, objective, optimizer, lesson), timer=time.process_time)
     ours = np.median(timer.repeat(number=1, repeat=STEPS + 1)[1:])
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     text = f"{env}, {kind}, {batch} × {episodes.lengths[0]} trials: ours {1e3 * ours:.1f} ms in {memory:.2f} GB"

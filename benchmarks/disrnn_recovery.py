@@ -17,13 +17,13 @@ from scipy.special import softmax
 from benchmarks.disrnn import PEER, by_time
 from inherited_learned.analysis.latents import correlations, matched
 from inherited_learned.components.component import Component
-from inherited_learned.envs.choice_task import trials_of
+from inherited_learned.envs.choice_dataset import trials_of
 from inherited_learned.envs.stepwise import agent_of
 from inherited_learned.models.disrnn import OPEN_BELOW
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.settings import section
 from inherited_learned.runs.config.tasks import TaskBuilder
-from inherited_learned.training.choices import likelihood
+from inherited_learned.tasks.choices.training import likelihood
 
 
 def main(peer: str, updates: str, *seeds: str) -> None:

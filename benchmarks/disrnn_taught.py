@@ -13,14 +13,14 @@ import numpy as np
 import torch
 
 from inherited_learned.analysis.latents import correlations, matched
-from inherited_learned.envs.choice_task import trials_of
+from inherited_learned.envs.choice_dataset import trials_of
 from inherited_learned.models.batch import Batcher
 from inherited_learned.models.disrnn import DisRNN
 from inherited_learned.models.replay import replay
 from inherited_learned.runs.load import StoredRun
 from inherited_learned.runs.storage.folder import run_folders
-from inherited_learned.training.choices import Phase, train_phase
-from inherited_learned.training.loop import make_optimizer, one_thread
+from inherited_learned.tasks.choices.training import ChoiceObjective, Phase
+from inherited_learned.training.loop import make_optimizer, one_thread, train
 
 LESSONS, EPOCHS = 600, 30
 
@@ -28,7 +28,7 @@ LESSONS, EPOCHS = 600, 30
 def taught(run: StoredRun) -> DisRNN:
     """The first two latents learn the agent's variables, and the rest zero. The usual training follows, unguided."""
     model, batcher, rng = run.model(trained=False), Batcher.of(run.task.train), np.random.default_rng(0)
-    variables = run.family.agent.replay(trials_of(run.task.train), 2).variables
+    variables = run.kind.agent.replay(trials_of(run.task.train), 2).variables
     wanted = torch.zeros(len(variables), model.hidden_size)
     wanted[:, :2] = torch.from_numpy((variables - variables.mean(axis=0)) / variables.std(axis=0) / 2)
     optimizer = torch.optim.Adam(model.parameters(), lr=5e-3)
@@ -37,25 +37,24 @@ def taught(run: StoredRun) -> DisRNN:
         optimizer.zero_grad()
         (model(batch).states - wanted[batch.rows]).square().mean().backward()
         optimizer.step()
-    phase = Phase(
-        range(EPOCHS), *(run.params[f"train.{key}"] for key in ("lr", "epoch_steps", "batch_size", "clip_norm"))
-    )
-    list(train_phase(model, make_optimizer(model), run.task.train, phase, seed=run.params["seed"], epochs_done=0))
+    phase = Phase(range(EPOCHS), run.params["train.lr"], lambda: run.task.train)
+    objective = ChoiceObjective(model, run.kind.settings, [phase], run.task.validation)
+    list(train(objective, make_optimizer(model), seed=run.params["seed"]))
     return model
 
 
 @torch.no_grad()
 def described(model: DisRNN, run: StoredRun) -> str:
     """The loss on all the training episodes, with noise, and the held-out correlations."""
-    train, held_out = run.task.train, run.task.validation
-    batch = Batcher.of(train).batch(np.arange(len(train)))
+    fitted, held_out = run.task.train, run.task.validation
+    batch = Batcher.of(fitted).batch(np.arange(len(fitted)))
     torch.manual_seed(0)
     trace, penalty = model.train().penalised(batch)
-    choices = torch.nn.functional.cross_entropy(trace.logits, torch.from_numpy(train.actions)[batch.rows])
-    variables = run.family.agent.replay(trials_of(held_out), 2).variables
+    choices = torch.nn.functional.cross_entropy(trace.logits, torch.from_numpy(fitted.actions)[batch.rows])
+    variables = run.kind.agent.replay(trials_of(held_out), 2).variables
     opened = replay(model, held_out).states[:, model.order[: model.open_latents]]
     r = matched(correlations(opened, dict(zip(("value", "preference"), variables.T, strict=True))))
-    cost = penalty / train.steps
+    cost = penalty / fitted.steps
     return f"loss {choices + cost:.4f} = {choices:.4f} + {cost:.4f} nats, {model.open_latents} open, |r| {r.round(3)}"
 
 

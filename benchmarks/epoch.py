@@ -83,7 +83,7 @@ def measure(overrides: list[str], scratch: str) -> str:
         soft_targets(task.train, run.params["target"], task.maze.transitions.shape),
         task.train.chunked(200),
     )
-    loops = {c.__name__: stock_epochs(run.family.untrained(seed), c, chunks, targets, seed) for c in BASELINES[name]}
+    loops = {c.__name__: stock_epochs(run.kind.untrained(seed), c, chunks, targets, seed) for c in BASELINES[name]}
     monitor = TakingTurns(run.folder, loops)
     with contextlib.suppress(StopIteration):
         execute(entry.run, monitor, Threads(1))

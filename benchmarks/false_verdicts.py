@@ -22,7 +22,7 @@ from inherited_learned.auditing.measures.measure import Traced
 from inherited_learned.auditing.measures.statistics.measuring import StatisticMeasure
 from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.splits.split import Split
-from inherited_learned.envs.arena import HALF_SIDE, ArenaTask, cell_codes, square_of
+from inherited_learned.envs.arena import HALF_SIDE, ArenaDataset, cell_codes, square_of
 from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.networks.network import Recorded
 from inherited_learned.training.loop import one_thread
@@ -115,7 +115,7 @@ def small_networks(data_set: int) -> Iterator[tuple[str, str]]:
 def arena_on_tiles() -> Iterator[tuple[str, str]]:
     """The first paper's untrained network, whose units on tiles pass for grid cells."""
     torch.manual_seed(0)
-    task, measured = ArenaTask(200, 0, TILES, 16, (0,)), []
+    task, measured = ArenaDataset(200, 0, TILES, 16, (0,)), []
     statistics, split = {"gridness, arena on tiles": il.statistics.gridness()}, Split.of(task.episodes, Options())
     first = torch.from_numpy(cell_codes(task.paths.position[:, 0], task.paths.heading[:, 0]))
     for number in range(NETWORKS):

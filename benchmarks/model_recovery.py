@@ -17,7 +17,7 @@ from inherited_learned.components.component import Component
 from inherited_learned.data.trial_arrays import Trials
 from inherited_learned.envs import schedules
 from inherited_learned.envs.agents import Agent
-from inherited_learned.envs.choice_task import payoffs_of, trials_of
+from inherited_learned.envs.choice_dataset import payoffs_of, trials_of
 from inherited_learned.kernels.choosing import Play
 from inherited_learned.training.cognitive import fit_pooled
 

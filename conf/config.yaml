@@ -2,8 +2,10 @@ defaults:
   - _self_
   - encoding: structural
   - architecture: gru
+  - objective: null  # a loss in place of the usual one
   - analysis: full
-  - common: null     # set for a user's maze, and for an environment that returns plain Episodes
+  - common: null     # the defaults of a kind of task, set once the environment's kind is known
+  - optional pair@_global_: ${common}_${architecture}  # those that depend on the kind and the architecture
   - env: radial      # after those above, whose defaults it may change
   - optional pair: ${env}_${architecture}  # defaults that depend on both
   - launcher: local
@@ -46,7 +48,8 @@ analysis:
   rollout_steps: 200
   splits: 20                   # other splits on which the policies and filters are scored
   embedding_steps: 1000        # validation steps in the t-SNE and PCA figures
-  kinds: null                  # plain episodes: how to read some labels, such as {heading:angle}
+  labels: null                 # plain episodes and agents: which labels to audit; all, if not set
+  kinds: null                  # and how to read some labels, such as {heading:angle}
   steps: null                  # further steps of your own, by their files in step/
   statistics: null             # for the audit to compare with the untrained twins', by their files in statistic/
   baselines: null              # choice tasks: cognitive models to measure against, by their files in cognitive/, or all

@@ -18,23 +18,30 @@ if TYPE_CHECKING:
     from inherited_learned.data.episodes import Episodes
     from inherited_learned.data.trials import read_episodes
     from inherited_learned.dynamics.search import fixed_points
+    from inherited_learned.envs.scores import scored_by
     from inherited_learned.errors import InputError
     from inherited_learned.networks.torch.gym_recording import collect_episodes
     from inherited_learned.networks.torch.gym_returns import gym_returns
     from inherited_learned.runs.frames import sweep
     from inherited_learned.runs.load import load_run
     from inherited_learned.runs.results import load_results
+    from inherited_learned.runs.task import Task
+    from inherited_learned.training.examples import ForwardPass
+    from inherited_learned.training.loop import Objective
 
 __version__ = "0.2.0"
 __all__ = [
     "Baseline",
     "Episodes",
+    "ForwardPass",
     "InputError",
     "Measure",
+    "Objective",
     "Reading",
     "Report",
     "ReportGrid",
     "Statistic",
+    "Task",
     "audit",
     "audit_many",
     "audit_states",
@@ -45,6 +52,7 @@ __all__ = [
     "load_results",
     "load_run",
     "read_episodes",
+    "scored_by",
     "states",
     "statistics",
     "sweep",
@@ -56,12 +64,15 @@ __all__ = [
 _HOMES = {
     "Baseline": "auditing.baselines.baseline",
     "Episodes": "data.episodes",
+    "ForwardPass": "training.examples",
     "InputError": "errors",
     "Measure": "auditing.measures.measure",
+    "Objective": "training.loop",
     "Reading": "auditing.contrast",
     "Report": "auditing.report.report",
     "ReportGrid": "auditing.report.grid",
     "Statistic": "auditing.measures.statistics.statistic",
+    "Task": "runs.task",
     "audit": "auditing.audit",
     "audit_many": "auditing.many",
     "audit_states": "auditing.states",
@@ -71,6 +82,7 @@ _HOMES = {
     "load_results": "runs.results",
     "load_run": "runs.load",
     "read_episodes": "data.trials",
+    "scored_by": "envs.scores",
     "states": "auditing.parts",
     "sweep": "runs.frames",
     "trace": "auditing.parts",

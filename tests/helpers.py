@@ -14,10 +14,12 @@ import psutil
 import requests
 
 from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.files import read_arrays
 from inherited_learned.reports.records import RunRecord
 from inherited_learned.reports.table import records_in
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.tasks import TaskBuilder
+from inherited_learned.runs.kinds import kind_in
 from inherited_learned.runs.launch.plan import plan
 from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.records import records_of
@@ -199,3 +201,9 @@ def tracking_server(folder, port):
     with started(["env", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false", *command, *options], cwd=folder):
         wait_until(lambda: answers(f"http://127.0.0.1:{port}"), pause=0.5)
         yield
+
+
+def read_task(path):
+    """The data set in a task's file, of whatever kind."""
+    arrays, header = read_arrays(path)
+    return kind_in(header).unpack(arrays, header)

@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 import pytest
 
 from inherited_learned.runs.config.compose import compose
+from inherited_learned.runs.kinds import kinds
 from tests.helpers import ROOT
 
 LAYERS = [
@@ -23,10 +24,9 @@ LAYERS = [
     "baselines",
     "dynamics",
     "statistics",
-    "studies",
     "reports",
 ]
-LAYERS += ["runs", "cli"]
+LAYERS += ["runs", "tasks", "papers", "cli"]
 
 
 def imports_in(package):
@@ -69,6 +69,32 @@ def test_imports_run_one_way():
             assert not [name for name in imports[module] if f"{name}.".startswith(tuple(forbidden))], module
 
 
+def words_in(folder):
+    """Of its names and of its strings, other than docstrings and messages."""
+    for path in folder.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            text = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "name", None)
+            text = text or getattr(node, "module", None) or getattr(node, "value", None)
+            if isinstance(text, str) and " " not in text:
+                yield from ((path.name, word.lower()) for word in re.findall(r"[A-Z]?[a-z]+", text))
+
+
+def test_the_machinery_of_runs_names_no_kind_of_task():
+    named = {kind.name for kind in kinds() if kind.__module__.startswith("inherited_learned.")}
+    assert named == {"episodes", "scored", "fresh", "play", "maze", "choices", "arena", "box"}
+    own = {"maze", "arena", "box", "play", "choices"}  # the other names are everyday words there
+    package = ROOT / "inherited_learned"
+    assert {word for _, word in words_in(package / "tasks")} >= own
+    found = {(file, word) for file, word in words_in(package / "runs") if word in own}
+    assert found == {("compose.py", "choices")}  # which is Hydra's word for the options that were chosen
+
+
+def test_only_the_command_line_imports_the_papers():
+    imports = imports_in(ROOT / "inherited_learned")
+    users = {module.split(".")[1] for module, names in imports.items() if any(".papers" in name for name in names)}
+    assert users == {"cli", "papers"}
+
+
 def test_no_files_import_each_other_in_a_circle():
     assert circle_in(ROOT / "inherited_learned") == []
 
@@ -91,7 +117,12 @@ def test_the_reference_lists_every_key():
         ["env=box"],
         ["env=bandit"],
         ["env=choices", "architecture=ctrnn"],
-        ["env=neurogym"],
+        ["env=neurogym", "objective=activity"],
+        ["env=flip_flop"],
+        ["env=context"],
+        ["env=gym"],
+        ["env=meta_bandit"],
+        ["env=passive_tmaze"],
     ):
         assert set(compose(overrides)[0].settings) - documented == set()
 

@@ -9,3 +9,4 @@ env:
 
 train:
   carry_state: true  # a long episode keeps its memory from one chunk to the next
+  stop_at: null      # the validation score at which training ends

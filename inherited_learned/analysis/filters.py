@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inherited_learned.data.episodes import UNSCORED, Episodes
+from inherited_learned.data.actions import UNSCORED
+from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs.maze import Maze
 from inherited_learned.kernels.filters import filter_beliefs
 from inherited_learned.training.targets import empirical_policy

@@ -45,6 +45,8 @@ def with_defaults(model: Any, episodes: Episodes, given: Mapping[str, Any]) -> t
     found |= {"untrained": factory_of(models[0]), "start": [_OF_MODELS[each].start() for each in models]}
     if given.get("evaluate") is not None:
         found.pop("score", None)
+    if given.get("score") is not None:
+        found.pop("evaluate", None)
     own = {name: value for name, value in given.items() if value is not None}
     if isinstance(own.get("kinds"), Mapping):
         own["kinds"] = {**found.get("kinds", {}), **own["kinds"]}

@@ -158,8 +158,9 @@ def _network(
             with restored(as_modules(model)):
                 yield _of_layer(model, episodes, layer, options, seed, outputs=outputs), episodes
         elif isinstance(model, Model):
-            own_noise = noise_of(partial(policy_copy, model), episodes, seed, in_training=options.noise)
-            yield PolicyNetwork(lambda: with_noise(policy_copy(model), own_noise), _WORDS), episodes
+            make = partial(policy_copy, model, is_silenced=not options.noise)
+            own_noise = noise_of(make, episodes, seed, in_training=options.noise)
+            yield PolicyNetwork(lambda: with_noise(make(), own_noise), _WORDS), episodes
         else:
             yield Traceable(model, _WORDS, episodes, seed), episodes
 

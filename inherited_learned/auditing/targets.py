@@ -61,9 +61,10 @@ def action_target(episodes: Episodes, options: Options) -> Target | None:
     """The actions, under a mask that all labels share, unless that would leave none."""
     if episodes.actions is None:
         return None
-    if episodes.actions.ndim > 1:
-        return _continuous_actions(episodes, shared_mask(episodes, options))
-    scored = episodes.actions >= 0
+    scored = episodes.action_weights() > 0
+    if episodes.is_continuous:
+        counted = replace(episodes, actions=np.where(scored, episodes.actions, np.nan))
+        return _continuous_actions(counted, shared_mask(episodes, options))
     masked = scored & shared_mask(episodes, options)
     scored = masked if masked.any() else scored
     target = class_target(ACTIONS, np.where(scored, episodes.actions, -1))

@@ -4,7 +4,7 @@ import os
 import shlex
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 _MOST_VERDICTS = 60
 _SUMMARY = {  # each heading takes two lines
+    "val/score": ("task", "score"),
+    "val/return": ("mean", "return"),
+    "val/r2": ("R²", "trained"),
+    "train/updates_to_criterion": ("updates to", "criterion"),
     "val/ll_bits": ("LL, bits", "trained"),
     "reference/memoryless/ll_bits": ("LL, bits", "memoryless"),
     "val/likelihood": ("likelihood", "trained"),
@@ -91,10 +95,10 @@ def print_statuses(found: Sequence[Status], names: Sequence[str] = ()) -> None:
     """A table of the runs with their main metrics, and then why any failed. `names` replace their full names."""
     names = names or [status.name for status in found]
     measured = [status.results.metrics if status.results else {} for status in found]
-    shown = [name for name in _SUMMARY if any(name in metrics for metrics in measured)]
+    shown = [name for name in _SUMMARY if any(_cell(metrics, name) for metrics in measured)]
     rows = [list(line) for line in zip(("", "run"), ("", "state"), *(_SUMMARY[name] for name in shown), strict=True)]
     for name, status, metrics in zip(names, found, measured, strict=True):
-        rows.append([name, status.phase, *(f"{metrics[metric]:.3f}" if metric in metrics else "" for metric in shown)])
+        rows.append([name, status.phase, *(_cell(metrics, metric) for metric in shown)])
     remarks = [f"  ({status.detail})" if status.detail and status.phase != "failed" else "" for status in found]
     for line, remark in zip(_aligned(rows), ["", "", *remarks], strict=True):
         print(line + remark)
@@ -111,6 +115,12 @@ def print_statuses(found: Sequence[Status], names: Sequence[str] = ()) -> None:
             print(f"\nFailed: {name}\n  {status.detail}" + (f"\n  log: {status.log}" if status.log else ""))
     counts = Counter(status.phase for status in found)
     print("\n" + ", ".join(f"{counts[phase]} {phase}" for phase in PHASES) + ".")
+
+
+def _cell(metrics: Mapping[str, float], name: str) -> str:
+    if name == "train/updates_to_criterion" and "train/met_criterion" in metrics:
+        return f"{metrics[name]:.0f}" if name in metrics else "never met"
+    return f"{metrics[name]:.3f}" if name in metrics else ""
 
 
 def print_verdicts(sweep: "Sweep") -> None:

@@ -22,7 +22,7 @@ Wrote {path}, which has the intervals, the figures, and how we tested whether th
 def main(words: Sequence[str]) -> int:
     """Print the two verdicts, and save the whole report."""
     from inherited_learned.auditing.report.forms import checked_path
-    from inherited_learned.studies.demo import STEPS, UNITS, run_demo
+    from inherited_learned.cli.demo_study import STEPS, UNITS, run_demo
 
     options = read_options(words, out="demo.html", seed="0")
     if not options["seed"].isdecimal():

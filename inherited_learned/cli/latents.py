@@ -32,8 +32,8 @@ def main(words: Sequence[str]) -> int:
         if path.exists():
             raise InputError(f"{path} exists already. Remove it, or name another with out=FILE.tsv.")
 
-    from inherited_learned.reports.latent_table import to_tsv
     from inherited_learned.runs.load import load_run
+    from inherited_learned.tasks.choices.latent_table import to_tsv
 
     output_dir, trust_code = options["output_dir"], options["trust_code"].lower() == "true"
     if table == "matches":
@@ -76,8 +76,8 @@ def _threshold(text: str) -> float:
 
 
 def _write_matches(runs: Sequence["StoredRun"], least: float, target: Path) -> None:
-    from inherited_learned.reports.latent_table import to_tsv
-    from inherited_learned.runs.latent_matches import latent_matches
+    from inherited_learned.tasks.choices.latent_matches import latent_matches
+    from inherited_learned.tasks.choices.latent_table import to_tsv
 
     matches = latent_matches(runs, least)
     write_bytes(target, to_tsv(matches))
@@ -93,9 +93,9 @@ def _write_matches(runs: Sequence["StoredRun"], least: float, target: Path) -> N
 def _write_embeddings(run: "StoredRun", against: str, target: Path) -> None:
     from inherited_learned.auditing.report.style import image_of
     from inherited_learned.models.disrnn import DisRNN
-    from inherited_learned.reports.figures.individuals import embedding_figure, embedding_table
-    from inherited_learned.reports.latent_table import to_tsv
-    from inherited_learned.studies.choices.individuals import individuals
+    from inherited_learned.tasks.choices.figures.individuals import embedding_figure, embedding_table
+    from inherited_learned.tasks.choices.latent_table import to_tsv
+    from inherited_learned.tasks.choices.study.individuals import individuals
 
     model = run.model()
     if not (isinstance(model, DisRNN) and model.subjects):

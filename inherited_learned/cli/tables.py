@@ -38,8 +38,8 @@ def main(words: Sequence[str]) -> int:
 def _write(table: "DataFrame | None", given: str, output_dir: Path, *, shared: bool) -> None:
     """From the local `table`, from the `given` file of results, or from both."""
     from inherited_learned.components.catalog import ROOT
-    from inherited_learned.reports.papers.pages import write_paper
-    from inherited_learned.reports.papers.stored import read_runs
+    from inherited_learned.papers.pages import write_paper
+    from inherited_learned.papers.stored import read_runs
     from inherited_learned.reports.table import joined_tables
 
     sources = [] if table is None else ["local runs"]

@@ -8,6 +8,10 @@ import yaml
 PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = PACKAGE / "_bundled" if (PACKAGE / "_bundled").is_dir() else PACKAGE.parent  # holds conf/ and sweeps/
 
+DEFAULT_OPTIONS = {"env": "radial", "encoding": "structural", "architecture": "gru", "launcher": "local"}
+FIRST_ENV = "tree"  # the one that the keys of config.yaml were made for, and that a hint names if it can
+ENV_OF_PEOPLE = "choices"  # its real data are participants', and its runs are told apart by their data
+
 
 def option_files(group: str, config_dir: Path | None = None) -> dict[str, Path]:
     """Each option of a config group, in alphabetical order: ours, and those in a user's folder."""

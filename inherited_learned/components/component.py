@@ -17,6 +17,7 @@ from inherited_learned.components import source
 from inherited_learned.components.catalog import builtin_targets
 from inherited_learned.components.digests import code_digest, files_digest, named_files
 from inherited_learned.components.options import (
+    FRESH_ARGUMENTS,
     UnknownKey,
     canonical,
     defaults_of,
@@ -76,6 +77,11 @@ class Component:
     def is_builtin(self) -> bool:
         """Whether the code is that of one of our components, under whatever name."""
         return self.target in builtin_targets(self.group).values()
+
+    @property
+    def draws_trials(self) -> bool:
+        """Whether it is an environment that draws the episodes that it is asked for, from a generator that it gets."""
+        return self.group == "env" and fields_of(self.model(0)).keys() >= FRESH_ARGUMENTS and "rng" not in self.options
 
     @property
     def title(self) -> str:
@@ -186,14 +192,14 @@ class Component:
         entries = {name: value for name, value in about.items() if value} | dict(self.options)
         return {self.key: self.name} | {f"{self.key}.{name}": value for name, value in entries.items()}
 
-    def __call__(self, *arguments: Any) -> Any:
-        """Call the target with these arguments, and then its options."""
+    def __call__(self, *arguments: Any, **supplied: Any) -> Any:
+        """Call the target with these arguments, and then its options. What is `supplied` takes the place of those."""
         model, parameter = options_of(self.function, len(arguments))
         options = validated(model, self.options, f"{self.key}.")
         if parameter:
             return self.function(*arguments, **{parameter: options})
         keys = {field.alias: name for name, field in model.model_fields.items() if name in options.model_fields_set}
-        given = {str(key): getattr(options, name) for key, name in keys.items()}
+        given = {str(key): getattr(options, name) for key, name in keys.items()} | supplied
         try:
             return self.function(*arguments, **given, **options.model_extra or {})
         except TypeError as error:  # with `**kwargs`, only the call shows which keys it takes

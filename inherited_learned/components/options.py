@@ -14,6 +14,8 @@ from pydantic_core import core_schema
 
 from inherited_learned.errors import InputError
 
+FRESH_ARGUMENTS = {"episodes", "rng"}  # an environment that takes both is given them, for each batch
+
 
 class Rule:
     """An annotation: constraints for pydantic's `Field`, and the words for a value that meets them all."""
@@ -92,6 +94,8 @@ def options_of(target: Callable[..., Any], given: int) -> tuple[type[BaseModel],
     for parameter in named:  # by alias, since pydantic keeps names such as `copy` and `schema` for itself
         hint = hints.get(parameter.name, Any)
         default = ... if parameter.default is parameter.empty else None  # the target applies its own
+        if parameter.name in FRESH_ARGUMENTS and {each.name for each in named} >= FRESH_ARGUMENTS:
+            default = None
         optional = hint | None if parameter.default is None else hint
         fields[f"option_{parameter.name}"] = optional, Field(default, alias=parameter.name)
     takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inherited_learned.data.actions import UNSCORED
 from inherited_learned.data.choice_checks import ACCURACY_FIX, refuse_accuracy, refuse_copies, require_amounts
 from inherited_learned.data.columns import Category, Column, as_actions, as_label
-from inherited_learned.data.episodes import UNSCORED, Episodes
+from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.gap_codes import refuse_gap_codes
 from inherited_learned.data.headers import MissingColumns
 from inherited_learned.data.leaks import levels, refuse_giveaways, refuse_recoded
@@ -62,7 +63,7 @@ class Layout:
 class Choices(NamedTuple):
     """A table's trials, and the names of its responses, stimuli, further inputs and further outcomes."""
 
-    episodes: Episodes  # with the labels of a `ChoiceTask`, but no observations yet
+    episodes: Episodes  # with the labels of a `ChoiceDataset`, but no observations yet
     responses: tuple[str, ...]
     stimuli: tuple[str, ...]
     inputs: tuple[str, ...]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from inherited_learned.data import cells
-from inherited_learned.data.episodes import UNSCORED
+from inherited_learned.data.actions import UNSCORED
 from inherited_learned.data.long_ids import EXACT
 from inherited_learned.data.text_table import TextTable
 from inherited_learned.errors import InputError

@@ -1,6 +1,5 @@
 """The project's one data type: ragged sequences, held as flat arrays plus offsets."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -8,17 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from inherited_learned.data.actions import checked_weights, coded_actions
 from inherited_learned.data.arrays import as_array, checked_groups, entries_of, flatten
-from inherited_learned.data.cells import is_missing, is_number
 from inherited_learned.data.observations import attention_masks, form_of, joined_observations, joined_tokens, unpadded
 from inherited_learned.errors import InputError
 
 # From `(n, units)` states and their `(n,)` flat step numbers to the states from which the network goes on. It may be
 # given the network's own memory, so it must copy what it changes or keeps. In closed loop the step numbers are -1.
 Edit = Callable[[np.ndarray, np.ndarray], np.ndarray]
-UNSCORED = -1
 _HEAD_BYTES = 8
-_MOST_SLIPS = 4  # distinct fractions among actions that are taken for mistakes, and not for a continuous action
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +35,7 @@ class Episodes:
         action_names: the response that each code stands for.
         timed: False for samples, which a model gets with no time axis.
         initial_state: `(episodes, ...)`. An audit puts its option of that name here, for a network's `trace` to read.
+        weights: how much each step's action counts: `(steps,)`, or `(steps, size)` if the actions are continuous.
 
     Examples:
         >>> len(episodes), episodes.steps, episodes.labels["position"].shape
@@ -55,6 +53,7 @@ class Episodes:
     action_names: tuple[str, ...] | None = None
     timed: bool = True
     initial_state: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     @classmethod
     def from_arrays(
@@ -63,6 +62,9 @@ class Episodes:
         actions: Sequence[ArrayLike] | None = None,
         labels: Mapping[str, Sequence[ArrayLike]] | None = None,
         groups: ArrayLike | None = None,
+        *,
+        weights: Sequence[ArrayLike] | None = None,
+        continuous: bool | None = None,
     ) -> Self:
         """Build from lists with one entry an episode. Arrays, tensors and series may stand for any list.
 
@@ -74,6 +76,9 @@ class Episodes:
             labels: by name. An episode's entry has one row a step, or is a single value or a `(1, width)` vector for
                 the whole episode.
             groups: the animal or participant of each episode. A group is held out whole.
+            weights: how much each action counts, in training and in the scores: numbers from 0, with one for each step
+                or one for each output at each step.
+            continuous: whether the actions are amounts, where their values do not show it, as with targets of −1 and 1.
 
         Examples:
             >>> seen = [np.zeros((5, 3)), np.ones((8, 3))]
@@ -84,7 +89,15 @@ class Episodes:
         if masks := attention_masks(values, lengths):
             values, lengths = values[np.concatenate(masks)], [int(mask.sum()) for mask in masks]
             actions, labels = _without_padding(actions, labels, masks)
-        return cls._of(values, lengths, actions, labels, groups)
+            weights = None if weights is None else unpadded("weights", weights, masks)
+        episodes = cls._of(values, lengths, None, labels, groups)
+        if actions is None and weights is not None:
+            raise InputError("weights= says how much each action counts, and there are none. Pass actions= too.")
+        if actions is None:
+            return episodes
+        codes, names = coded_actions(actions, lengths, continuous=continuous, is_weighted=weights is not None)
+        counts = None if weights is None else checked_weights(weights, codes, lengths)
+        return replace(episodes, actions=codes, action_names=names, weights=counts)
 
     @classmethod
     def from_tokens(
@@ -158,7 +171,7 @@ class Episodes:
     @classmethod
     def _of(cls, observations: np.ndarray, lengths: list[int], actions: Any, labels: Any, groups: Any) -> Self:
         named = _named(labels)
-        codes, action_names = (None, None) if actions is None else _coded_actions(actions, lengths)
+        codes, action_names = (None, None) if actions is None else coded_actions(actions, lengths)
         return cls(
             observations=observations,
             offsets=offsets_of(lengths),
@@ -201,6 +214,19 @@ class Episodes:
             raise InputError("These episodes have no actions: pass actions= when you build them.")
         return self.actions
 
+    @property
+    def is_continuous(self) -> bool:
+        """Whether the actions are amounts, and not classes."""
+        return self.actions is not None and self.actions.ndim > 1
+
+    def action_weights(self) -> np.ndarray:
+        """How much each action counts, in the shape of `actions`. It is 0 where there is none."""
+        actions = self.require_actions()
+        known = np.isfinite(actions) if self.is_continuous else actions >= 0
+        if self.weights is None:
+            return known.astype(np.float32)
+        return known * self.weights.reshape(len(known), *[-1] * (known.ndim - 1)).astype(np.float32)
+
     def rows_of(self, episodes: np.ndarray) -> np.ndarray:
         """The flat rows of the given episodes, in their order."""
         lengths = self.lengths[episodes]
@@ -218,6 +244,7 @@ class Episodes:
             labels={name: values[rows] for name, values in self.labels.items()},
             groups=None if self.groups is None else self.groups[chosen],
             initial_state=None if self.initial_state is None else self.initial_state[chosen],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
     def chunked(self, length: int) -> Self:
@@ -225,6 +252,13 @@ class Episodes:
         starts = np.flatnonzero(self.clock % length == 0)
         groups = None if self.groups is None else self.groups[self.episode_index[starts]]
         return replace(self, offsets=np.append(starts, self.steps), groups=groups, initial_state=None)
+
+
+def varies(label: np.ndarray) -> bool:
+    """Whether it has two values, beside its gaps."""
+    rows = label.reshape(len(label), -1)
+    known = rows[(rows != "" if rows.dtype.kind == "U" else rows == rows).all(axis=1)]
+    return bool((known != known[:1]).any())
 
 
 def offsets_of(lengths: ArrayLike) -> np.ndarray:
@@ -254,45 +288,3 @@ def _named(labels: Any) -> list[tuple[str, Any]]:
 def _without_padding(actions: Any, labels: Any, masks: Sequence[np.ndarray]) -> tuple[Any, dict[str, Any]]:
     labels = {name: unpadded(f"label {name!r}", values, masks) for name, values in _named(labels)}
     return None if actions is None else unpadded("actions", actions, masks), labels
-
-
-def _is_continuous(values: np.ndarray) -> bool:
-    """Vectors, unless they are one-hot; and numbers with fractions, unless they are a few codes with a slip."""
-    if values.dtype.kind not in "biuf" or np.isinf(values).any():
-        return False
-    if values.size != len(values):
-        rows = values.reshape(len(values), -1)
-        return not (np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) <= 1).all())
-    return len(np.unique(values[values % 1 > 0])) > _MOST_SLIPS
-
-
-def _coded_actions(actions: Sequence[ArrayLike], lengths: list[int]) -> tuple[np.ndarray, tuple[str, ...] | None]:
-    values = flatten("actions", actions, lengths)
-    if _is_continuous(values):
-        return values.reshape(len(values), -1).astype(np.float32), None
-    if values.size != len(values) or values.dtype.kind not in "biufU":
-        raise InputError("actions must be a word or finite numbers at each step. For one-hot rows, pass their argmax.")
-    values = values.ravel()
-
-    def refuse(bad: np.ndarray, fix: str) -> InputError:
-        row, offsets = int(np.argmax(bad)), offsets_of(lengths)
-        episode = int(np.searchsorted(offsets, row, side="right")) - 1
-        step = row - offsets[episode]
-        return InputError(f"Episode {episode} has the action {values[row].item()!r} at step {step}. {fix}")
-
-    if values.dtype.kind == "U":
-        words, places = np.unique(values, return_inverse=True)
-        given = np.array([not is_missing(word) or (word == "-" and "+" in words) for word in words.tolist()])
-        numeric = np.array([is_number(word) for word in words.tolist()])
-        if numeric.any():  # as text, 10 would be coded before 2
-            raise refuse(numeric[places], "Pass numbers as numbers, not as text.")
-        return np.where(given, np.cumsum(given) - 1, UNSCORED)[places], tuple(words[given].tolist())
-    codes = np.where(values >= 0, values.astype(np.float64), UNSCORED)
-    bad = (codes != np.round(codes)) | (codes >= 2**53)
-    if bad.any():
-        raise refuse(bad, "Actions must be one whole number a step, from 0 (negative or NaN where there is none).")
-    if np.unique(values[values == values]).tolist() == [-1, 1]:
-        warnings.warn(
-            "The actions are -1 and 1, and -1 is not scored. If it is a response, use 0 for it.", stacklevel=3
-        )
-    return codes.astype(np.int64), None

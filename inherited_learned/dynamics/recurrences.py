@@ -54,6 +54,7 @@ class _WithoutAutocast(TorchFunctionMode):
 def policy_recurrence(policy: Model, inputs: np.ndarray) -> Recurrence:
     """Of a run's own network, whose state is its carry. `inputs` are `(sequences, time, features)`."""
     model: Any = _on_cpu(policy, torch.float64)
+    model.silence()
     if isinstance(model, CorePolicy):
         if model.layout.noisy:
             raise InputError("This core draws noise outside training, so it has no fixed points. Switch that off.")

@@ -86,7 +86,7 @@ def square_of(position: np.ndarray, across: int) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class ArenaTask:
+class ArenaDataset:
     """Training draws fresh paths in every epoch, so only the recipe is stored."""
 
     source: ClassVar[str] = "simulated"
@@ -123,18 +123,18 @@ class ArenaTask:
         return pack_arrays({}, {"arena": asdict(self)})
 
 
-def arena(data: Simulated, episodes: EpisodeCount, data_seed: Seed) -> ArenaTask:
+def arena(data: Simulated, episodes: EpisodeCount, data_seed: Seed) -> ArenaDataset:
     """The environment `arena`."""
-    return ArenaTask(episodes, data_seed)
+    return ArenaDataset(episodes, data_seed)
 
 
-def by_velocity(task: ArenaTask, *, seed: IdleSeed = 0) -> ArenaTask:
+def by_velocity(task: ArenaDataset, *, seed: IdleSeed = 0) -> ArenaDataset:
     """The encoding `velocity`: the network is given its speed and its turn."""
     return task
 
 
 def by_tiles(
-    task: ArenaTask, *, seed: Seed, tiles: Annotated[int, whole(2, 20)], features: Annotated[int, whole(1, 128)]
-) -> ArenaTask:
+    task: ArenaDataset, *, seed: Seed, tiles: Annotated[int, whole(2, 20)], features: Annotated[int, whole(1, 128)]
+) -> ArenaDataset:
     """The encoding `tiles`: the network is given a random vector for the square of floor that it is on."""
     return replace(task, tiles=tiles, features=features, tile_seed=(seed,))

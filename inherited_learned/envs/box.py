@@ -29,7 +29,7 @@ def simulate_walks(count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class BoxTask:
+class BoxDataset:
     """Training draws fresh walks in every epoch, so only the recipe is stored."""
 
     source: ClassVar[str] = "simulated"
@@ -55,6 +55,6 @@ class BoxTask:
         return pack_arrays({}, {"box": asdict(self)})
 
 
-def box(data: Simulated, episodes: EpisodeCount, data_seed: Seed) -> BoxTask:
+def box(data: Simulated, episodes: EpisodeCount, data_seed: Seed) -> BoxDataset:
     """The environment `box`."""
-    return BoxTask(episodes, data_seed)
+    return BoxDataset(episodes, data_seed)

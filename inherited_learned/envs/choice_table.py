@@ -10,8 +10,8 @@ from inherited_learned.components.options import Flag, Name, Options, Rule, text
 from inherited_learned.data.choices import Layout, read_choices
 from inherited_learned.data.people import PRESETS, load_people
 from inherited_learned.envs.choice_coding import Coding
-from inherited_learned.envs.choice_task import ChoiceData, require_size
-from inherited_learned.envs.episode_task import Source
+from inherited_learned.envs.choice_dataset import ChoiceData, require_size
+from inherited_learned.envs.episode_dataset import Source
 from inherited_learned.errors import InputError
 
 log = logging.getLogger(__name__)

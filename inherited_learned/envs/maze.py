@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
-from inherited_learned.envs.episode_task import MAX_STEPS, Source
+from inherited_learned.envs.episode_dataset import MAX_STEPS, Source
 from inherited_learned.errors import InputError
 
 

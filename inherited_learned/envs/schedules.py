@@ -8,7 +8,7 @@ from inherited_learned.components.options import EpisodeCount, Probability, Seed
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.envs.agents import Agent
 from inherited_learned.envs.choice_coding import Coding
-from inherited_learned.envs.choice_task import ChoiceData, payoffs_of, require_size, trials_of, with_choices
+from inherited_learned.envs.choice_dataset import ChoiceData, payoffs_of, require_size, trials_of, with_choices
 
 SESSIONS, STIMULI = 4, 4
 BLOCK_LENGTHS = (12, 12, 16, 16, 16, 16, 20, 20)  # shuffled in each session

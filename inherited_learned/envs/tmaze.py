@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from inherited_learned.components.options import EpisodeCount, Probability, Seed, Simulated, whole
-from inherited_learned.data.episodes import UNSCORED
+from inherited_learned.data.actions import UNSCORED
 from inherited_learned.envs.maze import Maze, MazeData, Walk
 from inherited_learned.errors import InputError
 

@@ -1,11 +1,11 @@
 """Batches without padding: sequences sorted by length and laid out time-major, as in a `PackedSequence`."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from inherited_learned.data.episodes import Episodes, distinct_rows
 from inherited_learned.data.observations import bytes_scaled
@@ -27,6 +27,14 @@ class Batch:
     def lengths(self) -> np.ndarray:
         """(sequences,), longest first."""
         return np.searchsorted(-self.sizes, -np.arange(self.sizes[0]))
+
+    def padded(self, packed: torch.Tensor) -> torch.Tensor:
+        """`(sequences, time, ...)` from one row a packed step, with zeros after each sequence's end."""
+        return pad_packed_sequence(PackedSequence(packed, torch.from_numpy(self.sizes)), batch_first=True)[0]
+
+    def packed(self, padded: torch.Tensor) -> torch.Tensor:
+        """The inverse of `padded`."""
+        return pack_padded_sequence(padded, torch.from_numpy(self.lengths), batch_first=True).data
 
     @property
     def last_steps(self) -> np.ndarray:
@@ -56,12 +64,11 @@ class Batcher:
         table, codes = distinct_rows(episodes.observations.reshape(episodes.steps, -1))
         return cls(episodes, torch.from_numpy(bytes_scaled(table)).to(device), torch.from_numpy(codes).to(device))
 
-    @cached_property
-    def scored(self) -> np.ndarray:
-        """(episodes,): how many steps of each have an action to predict."""
-        if self.episodes.actions is None:
-            return self.episodes.lengths
-        return np.add.reduceat(self.episodes.actions >= 0, self.episodes.offsets[:-1])
+    @classmethod
+    def once(cls, episodes: Episodes, device: torch.device | str = "cpu") -> Self:
+        """For episodes that serve one update, in which a search for repeated observations would not pay."""
+        table = torch.from_numpy(bytes_scaled(episodes.observations.reshape(episodes.steps, -1)))
+        return cls(episodes, table.to(device, torch.float32), torch.arange(episodes.steps, device=device))
 
     def batch(self, chosen: np.ndarray, start: int = 0, stop: int | None = None) -> Batch:
         """Steps `start:stop` of the chosen episodes, longest first. Episodes that have ended are left out."""

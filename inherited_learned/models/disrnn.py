@@ -53,7 +53,7 @@ class DisRNNSettings(Options):
     penalty_path: _Path | None = None  # multiples of the penalties, of which inner held-out data picks one
     path_epochs: Count | None = None  # for each multiple after the first
 
-    def require_no_choice_keys(self) -> None:
+    def require_plain(self) -> None:
         """Refuse the keys that only a choice task can serve."""
         for key in ("subject_size", "signal_weight", "penalty_path", "path_epochs"):
             if getattr(self, key) is not None:
@@ -67,6 +67,7 @@ class DisRNN(Model):
     """
 
     keeps_its_noise = False  # its bottlenecks' noise is a penalty, and its latents are read without it
+    cpu_reason = "a DisRNN's many small steps suit a CPU"
 
     def __init__(self, features: int, actions: int, settings: DisRNNSettings) -> None:
         super().__init__(settings.hidden_size, actions)

@@ -18,7 +18,7 @@ class Trace(NamedTuple):
     """What a network gives for a batch."""
 
     states: Tensor  # (steps, hidden): what the head reads, and what the analyses study
-    logits: Tensor  # (steps, actions)
+    logits: Tensor  # (steps, actions); or the amounts, for continuous actions
     carry: Tensor  # (sequences, ...): the memory to continue from
 
 
@@ -28,6 +28,11 @@ class Model(nn.Module):
     propagates = True  # whether later steps read the states, so that a lesion of them is carried on
     keeps_its_noise = True  # whether noise that it draws in training is part of what is analysed
     own_noise: Noise | None = None  # how that is drawn, if it has any; `with_noise` sets it
+    has_optional_noise = False  # whether it draws noise in any mode, until `silence` is called
+    has_carry = True  # whether an episode may come in several calls
+    is_continuous = False  # whether its outputs are amounts, and not logits; the task sets it
+    averages_penalty = False  # whether training divides its penalty by all the steps, and not by the scored ones
+    cpu_reason = ""  # why `device=auto` should not take a GPU for it
 
     def __init__(self, hidden_size: int, actions: int) -> None:
         super().__init__()
@@ -85,6 +90,9 @@ class Model(nn.Module):
             self.eval()
             stack.enter_context(noise_on(self, self.own_noise.parts if self.own_noise else ()))
             yield
+
+    def silence(self) -> None:
+        """Switch off, for good, any noise that it draws outside training too."""
 
     def carry_for(self, batch: Batch, carry: Tensor | None) -> Tensor:
         """The carry of the batch's sequences: the initial one, or the rows of those that are still running."""

@@ -19,6 +19,7 @@ from inherited_learned.models.gtrxl import GTrXL
 from inherited_learned.models.model import Model
 from inherited_learned.models.noise import Noise
 from inherited_learned.models.seeding import seeded
+from inherited_learned.models.whole import LAYER, layer_of, without_layer
 
 
 class Policy(Model):
@@ -194,6 +195,9 @@ class _Surround(Options):
 
 def checked_architecture(architecture: Component) -> Component:
     """With its options in canonical form. `dropout` acts before the head, unless a core takes it as its own key."""
+    if (layer := layer_of(architecture)) is not None:
+        whole = without_layer(architecture).checked("input_size", "output_size")
+        return whole.with_options({**whole.options, LAYER: layer})
     if not _is_core(architecture):
         return architecture.checked(
             *(("features", "actions") if issubclass(architecture.function, Model) else ("features",))

@@ -21,7 +21,12 @@ class Replay(NamedTuple):
     """A network's states and policy at every step."""
 
     states: np.ndarray  # (steps, hidden)
-    probabilities: np.ndarray  # (steps, actions) float64
+    probabilities: np.ndarray  # (steps, actions) float64; with continuous actions, the amounts
+
+    @property
+    def outputs(self) -> np.ndarray:
+        """The second field, by a name that suits both kinds of action."""
+        return self.probabilities
 
 
 @torch.no_grad()
@@ -40,7 +45,8 @@ def replay(model: Model, episodes: Episodes | Batcher, *, edit: Edit | None = No
             rows = batch.rows.cpu()
             packed = model(batch)[:2] if edit is None else model.lesioned(batch, on_tensors(edit, rows.numpy()))
             states[rows], logits[rows] = (part.cpu() for part in packed)
-    return Replay(states.numpy(), logits.double().softmax(dim=1).numpy())
+    outputs = logits.double() if model.is_continuous else logits.double().softmax(dim=1)
+    return Replay(states.numpy(), outputs.numpy())
 
 
 def on_tensors(edit: Edit, rows: np.ndarray | None = None) -> StateEdit:

@@ -11,7 +11,7 @@ from inherited_learned.components.component import READS, SOURCE, TARGET
 Settings = Mapping[str, Any]
 
 FOLD = "env.fold"
-GROUPS = ("env", "encoding", "architecture")
+GROUPS = ("env", "encoding", "architecture", "objective")
 _VERSIONS = ("training.version", "analysis.version")
 # Seeds and folds repeat a condition, and a higher level of analysis adds metrics and changes none.
 _REPEATS = ("seed", FOLD, "analysis.level")

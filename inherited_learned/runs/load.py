@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from omegaconf import DictConfig, OmegaConf
 
+from inherited_learned.components.component import Component
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.files import read_arrays
-from inherited_learned.envs.task import read_task
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.settings import Settings, nest
 from inherited_learned.runs.storage.folder import Results, RunFolder, run_folders
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from inherited_learned.auditing.report.report import Report
-    from inherited_learned.runs.families.family import Family
+    from inherited_learned.runs.task import Task
 
 
 @dataclass(frozen=True)
@@ -74,22 +74,28 @@ class StoredRun:
         """Dissimilarity matrices, embeddings and total variation by node."""
         return read_arrays(self.folder.analysis_folder(self._results().analysis) / "arrays.npz")[0]
 
-    @cached_property
+    @property
     def task(self) -> Any:
-        """The episodes, split into `train` and `validation`, and a maze or a coding. Or the arena's recipe."""
-        return read_task(self.folder.task_file)
+        """The data set: the episodes, split into `train` and `validation`, and a maze or a coding. Or a recipe."""
+        return self.kind.data
 
     @property
     def episodes(self) -> Episodes:
-        """Those of both sides of the split."""
-        return self.task.episodes
+        """Those of both sides of the split; or for an agent, those that it played after training."""
+        return self.kind.episodes
 
     @cached_property
-    def family(self) -> "Family":
-        """What builds and trains the network for this kind of task."""
-        from inherited_learned.runs.families.lookup import FAMILIES
+    def kind(self) -> "Task":
+        """What builds, trains and analyses this run's network."""
+        from inherited_learned.runs.kinds import kind_in
 
-        return FAMILIES[type(self.task)](self.folder, self.params, self.task, self.trust_code)
+        arrays, header = read_arrays(self.folder.task_file)
+        if kind_in(header) is None and self.trust_code:  # a user's own kind comes with the module of its environment
+            _ = Component.of(self.params, "env").function
+        if (kind := kind_in(header)) is None:
+            fix = "If it is of your own, and you trust the folder, pass trust_code=True to load_run."
+            raise InputError(f"{self.name} is of an unknown kind of task. {fix}")
+        return kind(self.folder, self.params, kind.unpack(arrays, header), self.trust_code)
 
     def model(self, *, trained: bool = True, epoch: int | None = None) -> Any:
         """The network, on the CPU and in evaluation mode. `il.audit(run.model(), run.episodes)` needs nothing more.
@@ -101,37 +107,31 @@ class StoredRun:
         from inherited_learned.auditing.defaults import Defaults, register_defaults
 
         _warn_of_old_torch()
-        model, family = self.family.model(trained=trained, epoch=epoch), self.family
-        keywords = partial(_audit_keywords, family, weakref.ref(model))
-        register_defaults(model, Defaults(partial(_drawn, family), partial(family.model, trained=False), keywords))
+        model, kind = self.kind.model(trained=trained, epoch=epoch), self.kind
+        keywords = partial(_audit_keywords, kind, weakref.ref(model))
+        register_defaults(model, Defaults(partial(_drawn, kind), partial(kind.model, trained=False), keywords))
         return model
 
     def audit(self) -> "Report":
         """Work out the report that a full analysis keeps as `audit.html`."""
-        from inherited_learned.runs import analyses
-
         _warn_of_old_torch()
         results = self.folder.results()
-        return analyses.audit(self.family, results.analysis if results else None)
+        return self.kind.audit(results.analysis if results else None)
 
     def latents(self) -> "DataFrame":
         """For a choice task: each trial with the network's states and predictions, as `latents.tsv` has them."""
-        from inherited_learned.runs.families.choices import ChoiceFamily
-
-        if not isinstance(self.family, ChoiceFamily):
-            raise InputError(f"{self.name} is not a choice task. For its states, see `replay` in docs/reference.md.")
         _warn_of_old_torch()
-        return self.family.latents()
+        return self.kind.latents()
 
     @property
     def epochs(self) -> int:
         """In all, with any fine-tuning."""
-        return self.family.epochs
+        return self.kind.epochs
 
     @property
     def kept_epochs(self) -> list[int]:
         """The epochs after which the weights were kept."""
-        return self.family.kept_epochs
+        return self.kind.kept_epochs
 
     def _results(self) -> Results:
         results = self.folder.results()
@@ -140,15 +140,13 @@ class StoredRun:
         return results
 
 
-def _drawn(family: "Family") -> Any:
+def _drawn(kind: "Task") -> Any:
     """A new network, whose seed comes from the global generator. It is far from the small seeds of runs."""
-    return family.untrained(int(np.random.randint(2**20, 2**31)))
+    return kind.untrained(int(np.random.randint(2**20, 2**31)))
 
 
-def _audit_keywords(family: "Family", model: Callable[[], Any], episodes: Episodes) -> tuple[Episodes, dict[str, Any]]:
-    from inherited_learned.runs.analyses import audit_keywords
-
-    return audit_keywords(family, model(), episodes)
+def _audit_keywords(kind: "Task", model: Callable[[], Any], episodes: Episodes) -> tuple[Episodes, dict[str, Any]]:
+    return kind.audit_keywords(model(), episodes)
 
 
 def load_run(

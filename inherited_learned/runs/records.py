@@ -85,10 +85,13 @@ def _own_inputs(folder: RunFolder, manifest: Manifest, digests: set[str]) -> Set
             return {"data.inputs": known}
     if not folder.task_file.exists():  # as in a shared store; such a run is then pooled with no other
         return {"data.inputs": manifest.identity}
-    from inherited_learned.envs.episode_task import digest_of
-    from inherited_learned.envs.task import read_task
+    from inherited_learned.envs.episode_dataset import digest_of
+    from inherited_learned.runs.kinds import kind_in
 
-    digests.add(found := digest_of(read_task(folder.task_file).episodes))
+    arrays, header = read_arrays(folder.task_file)
+    if (kind := kind_in(header)) is None:
+        return {"data.inputs": manifest.identity}
+    digests.add(found := digest_of(kind.unpack(arrays, header).episodes))
     return {"data.inputs": found}
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.trial_arrays import Trials
 from inherited_learned.envs.agents import Agent
-from inherited_learned.envs.choice_task import trials_of
+from inherited_learned.envs.choice_dataset import trials_of
 from inherited_learned.training.fisher_scoring import Expansion, Likelihood, Maximum, Prior, maximise
 
 STARTS = 16

@@ -1,89 +1,134 @@
-"""Behavioural cloning, one epoch at a time.
+"""The one training loop. An `Objective` says what each kind of task trains on, and by what loss.
 
-An epoch's order, dropout masks and learning rate depend only on the seed and the epoch's number. Weights, optimiser
-state and that number are therefore all that a run needs to continue exactly.
+An epoch's batches, noise and learning rate depend only on the seed and the epoch's number. Weights, optimiser state
+and that number are therefore all that a run needs to continue exactly.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
+from torch import nn
 
-from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
-from inherited_learned.models.batch import Batcher
 from inherited_learned.models.disrnn import DisRNN
-from inherited_learned.models.model import Model
-from inherited_learned.models.replay import replay
 from inherited_learned.models.seeding import seed_others
-from inherited_learned.training.targets import score_policy
+from inherited_learned.training.settings import Training
 
 # Guessing among ten actions costs 3.3 bits, so a mean loss beyond this is never a slow start.
 _DIVERGED_BITS = 100.0
+_SCORES = ("val/score", "val/return", "val/r2", "val/accuracy")  # the first that a run has is what `stop_at` is for
+
+ModelT = TypeVar("ModelT", bound=nn.Module)
+SettingsT = TypeVar("SettingsT", bound=Training)
+Metrics = dict[str, float]
 
 
 class Diverged(InputError):
     """Training has left the range of meaningful numbers."""
 
 
-@dataclass(frozen=True)
-class TrainSettings:
-    """The defaults are the paper's Table 10."""
+class Losses(NamedTuple):
+    """Summed over a batch. An epoch's loss is the sum of the totals over the sum of the weights."""
 
-    epochs: int = 200
-    lr: float = 3e-4
-    batch_size: int = 64
-    clip_norm: float = 1.0
-    chunk_length: int = 200
-    carry_state: bool = False  # continue each chunk from the last one's detached state, instead of from zero
-    validate_every: int = 5
-
-    def sequences(self, episodes: Episodes) -> Episodes:
-        """The stretches that the network sees from one reset to the next."""
-        return episodes if self.carry_state else episodes.chunked(self.chunk_length)
+    total: float
+    penalty: float
+    weight: float
 
 
-def make_optimizer(model: Model, weight_decay: float = 0.0) -> torch.optim.Optimizer:
-    """Adam. Its weight decay adds that multiple of each parameter to the clipped gradient."""
-    # A sigma near zero has a huge gradient. With Adam's usual memory of that, a bottleneck takes far longer to close.
-    memory = 0.99 if isinstance(model, DisRNN) else 0.999
-    return torch.optim.Adam(model.parameters(), betas=(0.9, memory), weight_decay=weight_decay, fused=True)
+class Objective(Generic[ModelT, SettingsT]):
+    """What one network is trained on. A subclass defines `batches`, `backward` and `validate`."""
+
+    is_in_bits = False  # whether the loss is a cross-entropy in nats, which is reported in bits
+
+    def __init__(self, model: ModelT, settings: SettingsT) -> None:
+        self.model, self.settings = model, settings
+
+    @property
+    def epochs(self) -> int:
+        """In all."""
+        return self.settings.epochs
+
+    def begin_epoch(self, optimizer: torch.optim.Optimizer, epoch: int) -> Metrics:
+        """Set the learning rate, by default on a cosine schedule."""
+        return begin_annealed(self.model, optimizer, self.settings.lr, epoch, self.epochs)
+
+    def batches(self, epoch: int, rng: np.random.Generator) -> Iterable[Any]:
+        """One for each update. Each is asked for only after the update before it."""
+        raise NotImplementedError
+
+    def backward(self, batch: Any) -> Losses:
+        """Give the parameters their gradients, clipped if they are to be."""
+        raise NotImplementedError
+
+    def end_epoch(self, epoch: int) -> Metrics:
+        """Any further metrics. It comes before validation, and may change the weights."""
+        return {}
+
+    def validates(self, epoch: int) -> bool:
+        """Whether this epoch, counted from 0, ends with a validation."""
+        return (epoch + 1) % self.settings.validate_every == 0 or epoch + 1 == self.epochs
+
+    def validate(self) -> Metrics:
+        """The held-out scores, by their names after `val/`."""
+        raise NotImplementedError
 
 
 def train(
-    model: Model,
+    objective: Objective,
     optimizer: torch.optim.Optimizer,
-    episodes: Episodes,
-    targets: np.ndarray,
-    validation: Episodes,
-    settings: TrainSettings,
     *,
     seed: int,
     epochs_done: int = 0,
-) -> Iterator[dict[str, float]]:
+    stop_at: float | None = None,
+) -> Iterator[Metrics]:
     """Train in place, and yield each epoch's metrics. Between yields it is safe to checkpoint or stop."""
-    device = model.device
-    batcher = Batcher.of(settings.sequences(episodes), device)
-    held_out = Batcher.of(settings.sequences(validation), device)
-    wanted = torch.from_numpy(targets).to(device)
-    for epoch in range(epochs_done, settings.epochs):
-        begin_phase(model, optimizer, epoch, settings.epochs)
-        lr = optimizer.param_groups[0]["lr"] = cosine(settings.lr, epoch, settings.epochs)
-        order = start_epoch(seed, epoch).permutation(len(batcher.episodes))
-        losses = [
-            update(model, optimizer, batcher, wanted, chosen, settings.chunk_length, settings.clip_norm)
-            for chosen in np.split(order, range(settings.batch_size, len(order), settings.batch_size))
-        ]
-        metrics = Losses.mean_of(losses) | {"train/lr": lr}
-        if (epoch + 1) % settings.validate_every == 0 or epoch + 1 == settings.epochs:
-            scores = score_policy(replay(model, held_out).probabilities, validation)
-            metrics |= {f"val/{name}": value for name, value in scores.items()}
-        yield require_sane(metrics, epoch)
+    for epoch in range(epochs_done, objective.epochs):
+        objective.model.train()
+        schedule, losses = objective.begin_epoch(optimizer, epoch), []
+        for batch in objective.batches(epoch, start_epoch(seed, epoch)):
+            losses.append(update(objective, optimizer, batch))
+        metrics = _require_sane(_means(losses, in_bits=objective.is_in_bits), epoch) | schedule
+        metrics |= objective.end_epoch(epoch)
+        if objective.validates(epoch):
+            metrics |= {f"val/{name}": value for name, value in objective.validate().items()}
+        if stop_at is not None:
+            metrics["train/updates"] = (epoch + 1) * len(losses)
+        yield _require_sane(metrics, epoch)
+        if has_reached(metrics, stop_at):
+            return
+
+
+def update(objective: Objective, optimizer: torch.optim.Optimizer, batch: Any) -> Losses:
+    """One step of the optimiser."""
+    for group in optimizer.param_groups:  # as `zero_grad`, without its bookkeeping
+        for parameter in group["params"]:
+            parameter.grad = None
+    losses = objective.backward(batch)
+    optimizer.step()
+    return losses
+
+
+def score_name(metrics: Iterable[str]) -> str:
+    """Of the validation score among these metrics; or empty."""
+    return next((name for name in _SCORES if name in metrics), "")
+
+
+def has_reached(metrics: Metrics, stop_at: float | None) -> bool:
+    """Whether an epoch has a validation score, and that meets the criterion."""
+    return stop_at is not None and metrics.get(score_name(metrics), -math.inf) >= stop_at
+
+
+def make_optimizer(model: nn.Module, weight_decay: float = 0.0) -> torch.optim.Optimizer:
+    """Adam. Its weight decay adds that multiple of each parameter to the clipped gradient."""
+    # A sigma near zero has a huge gradient. With Adam's usual memory of that, a bottleneck takes far longer to close.
+    memory = 0.99 if isinstance(model, DisRNN) else 0.999
+    is_fusable = all(parameter.is_floating_point() for parameter in model.parameters())
+    return torch.optim.Adam(model.parameters(), betas=(0.9, memory), weight_decay=weight_decay, fused=is_fusable)
 
 
 def start_epoch(seed: int, epoch: int) -> np.random.Generator:
@@ -94,81 +139,44 @@ def start_epoch(seed: int, epoch: int) -> np.random.Generator:
     return rng
 
 
-def require_sane(metrics: dict[str, float], epoch: int) -> dict[str, float]:
-    """The metrics, unless they show that training has diverged."""
-    for name, value in metrics.items():
-        if name.endswith("_bits") and not abs(value) < _DIVERGED_BITS:
-            raise Diverged(f"Training diverged in epoch {epoch + 1}: {name} is {value:.3g}. Lower train.lr.")
-    return metrics
+def begin_annealed(
+    model: nn.Module, optimizer: torch.optim.Optimizer, lr: float, epoch: int, epochs: int, *, is_first: bool = True
+) -> Metrics:
+    """Begin an epoch of a phase in which the rate falls from `lr` towards zero, along a cosine.
 
-
-def cosine(lr: float, epoch: int, epochs: int) -> float:
-    """The learning rate in this epoch, annealed from `lr` towards zero."""
-    return lr * (1 + math.cos(math.pi * epoch / epochs)) / 2
-
-
-def begin_phase(
-    model: Model, optimizer: torch.optim.Optimizer, epoch: int, epochs: int, *, warm_up: bool = True
-) -> None:
-    """Set the model's mode for this epoch. Adam starts afresh after a DisRNN's warm-up, and with a later phase."""
-    model.train()
+    Adam starts afresh with a later phase, and after a DisRNN's warm-up, which only the first phase has.
+    """
     warm = 0
     if isinstance(model, DisRNN):
-        warm = int(model.settings.warmup * epochs + 1e-9) if warm_up else 0
+        warm = int(model.settings.warmup * epochs + 1e-9) if is_first else 0
         model.noiseless = epoch < warm
-    if epoch == warm and (warm or not warm_up):
+    if epoch == warm and (warm or not is_first):
         optimizer.state.clear()
+    optimizer.param_groups[0]["lr"] = lr * (1 + math.cos(math.pi * epoch / epochs)) / 2
+    return {"train/lr": optimizer.param_groups[0]["lr"]}
 
 
-class Losses(NamedTuple):
-    """Summed over a batch, in nats."""
-
-    choices: float
-    penalty: float
-    scored: int
-
-    @staticmethod
-    def mean_of(batches: "Sequence[Losses]") -> dict[str, float]:
-        """An epoch's metrics, in bits for each scored step."""
-        choices, penalty, scored = map(sum, zip(*batches, strict=True))
-        bits = {"train/loss_bits": choices} | ({"train/penalty": penalty} if penalty else {})
-        return {name: total / max(scored, 1) / math.log(2) for name, total in bits.items()}
-
-
-def update(
-    model: Model,
-    optimizer: torch.optim.Optimizer,
-    batcher: Batcher,
-    targets: torch.Tensor,
-    chosen: np.ndarray,
-    chunk_length: int | None,
-    clip_norm: float,
-) -> Losses:
-    """One optimiser step on a batch's cross-entropy and penalty, over its number of scored steps."""
-    episodes, parameters = batcher.episodes, list(model.parameters())
-    for parameter in parameters:
-        parameter.grad = None
-    longest, scored = episodes.lengths[chosen].max(), int(batcher.scored[chosen].sum())
-    carry, total, charged = None, 0.0, 0.0
-    for start in range(0, longest, chunk_length or longest):
-        batch = batcher.batch(chosen, start, start + (chunk_length or longest))
-        trace, penalty = model.penalised(batch, carry)
-        # Actions first: log_softmax is many times slower along a short last axis.
-        wanted = targets.index_select(0, batch.rows).T.contiguous()
-        loss = -(wanted * trace.logits.T.contiguous().log_softmax(dim=0)).sum()
-        (loss if penalty is None else loss + penalty).backward(loss.new_tensor(1 / max(scored, 1)))
-        carry, total = trace.carry.detach(), total + loss.item()
-        charged += 0 if penalty is None else penalty.item()
-    _clip([parameter.grad for parameter in parameters if parameter.grad is not None], clip_norm)
-    optimizer.step()
-    return Losses(total, charged, scored)
-
-
-def _clip(gradients: list[torch.Tensor], limit: float) -> None:
+def clip_norm(model: nn.Module, limit: float) -> None:
     """As `clip_grad_norm_`, whose bookkeeping takes a tenth of a small network's update."""
-    norm = float(torch.cat([gradient.ravel() for gradient in gradients]).norm())
-    for gradient in gradients if not norm <= limit else ():
-        gradient.mul_(limit / (norm + 1e-6))
+    gradients = [parameter.grad for parameter in model.parameters() if parameter.grad is not None]
+    norm = float(torch.cat([gradient.ravel() for gradient in gradients]).norm()) if gradients else 0.0
+    if not norm <= limit:
+        for gradient in gradients:
+            gradient.mul_(limit / (norm + 1e-6))
+
+
+def _means(batches: Sequence[Losses], *, in_bits: bool) -> Metrics:
+    total, penalty, count = map(sum, zip(*batches, strict=True))
+    sums = {"train/loss_bits" if in_bits else "train/loss": total} | ({"train/penalty": penalty} if penalty else {})
+    return {name: value / (count or 1) / (math.log(2) if in_bits else 1) for name, value in sums.items()}
+
+
+def _require_sane(metrics: Metrics, epoch: int) -> Metrics:
+    for name, value in metrics.items():
+        limit = _DIVERGED_BITS if name.endswith("_bits") else math.inf
+        if name.endswith(("_bits", "/loss")) and not abs(value) < limit:
+            raise Diverged(f"Training diverged in epoch {epoch + 1}: {name} is {value:.3g}. Lower train.lr.")
+    return metrics
 
 
 @contextmanager

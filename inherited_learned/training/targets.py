@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inherited_learned.data.actions import weighted_means
 from inherited_learned.data.episodes import Episodes
 
 
@@ -48,17 +49,30 @@ def junction_accuracy(probabilities: np.ndarray, cued: np.ndarray) -> float:
     return float(np.mean([(chosen[cued == action] == action).mean() for action in np.unique(cued[cued >= 0])]))
 
 
+def score_outputs(outputs: np.ndarray, episodes: Episodes) -> dict[str, float]:
+    """The fit to the actions, by their weights: that of a policy, or for amounts the squared error and R²."""
+    if not episodes.is_continuous:
+        return score_policy(outputs, episodes)
+    weights, targets = episodes.action_weights().astype(np.float64), np.nan_to_num(episodes.require_actions())
+    means = weighted_means(targets, weights)
+    error, at_chance = ((weights * (each - targets) ** 2).sum() for each in (outputs, means))
+    return {"loss": float(error / weights.sum()), "r2": float(1 - error / at_chance)}
+
+
 def score_policy(probabilities: np.ndarray, episodes: Episodes) -> dict[str, float]:
     """Its `ActionScore`, and in a T-maze its accuracy at the junction."""
-    scores = score_actions(probabilities, episodes.require_actions())._asdict()
+    scores = score_actions(probabilities, episodes.require_actions(), episodes.weights)._asdict()
     if has_junction(episodes):
         scores["junction_accuracy"] = junction_accuracy(probabilities, episodes.labels["cued_action"])
     return scores
 
 
-def score_actions(probabilities: np.ndarray, actions: np.ndarray) -> ActionScore:
+def score_actions(probabilities: np.ndarray, actions: np.ndarray, weights: np.ndarray | None = None) -> ActionScore:
     """Always on the actions really taken, whatever the training target was."""
-    probabilities, actions = probabilities[actions >= 0], actions[actions >= 0]
+    scored = actions >= 0 if weights is None else (actions >= 0) & (weights > 0)
+    probabilities, actions = probabilities[scored], actions[scored]
+    weights = None if weights is None else weights[scored].astype(np.float64)
     with np.errstate(divide="ignore"):
         bits = np.log2(probabilities[np.arange(len(actions)), actions])
-    return ActionScore(float(bits.mean()), float((probabilities.argmax(axis=1) == actions).mean()))
+    hits = probabilities.argmax(axis=1) == actions
+    return ActionScore(float(np.average(bits, weights=weights)), float(np.average(hits, weights=weights)))

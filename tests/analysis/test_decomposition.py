@@ -8,11 +8,12 @@ from inherited_learned.auditing.cache import Cache
 from inherited_learned.models.policies import build_model
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.settings import section
-from inherited_learned.studies.maze import decoding, references, shapes
-from inherited_learned.studies.maze.audit import maze_audit
-from inherited_learned.studies.maze.study import AnalysisSettings, Study
-from inherited_learned.studies.policy_audit import Policies
-from inherited_learned.training.loop import TrainSettings
+from inherited_learned.runs.policy_audit import Policies
+from inherited_learned.tasks.maze.settings import MazeAnalysis
+from inherited_learned.tasks.maze.study import decoding, references, shapes
+from inherited_learned.tasks.maze.study.audit import maze_audit
+from inherited_learned.tasks.maze.study.study import Study
+from inherited_learned.training.settings import TrainSettings
 from tests.helpers import task_for
 
 
@@ -21,7 +22,7 @@ def study_of(*overrides, architecture="gru"):
     del settings["level"], settings["noise"]
     model = build_model(architecture, task.encoding.shape[1], task.maze.actions, seed=0, hidden_size=32, dropout=0.1)
     audit = maze_audit(Policies(model.eval(), model, lambda seed: model), task, TrainSettings(), seed=0, cache=Cache())
-    return Study(task, dict.fromkeys(STAGES, model), TrainSettings(), 1.0, AnalysisSettings(**settings), audit)
+    return Study(task, dict.fromkeys(STAGES, model), TrainSettings(), 1.0, MazeAnalysis(**settings), audit)
 
 
 def test_an_untrained_network_inherits_depth_from_one_encoding_only():

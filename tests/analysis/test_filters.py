@@ -8,7 +8,7 @@ from inherited_learned.analysis.filters import first_order_chain, run_filter, se
 from inherited_learned.data.episodes import distinct_rows
 from inherited_learned.envs import encodings
 from inherited_learned.envs.maze import Maze, Walk
-from inherited_learned.envs.task import episodes_of
+from inherited_learned.envs.maze_dataset import episodes_of
 from inherited_learned.envs.tree import binary_tree
 
 RING = Maze(np.array([[1, 4, 0], [2, 0, 1], [3, 1, 0], [4, 2, 3], [0, 3, 4]]), "abc", (3,), (0,), "depth", 1)

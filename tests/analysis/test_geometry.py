@@ -7,7 +7,7 @@ from scipy.stats import spearmanr, ttest_1samp
 
 from inherited_learned.analysis.geometry import mantel, model_rdms, neural_rdm
 from inherited_learned.envs.tree import binary_tree
-from inherited_learned.reports.papers.comparisons import compare_paired
+from inherited_learned.papers.comparisons import compare_paired
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,11 +7,11 @@ from inherited_learned.analysis import latents
 from inherited_learned.analysis.learning_curves import curves, places_of
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.splits import hold_out_fold
-from inherited_learned.envs.choice_task import with_choices
+from inherited_learned.envs.choice_dataset import with_choices
 from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
-from inherited_learned.studies.choices.playing import play
-from inherited_learned.studies.choices.study import ChoiceStudy, lesion_each
+from inherited_learned.tasks.choices.study.playing import play
+from inherited_learned.tasks.choices.study.study import ChoiceStudy, lesion_each
 from tests.helpers import task_for
 
 

@@ -14,7 +14,7 @@ from inherited_learned.analysis.projections import fit_erasure
 from inherited_learned.analysis.regression import InnerFolds, Shrinkage
 from inherited_learned.analysis.softmax import fit_softmax
 from inherited_learned.analysis.subspaces import principal_components
-from inherited_learned.studies.maze.labels import Label, score
+from inherited_learned.tasks.maze.study.labels import Label, score
 
 
 def problem(seed, classes, steps=1500, features=8, distinct=None):

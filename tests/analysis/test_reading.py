@@ -12,8 +12,8 @@ from inherited_learned.analysis.matching import matching_sets
 from inherited_learned.auditing.contrast import Reading, sampling_of, t_interval
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.models.policies import build_model
-from inherited_learned.studies.choices.individuals import association
-from inherited_learned.training.penalties import one_standard_error
+from inherited_learned.tasks.choices.penalties import one_standard_error
+from inherited_learned.tasks.choices.study.individuals import association
 
 
 def trials(lengths, choice, **labels):

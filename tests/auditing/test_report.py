@@ -15,7 +15,7 @@ from inherited_learned.auditing.cache import Cache
 from inherited_learned.auditing.report.text import sentence
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.models.policies import build_model
-from inherited_learned.studies.policy_audit import Policies, policy_audit
+from inherited_learned.runs.policy_audit import Policies, policy_audit
 from tests.auditing.cases import HOSTILE, arrays, audit_of
 
 

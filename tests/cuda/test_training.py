@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from inherited_learned.components.catalog import builtin_targets
-from inherited_learned.envs.arena import ArenaTask
+from inherited_learned.envs.arena import ArenaDataset
 from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.batch import Batcher
 from inherited_learned.models.policies import build_model
 from inherited_learned.models.seeding import seeded
-from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths
+from inherited_learned.tasks.arena.path_integration import PathIntegration, PathSettings, RMSProp
+from inherited_learned.training.loop import train
 from tests.helpers import TINY, StopsAt, random_episodes, run_here
 
 POLICIES = sorted(builtin_targets("architecture").keys() - {"banino", "distance_rnn", "disrnn"})
@@ -20,6 +21,10 @@ RUNS = {
     "irl": ["env=tmaze", *TINY],
     "disrnn": ["env=bandit", "env.episodes=20", "env.trials=20", "train.epochs=3", "analysis=quick"],
     "arena": ARENA,
+    "rate": ["env=context", "train.epochs=3", "train.epoch_steps=3", "architecture.dale=true", "analysis=none"],
+    "objective": ["env=flip_flop", "objective=activity", "train.epochs=3", "train.epoch_steps=3", "analysis=none"],
+    "agent": ["env=gym", "train.epochs=3", "train.epoch_steps=2", "analysis=none"],
+    "noisy agent": ["env=gym", "architecture=rate", "train.epochs=3", "train.epoch_steps=2", "analysis=none"],
     "box": ["env=box", "train.epochs=3", "train.epoch_walks=64", "analysis=none"],
 }
 
@@ -32,6 +37,7 @@ def close(found, wanted, tolerance):
 def test_outputs_and_gradients_are_the_cpus(name):
     episodes = random_episodes(np.random.default_rng(0), [3, 29, 1, 8, 8])
     on_cpu = build_model(name, 5, 3, seed=0, hidden_size=32, dropout=0.0)
+    on_cpu.silence()
     on_gpu, traces = copy.deepcopy(on_cpu).cuda(), []
     for model in (on_cpu, on_gpu):
         traces.append(model(Batcher.of(episodes, model.device).batch(np.arange(5))))
@@ -50,7 +56,7 @@ def test_the_arenas_updates_are_the_cpus():
     for device in ("cpu", "cuda"):
         models.append(model := copy.deepcopy(start).to(device))
         optimizer = RMSProp(model.parameters(), settings.lr, 1e-5)
-        curves.append(list(train_on_paths(model, optimizer, ArenaTask(20, 0), settings, seed=0)))
+        curves.append(list(train(PathIntegration(model, settings, ArenaDataset(20, 0)), optimizer, seed=0)))
     for wanted, found in zip(*curves, strict=True):
         assert found == pytest.approx(wanted, rel=1e-4)
     for before, wanted, found in zip(start.parameters(), *(model.parameters() for model in models), strict=True):

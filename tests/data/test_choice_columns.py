@@ -11,12 +11,12 @@ from inherited_learned import InputError
 from inherited_learned.data.choices import Layout, read_choices
 from inherited_learned.envs.agents import bayesian_filter, q_learning
 from inherited_learned.envs.baselines import forgetting
-from inherited_learned.envs.choice_task import trials_of
+from inherited_learned.envs.choice_dataset import trials_of
 from inherited_learned.envs.schedules import simulate
-from inherited_learned.envs.task import read_task
-from inherited_learned.reports.latent_table import latent_table
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.config.tasks import TaskBuilder
+from inherited_learned.tasks.choices.latent_table import latent_table
+from tests.helpers import read_task
 
 KEYS = ["env=choices", "env.folds=2", "env.participant=who", "env.choice=key", "env.reward=won"]
 TWO_STEP = """\

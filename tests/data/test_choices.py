@@ -11,7 +11,7 @@ import pytest
 from inherited_learned import InputError
 from inherited_learned.data.choices import Layout, read_choices
 from inherited_learned.data.people import PRESETS, load_people
-from inherited_learned.reports.latent_table import to_tsv
+from inherited_learned.tasks.choices.latent_table import to_tsv
 from tests.helpers import task_for
 
 TABLE = """\

@@ -11,8 +11,8 @@ from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.trial_arrays import Trials
 from inherited_learned.envs import schedules
 from inherited_learned.envs.choice_coding import Coding
-from inherited_learned.envs.choice_task import payoffs_of, trials_of
-from inherited_learned.training.choices import likelihood
+from inherited_learned.envs.choice_dataset import payoffs_of, trials_of
+from inherited_learned.tasks.choices.training import likelihood
 from inherited_learned.training.cognitive import fit_agent
 
 AGENTS = {name: Component.builtin("cognitive", name)() for name in builtin_targets("cognitive")}

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 
 from inherited_learned.envs import arena
-from inherited_learned.envs.arena import ArenaTask, cell_codes, move, simulate_paths, square_of
+from inherited_learned.envs.arena import ArenaDataset, cell_codes, move, simulate_paths, square_of
 from tests.helpers import task_for
 
 
@@ -51,4 +51,4 @@ def test_a_tile_shows_one_vector_and_each_seed_has_its_own():
     assert len(np.unique(np.column_stack([tiles, first.observations]), axis=0)) == 64
     np.testing.assert_array_equal(first.labels["position"], second.labels["position"])
     assert not np.isclose(first.observations, second.observations).any()
-    assert ArenaTask(3, 0).episodes.observations.shape == (300, 3)
+    assert ArenaDataset(3, 0).episodes.observations.shape == (300, 3)

@@ -5,10 +5,10 @@ from inherited_learned import InputError
 from inherited_learned.analysis.rollouts import describe_paths
 from inherited_learned.envs.encodings import one_hot
 from inherited_learned.envs.graph import own_maze, read_graph
-from inherited_learned.envs.task import Task, episodes_of, read_task
+from inherited_learned.envs.maze_dataset import MazeDataset, episodes_of
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.launch.plan import plan
-from tests.helpers import task_for
+from tests.helpers import read_task, task_for
 
 RING = "source,target\nnest,n2\nn2,n10\nn10,l'été\nl'été,nest\n"
 WALKS = "episode,node\n1,nest\n1,n2\n1,n2\n1,n10\n2,nest\n2,l'été\n2,nest\n3,n2\n"
@@ -129,7 +129,7 @@ def test_the_goals_are_stored_and_are_part_of_the_identity(tmp_path):
     def task_of(walks):
         data = aimed(tmp_path, walks)
         table = data.encoding(one_hot)
-        return Task(data.maze, table, episodes_of(data.walks, data.maze, table), np.arange(3) > 1, data.source)
+        return MazeDataset(data.maze, table, episodes_of(data.walks, data.maze, table), np.arange(3) > 1, data.source)
 
     task, other = task_of(AIMED), task_of(AIMED.replace(",n10\n", ",n2\n"))
     assert task.episodes.labels["node"].tolist() == other.episodes.labels["node"].tolist()

@@ -4,9 +4,8 @@ import pytest
 from inherited_learned.data.episodes import distinct_rows
 from inherited_learned.envs import encodings
 from inherited_learned.envs.radial import radial_maze
-from inherited_learned.envs.task import read_task
 from inherited_learned.envs.tree import REVERSE, binary_tree
-from tests.helpers import task_for
+from tests.helpers import read_task, task_for
 
 
 def class_sizes(encoding):

@@ -14,8 +14,8 @@ from inherited_learned.models import disrnn_fused
 from inherited_learned.models.batch import Batch, Batcher
 from inherited_learned.models.disrnn_subjects import embeddings_of, with_embeddings
 from inherited_learned.models.replay import replay
-from inherited_learned.training.choices import Objective
-from inherited_learned.training.signals import Signal
+from inherited_learned.tasks.choices.signals import Signal
+from inherited_learned.tasks.choices.training import Personalised
 from tests.helpers import random_episodes
 from tests.models.test_disrnn import assert_close, kernel_noise, network
 
@@ -79,7 +79,7 @@ def test_the_kernels_give_the_loss_and_gradients_of_plain_autograd(subject_size,
     values[::3] = np.nan
     batch, weights = Batcher.of(episodes).batch(np.arange(40)), torch.from_numpy(rng.standard_normal((steps, 3)))
     torch.manual_seed(5)
-    trace, added = Objective(model, episodes, Signal(outcomes, values) if has_head else None).penalised(batch)
+    trace, added = Personalised(model, episodes, Signal(outcomes, values) if has_head else None).penalised(batch)
     ((trace.logits * weights).sum() + added).backward()
 
     torch.manual_seed(5)
@@ -110,7 +110,7 @@ def test_the_stock_path_has_the_fast_paths_gradients_in_the_warm_up():
     fast.noiseless, stock = True, copy.deepcopy(fast)
     stock.noiseless, stock.fused = True, False
     for model in fast, stock:
-        trace, added = Objective(model, episodes, signal).penalised(Batcher.of(episodes).batch(np.arange(3)))
+        trace, added = Personalised(model, episodes, signal).penalised(Batcher.of(episodes).batch(np.arange(3)))
         (trace.logits.square().sum() + added).backward()
     assert_close(fast.subjects.vectors.grad, stock.subjects.vectors.grad)
     assert fast.subjects.vectors.grad.any(dim=1).tolist() == [True, False, True]

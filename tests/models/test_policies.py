@@ -10,7 +10,7 @@ from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
 from tests.helpers import random_episodes
 
-POLICIES = sorted(builtin_targets("architecture").keys() - {"banino", "distance_rnn", "disrnn"})
+POLICIES = sorted(builtin_targets("architecture").keys() - {"banino", "distance_rnn", "disrnn", "rate"})
 
 
 def policy(name="gru", hidden=16, dropout=0.0, features=5):

@@ -18,7 +18,7 @@ from inherited_learned.networks.torch.capture.examination import examine
 from inherited_learned.networks.torch.capture.replayer import joint_trial, replay_layers
 from inherited_learned.networks.torch.twins.encoders import with_trained_encoders
 from inherited_learned.networks.torch.twins.fresh import fresh_twins
-from inherited_learned.networks.torch.twins.making import twins_of, with_gain
+from inherited_learned.networks.torch.twins.making import twins_of
 from inherited_learned.networks.torch.twins.weights import TrainedWeights
 from tests.auditing import habits
 from tests.auditing.habits import EPISODES, Net, X, new, train
@@ -129,9 +129,20 @@ def test_batch_norm_gives_the_states_of_training_mode_on_all_the_inputs(untraine
     model = after_batches(built(normed, 0), FAR)
     twins, states_of = made(model, SAMPLES, "4", untrained, start=built(normed, 0))
     assert "BatchNorm" in twins.origin and not twins.doubt
-    others = [with_gain(twins, model, 3, "0.weight"), *with_trained_encoders(twins, [model], "0")]
-    for build in (*twins.models, *twins.starts, *others):
+    for build in (*twins.models, *twins.starts, *with_trained_encoders(twins, [model], "0")):
         np.testing.assert_allclose(states_of(build()), copy.deepcopy(build()).train()(FAR).detach(), atol=1e-3)
+
+
+def test_an_altered_twin_has_running_statistics_of_its_own():
+    model, means = after_batches(built(normed, 0), FAR), []
+
+    def mean_of(states, episodes):
+        means.append(np.abs(states.mean(axis=0)).max())
+        return 0.0
+
+    given = {"untrained": normed, "twins": 2, "statistics": {"mean": il.Statistic(mean_of)}, "lesion_controls": 0}
+    report = il.audit(model, SAMPLES, layer="1", gains=[30], recurrent="0.weight", **given)
+    assert "tuned" in report.findings["size"].against and max(means) < 2
 
 
 def test_running_statistics_get_no_credit():

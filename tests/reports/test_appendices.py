@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
+from inherited_learned.papers.mazes.appendix_figures import APPENDIX_FIGURES
+from inherited_learned.papers.mazes.appendix_tables import APPENDIX_TABLES, table_11, table_12, transfer
+from inherited_learned.papers.mazes.beyond_tables import BEYOND_TABLES, graded
+from inherited_learned.papers.mazes.claims import MAZE_CLAIMS
+from inherited_learned.papers.mazes.grid_tables import GRID_TABLES, grid_cells
+from inherited_learned.papers.pages import write_paper
+from inherited_learned.papers.scorecard import scorecard
 from inherited_learned.reports.cells import TREE
-from inherited_learned.reports.papers.mazes.appendix_figures import APPENDIX_FIGURES
-from inherited_learned.reports.papers.mazes.appendix_tables import APPENDIX_TABLES, table_11, table_12, transfer
-from inherited_learned.reports.papers.mazes.beyond_tables import BEYOND_TABLES, graded
-from inherited_learned.reports.papers.mazes.claims import MAZE_CLAIMS
-from inherited_learned.reports.papers.mazes.grid_tables import GRID_TABLES, grid_cells
-from inherited_learned.reports.papers.pages import write_paper
-from inherited_learned.reports.papers.scorecard import scorecard
 from inherited_learned.reports.results import Results, marks_of
 from inherited_learned.reports.table import table_of
 from inherited_learned.runs.tracking.publish import publish

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from inherited_learned.papers.disrnn.people_tables import PIPELINE, own_choices, people, people_contrasts
 from inherited_learned.reports.folds import folds_of
-from inherited_learned.reports.papers.disrnn.people_tables import PIPELINE, own_choices, people, people_contrasts
 from inherited_learned.reports.results import Results
 from tests.helpers import result, with_settings
 

@@ -9,15 +9,15 @@ from functools import cache
 import numpy as np
 import pytest
 
+from inherited_learned.papers.disrnn.claims import DISRNN_CLAIMS
+from inherited_learned.papers.disrnn.people_tables import people
+from inherited_learned.papers.mazes.extra_tables import all_groups
+from inherited_learned.papers.mazes.tables import table_3
+from inherited_learned.papers.pages import write_paper
+from inherited_learned.papers.scorecard import scorecard
 from inherited_learned.reports import table as results_table
 from inherited_learned.reports.cells import Cell, Table
 from inherited_learned.reports.folds import cross_validations
-from inherited_learned.reports.papers.disrnn.claims import DISRNN_CLAIMS
-from inherited_learned.reports.papers.disrnn.people_tables import people
-from inherited_learned.reports.papers.mazes.extra_tables import all_groups
-from inherited_learned.reports.papers.mazes.tables import table_3
-from inherited_learned.reports.papers.pages import write_paper
-from inherited_learned.reports.papers.scorecard import scorecard
 from inherited_learned.reports.render import to_csv, to_latex, to_markdown
 from inherited_learned.reports.results import BANINO_EPOCHS, Results, command_for
 from inherited_learned.runs.config.compose import compose
@@ -111,7 +111,7 @@ def test_each_command_makes_the_runs_that_it_is_offered_for(tmp_path, monkeypatc
 
     asked = set()
     monkeypatch.setattr(Results, "of", lambda self, setup: asked.add(setup) or [])
-    monkeypatch.setattr("inherited_learned.reports.papers.pages.image_of", lambda *_: b"")  # which takes longest
+    monkeypatch.setattr("inherited_learned.papers.pages.image_of", lambda *_: b"")  # which takes longest
     write_paper(results_table.table_of([]), tmp_path)
     assert len(asked) > 30
     # The arena's full training is a note's command, and no cell's.

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from inherited_learned.papers.disrnn.claims import DISRNN_CLAIMS
+from inherited_learned.papers.mazes.claims import MAZE_CLAIMS
+from inherited_learned.papers.mazes.controls import matched_rollouts, probe_gains
+from inherited_learned.papers.scorecard import Claim, scorecard, verdict
 from inherited_learned.reports.estimates import interval_of
-from inherited_learned.reports.papers.disrnn.claims import DISRNN_CLAIMS
-from inherited_learned.reports.papers.mazes.claims import MAZE_CLAIMS
-from inherited_learned.reports.papers.mazes.controls import matched_rollouts, probe_gains
-from inherited_learned.reports.papers.scorecard import Claim, scorecard, verdict
 from inherited_learned.reports.results import Results
 from tests.helpers import result
 

@@ -7,7 +7,7 @@ import pytest
 
 from inherited_learned.cli.main import main
 from inherited_learned.errors import InputError
-from inherited_learned.reports.papers.stored import read_runs, watched, write_runs
+from inherited_learned.papers.stored import read_runs, watched, write_runs
 from inherited_learned.reports.table import joined_tables, records_in, table_of
 from tests.helpers import ROOT, result
 

@@ -3,7 +3,7 @@ import pytest
 from matplotlib.backends.backend_agg import RendererAgg
 
 from inherited_learned.auditing.report.style import image_of
-from inherited_learned.reports.figures.plots import new_figure
+from inherited_learned.reports.plots import new_figure
 
 
 @pytest.mark.parametrize("name", [r"$\nonsense{$", r"from $1 to \$2 and $3"])

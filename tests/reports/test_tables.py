@@ -3,11 +3,11 @@ import io
 
 import pytest
 
+from inherited_learned.papers.mazes.extra_tables import EXTRA_TABLES, comparisons, spread
+from inherited_learned.papers.mazes.figures import FIGURES, draw_figure
+from inherited_learned.papers.mazes.tables import PAPER_TABLES, table_3
+from inherited_learned.papers.pages import write_paper
 from inherited_learned.reports.cells import DECIMAL, TREE, TREE_MLP, Cell, Table, measured
-from inherited_learned.reports.papers.mazes.extra_tables import EXTRA_TABLES, comparisons, spread
-from inherited_learned.reports.papers.mazes.figures import FIGURES, draw_figure
-from inherited_learned.reports.papers.mazes.tables import PAPER_TABLES, table_3
-from inherited_learned.reports.papers.pages import write_paper
 from inherited_learned.reports.render import to_csv, to_latex, to_markdown
 from inherited_learned.reports.results import Results
 from inherited_learned.reports.table import table_of

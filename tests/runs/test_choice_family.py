@@ -52,7 +52,7 @@ def test_nothing_of_a_held_out_participant_reaches_the_fold(tmp_path, network):
     torch.testing.assert_close(first.model().state_dict(), held.model().state_dict(), rtol=0, atol=0)
     assert first.metrics["val/likelihood"] != held.metrics["val/likelihood"]
     assert held.metrics["cognitive/hazard"] == first.metrics["cognitive/hazard"] != trained.metrics["cognitive/hazard"]
-    agents = first.family.simulated()
+    agents = first.kind.simulated()
     assert (len(agents), set(agents.groups)) == (12, set(first.task.train.groups))
     assert not np.array_equal(agents.select([0]).actions, agents.select([4]).actions)
 

@@ -101,7 +101,7 @@ def test_any_harm_to_any_file_is_reported_with_its_fix(sound, tmp_path, name):
 def test_repeating_the_command_mends_the_run_and_trains_only_if_it_must(sound, tmp_path, monkeypatch, name, harm):
     folder, path = harmed(sound, tmp_path, name, harm)
     drawn = {"training": next(sound.rglob("training.png")).read_bytes()}
-    monkeypatch.setattr("inherited_learned.runs.families.maze.MazeFamily.figures", lambda *_: drawn)
+    monkeypatch.setattr("inherited_learned.tasks.maze.task.MazeTask.figures", lambda *_: drawn)
     monitor, done = StopsAt(None), "nothing"
     for entry in planned_in(tmp_path):
         entry.prepare()

@@ -14,14 +14,14 @@ from inherited_learned import InputError, load_run
 from inherited_learned.cli.main import main
 from inherited_learned.components.source import own_files
 from inherited_learned.envs.agents import q_learning
-from inherited_learned.envs.choice_task import trials_of
+from inherited_learned.envs.choice_dataset import trials_of
 from inherited_learned.runs.config.compose import compose
 from inherited_learned.runs.launch.execute import execute
 from inherited_learned.runs.launch.plan import plan
 from inherited_learned.runs.launch.resources import Threads
 from inherited_learned.runs.storage.folder import run_folders
 from inherited_learned.runs.tracking.publish import publish
-from inherited_learned.training.choices import likelihood
+from inherited_learned.tasks.choices.training import likelihood
 from tests.helpers import ROOT, TINY, Quiet, StopsAt, assert_same_run, published_from, run_here
 
 LAB = """
@@ -141,7 +141,7 @@ def test_a_run_with_own_code_resumes_exactly_and_loads_as_it_was_trained(tmp_pat
     resumed, whole = finished(tmp_path / "a", *overrides), finished(tmp_path / "b", *overrides)
     assert_same_run(resumed.folder, whole.folder)
     assert torch.equal(resumed.model().core.mask, whole.model(trained=False).core.mask)
-    assert not torch.equal(whole.family.untrained(1).core.mask, whole.model().core.mask)
+    assert not torch.equal(whole.kind.untrained(1).core.mask, whole.model().core.mask)
     write({"lab_parts.py": "SCALE = 2.0"})
     with pytest.warns(UserWarning, match="has changed"):
         whole.model()

@@ -22,7 +22,7 @@ from tests.runs.test_choice_family import SHORT, people
 @pytest.fixture(autouse=True)
 def _no_figures(monkeypatch):
     """Drawing is most of what a tiny run costs."""
-    monkeypatch.setattr("inherited_learned.runs.families.maze.MazeFamily.figures", lambda *_: {})
+    monkeypatch.setattr("inherited_learned.tasks.maze.task.MazeTask.figures", lambda *_: {})
 
 
 @pytest.fixture

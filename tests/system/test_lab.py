@@ -76,11 +76,12 @@ assert report.lesions[0].change.high < 0, report
 EVERY_TASK = """
 import warnings
 
+import numpy as np
 from neurogym.envs.registration import all_envs
 
 from inherited_learned import InputError
-from inherited_learned.envs.episode_task import digest_of
-from inherited_learned.envs.neurogym_trials import trials
+from inherited_learned.envs.episode_dataset import digest_of
+from inherited_learned.envs.neurogym_trials import trials, worst_accuracy
 
 warnings.simplefilter("error", UserWarning)
 refused = []
@@ -91,7 +92,16 @@ for task in all_envs(collections=True):
         refused.append(task)
     else:
         assert digests[0] == digests[1] == digests[2] != digests[3], task
-assert len(refused) < 10, refused
+assert len(refused) < 9, refused
+
+mixed = trials("yang19", 400, 0)
+assert mixed.observations.shape[1] == 33 + 20 and len(set(mixed.labels["task"])) == 20
+assert len(set(zip(mixed.labels["task"], mixed.observations[:, 33:].argmax(axis=1)))) == 20
+right = np.eye(17)[mixed.actions]
+assert worst_accuracy(right, mixed) == 1 and (mixed.actions == 0).mean() > 0.7
+assert all(worst_accuracy(np.eye(17)[[action] * mixed.steps], mixed) == 0 for action in range(17))
+right[mixed.labels["task"] == "yang19.dms"] = np.eye(17)[0]
+assert worst_accuracy(right, mixed) == 0
 """
 
 
@@ -111,4 +121,7 @@ def test_neurogym_in_an_environment_of_its_own(wheel, installed, tmp_path):
     assert metrics["val/accuracy"] > 0.97  # 21 steps in 22 ask for fixation
     assert metrics["audit/ground_truth/trained"] > 0.2 > 0.05 > metrics["audit/ground_truth/input"]
     assert "1 done, 0 to do" in run(*words, "--dry-run")
-    assert "no discrete target" in run("env=neurogym", "env.task=Bandit-v0", expect=2)
+    assert 0.6 < metrics["val/score"] < metrics["val/accuracy"]
+    assert "R²" in run("env=neurogym", "env.task=ReachingDelayResponse", "train.epochs=1", "analysis=none")
+    assert "1 to do" in run("env=neurogym", "env.task=[yang19.go,yang19.anti]", "env.episodes=50", "--dry-run")
+    assert "no target action" in run("env=neurogym", "env.task=Bandit-v0", expect=2)

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from inherited_learned.components.component import Component
 from inherited_learned.envs import schedules
-from inherited_learned.envs.choice_task import trials_of
+from inherited_learned.envs.choice_dataset import trials_of
 from inherited_learned.training import shrinkage
 from inherited_learned.training.cognitive import fit_agent, fit_pooled
 from inherited_learned.training.fisher_scoring import Prior, log_likelihood

@@ -7,7 +7,7 @@ from inherited_learned.envs.box import HALF_SIDE, simulate_walks
 from inherited_learned.models.distance_rnn import DistanceRNN
 from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.config.compose import compose
-from inherited_learned.training.distance_loss import distance_loss, fused_backward
+from inherited_learned.tasks.arena.distance_loss import distance_loss, fused_backward
 from tests.helpers import run_here
 
 

@@ -7,9 +7,9 @@ from scipy.special import logsumexp
 
 from inherited_learned.envs import encodings
 from inherited_learned.envs.maze import Maze, Walk
-from inherited_learned.envs.task import episodes_of
+from inherited_learned.envs.maze_dataset import episodes_of
 from inherited_learned.envs.tmaze import simulate_runners, t_maze
-from inherited_learned.training.irl import (
+from inherited_learned.tasks.maze.irl import (
     IRLSettings,
     demonstrated_visits,
     expected_visits,
@@ -64,7 +64,7 @@ def test_a_single_choice_gives_the_closed_form():
     assert fitted.rewards[1] - fitted.rewards[2] == pytest.approx(np.log(4) / 0.99, abs=1e-4)
     np.testing.assert_allclose(fitted.policy[0], [0.8, 0.2], atol=1e-4)
     # With a penalty, the optimum has γ (0.8 − p) = 2 λ r.
-    penalised = fit_reward(FORK, episodes, replace(exact, l2=0.1))
+    penalised = fit_reward(FORK, episodes, exact.model_copy(update={"l2": 0.1}))
     assert 0.99 * (0.8 - penalised.policy[0, 0]) == pytest.approx(0.2 * penalised.rewards[1], abs=1e-4)
     assert penalised.policy[0, 0] < 0.75
     assert fit_reward(FORK, episodes, replace(exact, clamp=0.1)).rewards[1:].tolist() == [0.1, -0.1]

@@ -10,7 +10,9 @@ from inherited_learned.models.batch import Batcher
 from inherited_learned.models.policies import build_model
 from inherited_learned.models.replay import replay
 from inherited_learned.training.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
-from inherited_learned.training.loop import Diverged, TrainSettings, make_optimizer, train, update
+from inherited_learned.training.loop import Diverged, make_optimizer, train, update
+from inherited_learned.training.settings import TrainSettings
+from inherited_learned.training.supervised import Supervised
 from inherited_learned.training.targets import score_actions, soft_targets
 from tests.helpers import random_episodes
 
@@ -23,11 +25,8 @@ def delayed_copy(seed):
 
 def fit(name="gru", seed=0, dropout=0.1, **settings):
     model, episodes = build_model(name, 1, 2, seed=seed, hidden_size=12, dropout=dropout), delayed_copy(0)
-    targets, chosen = (
-        soft_targets(episodes, "actions", (0, 2)),
-        TrainSettings(**{"lr": 0.03, "batch_size": 16} | settings),
-    )
-    return model, list(train(model, make_optimizer(model), episodes, targets, delayed_copy(1), chosen, seed=seed))
+    chosen = TrainSettings(**{"lr": 0.03, "batch_size": 16} | settings)
+    return model, list(train(Supervised(model, chosen, episodes, delayed_copy(1)), make_optimizer(model), seed=seed))
 
 
 def test_the_gru_learns_what_needs_memory_and_the_mlp_cannot():
@@ -49,8 +48,7 @@ def test_the_loop_equals_a_plain_one_with_stock_parts():
     episodes = random_episodes(np.random.default_rng(0), [5, 2, 7])
     ours = build_model("gru", 5, 3, seed=0, hidden_size=6, dropout=0.0)
     plain, settings = copy.deepcopy(ours), TrainSettings(epochs=6, lr=0.02, clip_norm=0.1)
-    targets = soft_targets(episodes, "actions", (0, 3))
-    curves = list(train(ours, make_optimizer(ours), episodes, targets, episodes, settings, seed=0))
+    curves = list(train(Supervised(ours, settings, episodes, episodes), make_optimizer(ours), seed=0))
     optimizer = torch.optim.Adam(plain.parameters(), lr=0.02)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 6)
     for entry in curves:
@@ -99,7 +97,8 @@ def test_an_update_is_that_of_stock_pytorch(limit):
     episodes = random_episodes(np.random.default_rng(0), [9, 4, 6])
     ours, stock = (build_model("gru", 5, 3, seed=0, hidden_size=8, dropout=0) for _ in range(2))
     batcher, actions = Batcher.of(episodes), torch.from_numpy(episodes.actions)
-    update(ours, torch.optim.SGD(ours.parameters(), 1), batcher, torch.eye(3)[actions], np.arange(3), None, limit)
+    objective = Supervised(ours, TrainSettings(clip_norm=limit), episodes, episodes)
+    update(objective, torch.optim.SGD(ours.parameters(), 1), *objective.batches(0, np.random.default_rng(0)))
     batch = batcher.batch(np.arange(3))
     torch.nn.functional.cross_entropy(stock(batch).logits, actions[batch.rows]).backward()
     torch.nn.utils.clip_grad_norm_(stock.parameters(), limit)

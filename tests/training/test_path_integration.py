@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from inherited_learned.envs.arena import ArenaTask, cell_codes
+from inherited_learned.envs.arena import ArenaDataset, cell_codes
 from inherited_learned.kernels.arena import drop
 from inherited_learned.models.banino import BaninoNetwork
 from inherited_learned.models.banino_fused import set_gradients
 from inherited_learned.models.fused import draw_seed
 from inherited_learned.models.seeding import seeded
-from inherited_learned.training.path_integration import PathSettings, RMSProp, train_on_paths, validate
+from inherited_learned.tasks.arena.path_integration import PathIntegration, PathSettings, RMSProp, validate
+from inherited_learned.training.loop import train
 
 
 def build_banino(features, *, seed, **options):
@@ -38,9 +39,9 @@ def test_the_network_has_the_published_size_and_initialisation():
 
 def test_loss_and_position_error_fall():
     """On tiles, and at a thousand times the published rate, so that seconds are enough."""
-    task, model = ArenaTask(50, 0, 4, 8, (0,)), build_banino(8, seed=0, hidden_size=16, units=16, dropout=0.1)
+    task, model = ArenaDataset(50, 0, 4, 8, (0,)), build_banino(8, seed=0, hidden_size=16, units=16, dropout=0.1)
     before, settings = validate(model, task), PathSettings(epochs=1, epoch_paths=600, batch_size=2, lr=1e-2)
-    (after,) = train_on_paths(model, RMSProp(model.parameters(), settings.lr), task, settings, seed=0)
+    (after,) = train(PathIntegration(model, settings, task), RMSProp(model.parameters(), settings.lr), seed=0)
     assert before["loss_bits"] == pytest.approx(np.log2(256 * 12), abs=0.3)
     assert after["val/loss_bits"] < before["loss_bits"] - 1
     assert after["val/position_error_m"] < 0.85 * before["position_error_m"]
@@ -53,7 +54,7 @@ def gradients(model):
 @pytest.mark.parametrize(("precision", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.02)])
 @pytest.mark.parametrize("rate", [0.0, 0.5])
 def test_the_compiled_gradients_are_pytorchs(precision, tolerance, rate):
-    task, model = ArenaTask(3, 0), build_banino(3, seed=0, hidden_size=64, units=24, dropout=rate)
+    task, model = ArenaDataset(3, 0), build_banino(3, seed=0, hidden_size=64, units=24, dropout=rate)
     inputs, codes = task.inputs(task.paths), torch.from_numpy(cell_codes(*task.paths))
     with seeded(1):
         found = set_gradients(model, inputs, task.paths, precision), gradients(model)

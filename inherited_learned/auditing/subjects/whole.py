@@ -52,8 +52,6 @@ def whole_subjects(models: Sequence[Any], plan: Plan, options: ModelOptions) -> 
     for name in _OF_MODULES:
         if getattr(options, name):
             raise InputError(f"{name}= is for a layer of a torch.nn.Module, and this is a whole network. Drop it.")
-    if isinstance(models[0], Model) and options.evaluate:
-        raise InputError("evaluate= needs a module's layer, or a network with a trace method. Use score=.")
     if len({isinstance(each, Model) for each in models}) > 1:
         raise InputError("The trained networks must all be of one kind.")
     first, rng = models[0], np.random.default_rng(plan.options.seed)
@@ -93,7 +91,8 @@ class Adapter:
         """A policy's own noise is looked for here."""
         if not isinstance(model, Model):
             return cls(model, plan, options)
-        noise = noise_of(partial(policy_copy, model), plan.episodes, plan.options.seed, in_training=options.noise)
+        make = partial(policy_copy, model, is_silenced=not options.noise)
+        noise = noise_of(make, plan.episodes, plan.options.seed, in_training=options.noise)
         return cls(model, plan, options, noise)
 
     def subjects(
@@ -144,7 +143,8 @@ class Adapter:
     def network(self, make: Callable[[], Any], words: str) -> Network:
         """A policy is built when it is first needed, and any other network at once."""
         if isinstance(self.like, Model):
-            return PolicyNetwork(cache(lambda: self._policy(make(), words)), words, self.options.score)
+            policy = cache(lambda: self._policy(make(), words))
+            return PolicyNetwork(policy, words, self.options.score, self.options.evaluate, self.plan.options.seed)
         plan, options = self.plan, self.options
         return Traceable(make(), words, plan.episodes, plan.options.seed, options.score, options.evaluate)
 
@@ -182,7 +182,8 @@ class Adapter:
             given = weights if isinstance(weights, nn.Module) else with_weights(self.like, weights, words.capitalize())
         if not isinstance(given, Model):
             raise InputError(f"{words.capitalize()} is a {type(given).__name__}. Give a network like the trained one.")
-        return with_noise(policy_copy(given), self.noise if type(given) is type(self.like) else None)
+        policy = policy_copy(given, is_silenced=not self.options.noise)
+        return with_noise(policy, self.noise if type(given) is type(self.like) else None)
 
     def _description(self, network: Network) -> str:
         if isinstance(self.like, Model):
@@ -222,9 +223,12 @@ def _require_distinct(subjects: Subjects, plan: Plan, *, are_starts: bool) -> No
             )
 
 
-def policy_copy(policy: Model) -> Model:
+def policy_copy(policy: Model, *, is_silenced: bool = False) -> Model:
     """On the CPU. The user's own is left as it was."""
-    return cast(Model, copy_of(policy)).cpu().eval()
+    copy = cast(Model, copy_of(policy)).cpu().eval()
+    if is_silenced:
+        copy.silence()
+    return copy
 
 
 def as_list(value: Any) -> list[Any]:

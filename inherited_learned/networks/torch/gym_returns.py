@@ -13,6 +13,7 @@ from inherited_learned.envs.gym_episodes import actor_for, predicts, require_cou
 from inherited_learned.envs.gym_lanes import Vector, lanes_of, space_of
 from inherited_learned.envs.gym_normalisation import reward_scale
 from inherited_learned.errors import InputError
+from inherited_learned.models.model import Model
 from inherited_learned.networks.torch.closed_loop import Audited, Evaluate, audited_as
 from inherited_learned.networks.torch.copying import restored
 from inherited_learned.networks.torch.greedy import Greedy, MaskedGreedy
@@ -87,6 +88,8 @@ def gym_returns(
 
 def _player(model: Any, space: Any, stateful: bool, masked: bool) -> Any:
     """The model's own way to play, unless the audit's `forward=` runs it differently."""
+    if isinstance(model, Model):
+        raise InputError("gym_returns cannot play a run's network. Drop evaluate=: an agent plays its own environment.")
     audited = audited_as(model)
     replayer = audited.replayer if audited else None
     greedy = MaskedGreedy if masked or takes_masks(model) else Greedy

@@ -138,7 +138,9 @@ class Condition:
     @property
     def marks(self) -> list[str]:
         """All that a reader must be told of its numbers."""
-        return self.data_marks + self.gaps
+        short = sum(run.metrics.get("train/met_criterion") == 0 for run in self.used)
+        unmet = [f"{counted(short, 'run')} never met the criterion"] if short else []
+        return self.data_marks + self.gaps + unmet
 
     def marks_of(self, metric: str) -> list[str]:
         """What is to be said of this metric alone."""

@@ -16,13 +16,23 @@ from inherited_learned.auditing.report.style import COLOURS
 from inherited_learned.errors import counted
 from inherited_learned.reports.estimates import mean_of
 from inherited_learned.reports.keys import file_word, is_number, is_provenance, place_of, text_of
+from inherited_learned.reports.records import RunRecord
 from inherited_learned.reports.summary.conditions import Condition, Sweep
 
 _WIDTH, _FONT, _COLUMNS = 7.0, 8, 3  # inches, points, and panels in a row
 _MOST_PANELS, _MOST_LINES, _MOST_ROWS, _MOST_CURVES, _MOST_TICKS = 9, 7, 16, 3, 7
 _SHIFT = 0.02  # between lines, as a share of the axis, so that no bar hides another
 _PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
-_HELD_OUT_CURVES = ("val/likelihood", "val/ll_bits", "val/position_error_m")
+_HELD_OUT_CURVES = (
+    "val/score",
+    "val/return",
+    "val/r2",
+    "val/likelihood",
+    "val/ll_bits",
+    "val/position_error_m",
+    "val/loss",
+)
+_TRAINING_CURVES = ("train/return", "train/loss_bits", "train/loss")
 _MEANS = "Marks are means over seeds, bars their 95% intervals, and ticks on a bar single seeds."
 
 
@@ -64,7 +74,8 @@ def curve_plots(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Plot]:
     last = [each.used[0].curves[-1] for each in sweep.conditions if each.seeds and each.used[0].curves]
     held_out = [next((name for name in _HELD_OUT_CURVES if name in entry), "") for entry in last]
     recorded = {name for entry in last for name in entry}
-    names = [name for name in metrics if name in recorded] or [*dict.fromkeys([*held_out, "train/loss_bits"])]
+    in_training = [next((name for name in _TRAINING_CURVES if name in entry), "") for entry in last]
+    names = [name for name in metrics if name in recorded] or [*dict.fromkeys([*held_out, *in_training])]
     for name in [name for name in names if name in recorded][:_MOST_CURVES]:
         yield _curves(sweep, name)
 
@@ -243,10 +254,18 @@ def _against(sweep: Sweep, key: str, metrics: Sequence[str]) -> Iterator[Plot]:
 
 def _curve(condition: Condition, metric: str) -> tuple[list[int], np.ndarray]:
     """The epochs at which all its runs recorded the metric, and the values there as (seeds, epochs)."""
-    entries = zip(*(run.curves for run in condition.used), strict=False)
+    longest = max((run.curves for run in condition.used), key=len)
+
+    def curve_of(run: RunRecord) -> Sequence[Mapping[str, float]]:
+        """A run that stopped at its criterion stays as it was then."""
+        if not run.metrics.get("train/met_criterion"):
+            return run.curves
+        return [*run.curves, *[run.curves[-1]] * (len(longest) - len(run.curves))]
+
+    entries = zip(*map(curve_of, condition.used), strict=False)
     epochs = [epoch for epoch, each in enumerate(entries, start=1) if all(metric in entry for entry in each)]
     values = [
-        [[run.curves[k - 1][metric] for k in epochs] for run in runs.values()] for runs in condition.seeds.values()
+        [[curve_of(run)[k - 1][metric] for k in epochs] for run in runs.values()] for runs in condition.seeds.values()
     ]
     return epochs, np.mean(values, axis=1)
 
@@ -283,5 +302,7 @@ def _curves(sweep: Sweep, metric: str) -> Plot:
     text = (
         f"Learning curves of {metric}. Lines are means over seeds, and bands run from the lowest seed to the highest."
     )
+    if any(run.metrics.get("train/met_criterion") for each in drawn for run in each.used):
+        text += " A run that stopped at its criterion keeps its last value."
     caption = _caption(sweep, text, drawn, (), panels=(len(sets), _MOST_PANELS))
     return Plot(f"curves_{file_word(metric)}", figure, caption)

@@ -10,6 +10,11 @@ from inherited_learned.reports.keys import is_number, text_of
 from inherited_learned.reports.records import RunRecord
 
 _MAIN_METRICS = {  # with what the page says of each
+    "val/score": "is the task's own score on held-out episodes",
+    "val/return": "is the mean summed reward of the validation episodes",
+    "val/r2": "is the share of the held-out targets' weighted variance that the outputs explain",
+    "val/loss": "",
+    "train/updates_to_criterion": "counts the updates until the criterion was met, in the runs that met it",
     "val/likelihood": "is the geometric mean of the probabilities of the held-out choices",
     "val/ll_bits": "is the mean log2 probability of the held-out actions, so higher is better",
     "val/accuracy": "is the share of held-out actions that were the network's first choice",
@@ -84,6 +89,8 @@ def selected_metrics(runs: Sequence[RunRecord], patterns: Sequence[str] = ()) ->
         found |= dict.fromkeys(matching)
     if not patterns and all("val/likelihood" in run.metrics for run in runs if run.is_done):
         found.pop("val/ll_bits", None)  # its logarithm
+    if not patterns and all("val/r2" in run.metrics for run in runs if "val/loss" in run.metrics):
+        found.pop("val/loss", None)
     if patterns and len(found) > MOST_METRICS:
         raise InputError(
             f"metrics={','.join(patterns)} matches {len(found)} metrics, and a summary shows at most {MOST_METRICS}. "

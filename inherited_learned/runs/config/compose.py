@@ -19,17 +19,18 @@ from inherited_learned.components.options import UnknownKey, fields_of, holds_te
 from inherited_learned.components.source import use_config_folder
 from inherited_learned.data.trials import read_rows
 from inherited_learned.errors import InputError
-from inherited_learned.runs.config.hints import Mismatch, unknown_key
+from inherited_learned.runs.config.hints import Mismatch, keys_of_kinds, unknown_key
 from inherited_learned.runs.config.loader import OTHER_SWEEPER, Loader, plain
 from inherited_learned.runs.config.overrides import as_text, grid, parse, quoted
 from inherited_learned.runs.config.settings import BASELINES, COGNITIVE_KEYS, LISTS, Settings, flatten
 
 if TYPE_CHECKING:
     from inherited_learned.runs.config.tasks import TaskBuilder
+    from inherited_learned.runs.task import Task
 
 log = logging.getLogger(__name__)
 
-_COMPONENTS = ("env", "encoding", "architecture")
+_COMPONENTS = ("env", "encoding", "architecture", "objective")
 _INNER = tuple(f"{key}." for key in (*COGNITIVE_KEYS, *LISTS))  # the keys of components that a key names
 _OTHER_GRID = "hydra.sweeper.params is read only from a file in sweeps/. Put it there, or use -m KEY=a,b."
 
@@ -43,6 +44,7 @@ class Request:
     slurm: dict[str, Any]  # `hydra.launcher`, if the launcher is Slurm
     overrides: list[str]  # what Hydra composed it from
     tasks: "TaskBuilder"  # which the runs of one command share
+    kind: "type[Task]"
 
 
 def compose(overrides: Sequence[str], *, multirun: bool = False, config_dir: Path | None = None) -> list[Request]:
@@ -120,32 +122,33 @@ class _Composer:
             overrides = ["launcher=slurm", *overrides]
         inner = [text for text in overrides if _key_of(text).startswith(_INNER)]
         overrides = [text for text in overrides if text not in inner]
-        config, settings = self._configured(overrides)
+        early = [text for text in overrides if _key_of(text) not in keys_of_kinds()]
+        config, settings = self._configured(early)
         # These load PyTorch, which a mistyped key should not have to wait for.
-        from inherited_learned.runs.config.check import baseline, checked
-        from inherited_learned.runs.config.kinds import CHOICES, EPISODES, MAZE, TASK_KEYS
+        from inherited_learned.runs.config.check import checked
         from inherited_learned.runs.config.tasks import environment_of
+        from inherited_learned.runs.kinds import task_keys
 
         try:
-            environment_of(settings).require_known_keys(0, beside=TASK_KEYS)
+            environment_of(settings).require_known_keys(0, beside=task_keys())
             env = environment_of(settings).checked()
             kind = self.tasks.kind(env)
-            common = ["common=episodes"] if kind is EPISODES else ["common=maze"] if kind is MAZE and env.file else []
-            if common:
+            common = [f"common={name}"] if (name := kind.common_for(env)) else []
+            if common or early != overrides:
                 config, settings = self._configured([*common, *overrides])
                 env = environment_of(settings).checked()
             settings |= env.settings()
-            settings |= self._named_inside(settings, COGNITIVE_KEYS if kind is CHOICES else (), inner)
+            settings |= self._named_inside(settings, kind.cognitive_keys, inner)
             settings = checked(settings, env, kind)
         except UnknownKey as error:
             raise unknown_key(error.key, settings) from None
         # A variant of a built-in option has that option's name, and its changes are counted from that option.
         choices = config.hydra.runtime.choices
-        options = [f"{k}={settings[k] if settings[k] in builtin_targets(k) else choices[k]}" for k in _COMPONENTS]
-        defaults = baseline(settings, self._defaults((*common, *options)))
-        return Request(
-            settings, defaults, _slurm(config, settings, params, overrides), [*common, *overrides], self.tasks
-        )
+        chosen = [key for key in _COMPONENTS if key in settings]
+        options = [f"{k}={settings[k] if settings[k] in builtin_targets(k) else choices[k]}" for k in chosen]
+        defaults = kind.defaults(settings, self._defaults((*common, *options)))
+        slurm = _slurm(config, settings, params, overrides)
+        return Request(settings, defaults, slurm, [*common, *overrides], self.tasks, kind)
 
     def _defaults(self, options: tuple[str, ...]) -> Settings:
         if options not in self._known_defaults:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from inherited_learned.components.catalog import ROOT, option_files
+from inherited_learned.components.catalog import FIRST_ENV, ROOT, option_files
 from inherited_learned.components.component import TARGET, Component
 from inherited_learned.components.options import parameter_names
 from inherited_learned.errors import InputError, UserCodeError, suggest
@@ -35,16 +36,29 @@ def unknown_key(key: str, chosen: Settings) -> InputError:
         if key in keys and (keys[key] is not None or key not in common)
     ]
     if not owners and common.get(key) is not None:
-        owners = [("env", "tree")]
+        owners = [("env", FIRST_ENV)]
     if owners:
-        group, owner = ("env", "tree") if ("env", "tree") in owners else owners[0]
+        group, owner = ("env", FIRST_ENV) if ("env", FIRST_ENV) in owners else owners[0]
         return InputError(f"{key} does not apply to {group}={chosen.get(group)}. It needs {group}={owner}.")
-    if key in common:
+    if key in common or key in keys_of_kinds():
         return InputError(f"{key} does not apply to env={chosen.get('env')}. Drop it.")
-    known = {*GROUPS, *common, *chosen, *(name for keys in offered.values() for name in keys)} - {key}
+    known = {*GROUPS, *common, *keys_of_kinds(), *chosen, *(name for keys in offered.values() for name in keys)} - {key}
     whole_names = sorted((name not in common, name) for name in known if name.endswith(f".{key}"))
     hint = f"Did you mean {whole_names[0][1]}?" if whole_names else suggest(key, known)
     return InputError(f"There is no option {key}. {hint if len(hint) < 100 else 'See --help and --cfg job.'}")
+
+
+@cache
+def keys_of_kinds() -> set[str]:
+    """Those that only a file in common/ brings, and so cannot be set until the kind of task is known."""
+    offered = {key for path in option_files("common").values() for key in _keys_in(path, "")}
+    return offered - _keys_in(ROOT / "conf" / "config.yaml", "").keys()
+
+
+@cache
+def keys_with_defaults() -> set[str]:
+    """Those to which config.yaml gives a value, whatever the kind of task."""
+    return {key for key, value in _keys_in(ROOT / "conf" / "config.yaml", "").items() if value is not None}
 
 
 def unset_key(file: Path, group: str, key: str, content: Mapping[str, Any]) -> InputError:

@@ -21,7 +21,16 @@ from inherited_learned.runs.config.settings import (
 TRAINING_VERSION = 1
 ANALYSIS_VERSION = 3
 
-_TRAINING_GROUPS = ("env", "encoding", "architecture", "target", "seed", "train", "irl", "pretrain")
+_BESIDE_TRAINING = (
+    "analysis",
+    "launcher",
+    "tracking",
+    "device",
+    "output_dir",
+    "checkpoint_seconds",
+    "force",
+    "dry_run",
+)
 
 
 def fingerprint(value: Any) -> str:
@@ -31,7 +40,7 @@ def fingerprint(value: Any) -> str:
 
 def training_settings(settings: Settings) -> Settings:
     """Those that a run's folder and MLflow keep as its params."""
-    return {key: value for key, value in _placeless(settings).items() if key.partition(".")[0] in _TRAINING_GROUPS}
+    return {key: value for key, value in _placeless(settings).items() if key.partition(".")[0] not in _BESIDE_TRAINING}
 
 
 def listed_settings(settings: Settings, listing: str) -> Settings:

@@ -22,7 +22,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from inherited_learned.components.catalog import ROOT, option_files
+from inherited_learned.components.catalog import DEFAULT_OPTIONS, ROOT, option_files
 from inherited_learned.errors import InputError, suggest
 from inherited_learned.runs.config.hints import unknown_key, unset_key
 from inherited_learned.runs.config.overrides import parse
@@ -33,7 +33,6 @@ OTHER_SWEEPER = (
     "Drop hydra/sweeper, and list the values to try, as in -m train.lr=1e-4,3e-4,1e-3."
 )
 _READS_OVERRIDES = re.compile(r"\$\{hydra[:.][\w.]*override")
-_DEFAULT_OPTIONS = {"env": "radial", "encoding": "structural", "architecture": "gru", "launcher": "local"}
 
 
 class Loader(ConfigLoaderImpl):
@@ -58,7 +57,7 @@ class Loader(ConfigLoaderImpl):
         shape = (name, *self._shape(overrides))
         config, earlier = self._composed.pop(shape, (None, ()))
         chosen = dict(text.partition("=")[::2] for text in overrides)
-        with in_words(_DEFAULT_OPTIONS | chosen):
+        with in_words(DEFAULT_OPTIONS | chosen):
             if config is None or (earlier != tuple(overrides) and shape in self._self_describing):
                 config = self._load(name, overrides, mode, chosen)
                 if _READS_OVERRIDES.search(str(config)):

@@ -1,12 +1,12 @@
-"""The options of a run that belong to no component, for each kind of task. The YAML files give their meanings."""
+"""The options of a run that belong to no component, and to no one kind of task. The YAML files give their meanings."""
 
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, model_validator
+import numpy as np
+from pydantic import model_validator
 
 from inherited_learned.components.options import (
-    Count,
     Flag,
     Fraction,
     FromZero,
@@ -15,13 +15,12 @@ from inherited_learned.components.options import (
     Positive,
     Rule,
     Seed,
-    number,
     whole,
 )
-from inherited_learned.errors import InputError
-from inherited_learned.runs.config.settings import Level
+from inherited_learned.data.episodes import Episodes
+from inherited_learned.data.splits import hold_out_fraction, hold_out_group
+from inherited_learned.errors import InputError, suggest
 
-_ONCE_EACH = AfterValidator(lambda values: sorted(set(values)))
 _ShortLevel = Literal["none", "quick", "probes", "full"]
 _OUR_TAGS = ("identity", "attempt", "created", "analysis", "results", "revision", "epochs", "failure")  # without a dot
 _LONGEST_TAG = 5000
@@ -39,22 +38,36 @@ class Run(Options):
     dry_run: Flag
 
 
-class Training(Options):
-    """What every kind has under `train`."""
+class RunWithoutTarget(Run):
+    """For a kind of task in which what the network is trained on is fixed."""
 
-    epochs: Count
-    lr: Positive
-    batch_size: Count
-    validate_every: Count
-    weight_decay: Annotated[FromZero | None, AfterValidator(lambda rate: rate or None)] = None
+    target: Annotated[None, Rule("null in this environment")] = None  # type: ignore[assignment]
 
 
 class Analysing(Options):
     """What every kind has under `analysis`, besides a user's steps."""
 
-    level: _ShortLevel
-    seed: Seed
+    level: _ShortLevel = "full"
+    seed: Seed = 0
     noise: Flag = True
+
+
+class LabelAnalysis(Analysing):
+    """An audit of whatever labels the episodes have."""
+
+    kinds: dict[str, Literal["class", "number", "vector", "angle", "degrees"]] | None = None
+    labels: Annotated[list[Name], Rule("a list of labels in brackets", min_length=1)] | None = None
+
+    def kinds_in(self, episodes: Episodes) -> dict[str, str | None]:
+        """The labels to audit, each with its kind if that has been given."""
+        for name in self.labels or ():
+            if name not in episodes.labels:
+                raise InputError(f"analysis.labels names {name}, which is no label. {suggest(name, episodes.labels)}")
+        return self.asked_of(episodes)
+
+    def asked_of(self, episodes: Episodes) -> dict[str, str | None]:
+        """As `kinds_in`, for episodes that need not have all the labels."""
+        return {name: (self.kinds or {}).get(name) for name in self.labels or episodes.labels}
 
 
 class RandomSplit(Options):
@@ -64,136 +77,16 @@ class RandomSplit(Options):
     split_seed: Seed
     holdout: Name | None = None
 
-
-class EpisodeSplit(RandomSplit):
-    """Plain episodes do not say where they came from, so a key does."""
-
-    split_by: Literal["episode", "group"] | None = None
-    simulated: Flag | None = None
-
-
-class Cloning(Training):
-    """Training on whole passes through the episodes."""
-
-    clip_norm: Positive
-    chunk_length: Count
-    carry_state: Flag
-    fused: Flag
-
-
-class EpisodeAnalysis(Analysing):
-    """An audit of every label."""
-
-    kinds: dict[str, Literal["class", "number", "vector", "angle", "degrees"]] | None = None
-
-
-class MazeRun(Run):
-    """A maze has a policy for each node to train on, too."""
-
-    target: Literal["state_policy", "actions"]  # type: ignore[assignment]
-
-
-class RewardRun(Run):
-    """In a maze that has the `irl` keys."""
-
-    target: Literal["irl", "state_policy", "actions"]  # type: ignore[assignment]
-
-
-class MazeTraining(Cloning):
-    """The paper's Table 10."""
-
-    pseudocount: Positive
-
-
-class MazeAnalysis(Analysing):
-    """The paper's decomposition, and its controls."""
-
-    level: Level  # type: ignore[assignment]
-    paper_probe_steps: Annotated[int, whole(10, 10**7)]
-    paper_probe_c: Positive
-    penalty_path: Annotated[
-        list[Positive], Rule("a list in brackets, each entry a number above 0", min_length=1), _ONCE_EACH
-    ]
-    readout_noise: Positive
-    lookup_window: Annotated[int, whole(1, 64)]
-    permutations: Annotated[int, whole(1, 10**6)]
-    lesion_to: Annotated[
-        list[Literal["zero", "mean"]], Rule("a list in brackets, each entry zero or mean", min_length=1), _ONCE_EACH
-    ]
-    lesion_controls: Annotated[int, whole(1, 100)]
-    rollouts: Annotated[int, whole(1, 20_000)]
-    rollout_steps: Annotated[int, whole(1, 2000)]
-    splits: Annotated[int, whole(2, 1000)]
-    embedding_steps: Annotated[int, whole(10, 20_000)]
-
-
-class RewardInference(Options):
-    """The keys under `irl`."""
-
-    epochs: Count
-    lr: Positive
-    discount: Fraction
-    iterations: Count
-    l2: FromZero
-    clamp: Positive
-
-
-class ArenaRun(Run):
-    """In the arena and the box, what the network is trained on is fixed."""
-
-    target: Annotated[None, Rule("null in the arena and the box")] = None  # type: ignore[assignment]
-
-
-class ArenaTraining(Training):
-    """On fresh paths, or not at all."""
-
-    epochs: Annotated[int, whole(0, 100_000)]
-    epoch_paths: Annotated[int, whole(1, 20_000)]
-    clip_value: Positive
-    fused: Annotated[Flag | None, AfterValidator(lambda on: on or None)] = None
-    bfloat16: Annotated[Flag | None, AfterValidator(lambda on: on or None)] = None
-
-
-class BoxTraining(Training):
-    """On fresh walks. The loss is over all pairs of a batch's states."""
-
-    batch_size: Annotated[int, whole(1, 1024)]
-    epoch_walks: Annotated[int, whole(1, 100_000)]
-    distance_weight: Fraction
-    distance_scale: Positive
-    fused: Flag
-
-
-class ArenaAnalysis(Analysing):
-    """Rate maps and their gridness."""
-
-    bins: Annotated[int, whole(10, 64)]
-    grid_threshold: Annotated[float, number("a number")]
-    null_draws: Annotated[int, whole(1, 100)]
-
-
-class ChoiceTraining(Training):
-    """On whole episodes, drawn with replacement, or not at all."""
-
-    epochs: Annotated[int, whole(0, 100_000)]
-    batch_size: Annotated[int, whole(1, 1024)]
-    clip_norm: Positive
-    fused: Flag
-    epoch_steps: Count
-    stopping_fraction: Fraction | None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _no_best_epoch_of_none(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return given | {"stopping_fraction": None} if given.get("epochs") == 0 else given
-
-
-class Pretraining(Options):
-    """The keys under `pretrain`."""
-
-    agents: Annotated[int, whole(2, 20_000)] | None
-    finetune_epochs: Count
-    finetune_lr: Positive
+    def held_out(self, episodes: Episodes, unit: str) -> np.ndarray:
+        """(episodes,) mask of those to validate on. `unit` is `episode` or `group`."""
+        owners = np.arange(len(episodes))
+        if self.holdout is not None or unit == "group":
+            if episodes.groups is None:
+                raise InputError("These episodes have no groups to hold out. Drop env.holdout and env.split_by.")
+            if self.holdout is not None:
+                return hold_out_group(episodes.groups.astype(str), self.holdout)
+            owners = np.unique(episodes.groups, return_inverse=True)[1]
+        return hold_out_fraction(owners.max() + 1, self.validation_fraction, self.split_seed)[owners]
 
 
 class Tracking(Options):

@@ -1,18 +1,21 @@
-"""Build the task that some settings describe."""
+"""Build the data set that some settings describe."""
 
 from contextlib import suppress
 from typing import Any, get_type_hints
 
+import numpy as np
+
 from inherited_learned.components.component import Component
 from inherited_learned.components.options import fields_of
-from inherited_learned.envs.task import AnyTask
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.config.identity import fingerprint, listed_settings
-from inherited_learned.runs.config.kinds import TASK_KEYS, Kind, checked_data, kind_of
 from inherited_learned.runs.config.settings import BASELINES, Settings
+from inherited_learned.runs.kinds import kind_for, task_keys
+from inherited_learned.runs.task import Task
 
 _DATA_SETS_KEPT = 4
+_STORED_TRIALS = 2048  # of an environment that draws them, unless its file has the key `episodes`
 
 
 class TaskBuilder:
@@ -21,39 +24,48 @@ class TaskBuilder:
     def __init__(self) -> None:
         self._data: dict[str, Any] = {}
         self._sound: set[str] = set()
-        self._kinds: dict[str, Kind | None] = {}
+        self._kinds: dict[tuple[str, bool], type[Task]] = {}
 
-    def kind(self, env: Component) -> Kind:
+    def kind(self, env: Component) -> type[Task]:
         """By the environment's annotation, or else by what it returns."""
-        if env.target not in self._kinds:
+        if (key := (env.target, env.draws_trials)) not in self._kinds:
             annotated = None
             with suppress(NameError, TypeError):
-                annotated = kind_of(get_type_hints(env.function).get("return"))
-            self._kinds[env.target] = annotated or kind_of(type(self._call(env)))
-        kind = self._kinds[env.target]
-        assert kind is not None
-        return kind
+                annotated = get_type_hints(env.function).get("return")
+            self._kinds[key] = kind_for(env, annotated) or _kind_of(env, self._call(env))
+        return self._kinds[key]
 
-    def build(self, settings: Settings) -> AnyTask:
+    def build(self, settings: Settings) -> Any:
         """From checked settings."""
         env = environment_of(settings)
         kind, data = self.kind(env), self._call(env)
-        if not isinstance(data, kind.data):
-            raise InputError(f"{env.title} returned a {type(data).__name__}. Return a {kind.data.__name__} each time.")
-        return kind.task(data, settings)
+        if not isinstance(data, kind.returns):
+            wanted = kind.returns.__name__
+            raise InputError(f"{env.title} returned a {type(data).__name__}. Return a {wanted} each time.")
+        return kind.dataset(data, settings)
 
     def try_once(self, settings: Settings) -> None:
-        """Raise what `build` would, unless this task is known to be sound."""
-        if (key := task_key(settings)) not in self._sound:
+        """Raise what `build` would, unless this data set is known to be sound."""
+        if (key := self.key(settings)) not in self._sound:
             self.build(settings)
             self._sound.add(key)
+
+    def key(self, settings: Settings) -> str:
+        """Equal for settings that give one data set, and have it checked for the same things."""
+        groups = ("env", "encoding", *self.kind(environment_of(settings)).data_depends_on)
+        kept = {key: value for key, value in settings.items() if {key, key.partition(".")[0]} & {*groups}}
+        return fingerprint([kept, listed_settings(settings, BASELINES)])
 
     def _call(self, env: Component) -> Any:
         key = fingerprint([env.target, env.options])
         if key not in self._data:
+            supplied = {}
+            if env.draws_trials:
+                supplied = {"episodes": env.options.get("episodes", _STORED_TRIALS), "rng": np.random.default_rng(0)}
             # Seeded, so that code which draws from a global generator gives the same data, and so the same run, again.
             with env.blamed("It is called with the keys of its YAML file, and must return Episodes."), seeded(0):
-                data = checked_data(env())
+                data = env(**supplied)
+                data = _kind_of(env, data).checked_data(data)
             self._data = dict(list(self._data.items())[1 - _DATA_SETS_KEPT :]) | {key: data}
         return self._data[key]
 
@@ -61,17 +73,15 @@ class TaskBuilder:
 def environment_of(settings: Settings) -> Component:
     """With those of the keys under `env` that are its own."""
     env = Component.of(settings, "env")
-    named = fields_of(env.model(0))
+    named, ours = fields_of(env.model(0)), task_keys()
     taken = {key for key, value in env.options.items() if key in named and (value is not None or env.is_builtin)}
-    return env.with_options({key: value for key, value in env.options.items() if key in taken or key not in TASK_KEYS})
+    return env.with_options({key: value for key, value in env.options.items() if key in taken or key not in ours})
 
 
-def task_key(settings: Settings) -> str:
-    """Equal for settings that describe one task."""
-    groups = ["env", "encoding", "pretrain"]  # building checks the size of the last
-    kept = {key: value for key, value in settings.items() if key.partition(".")[0] in groups}
-    kept |= listed_settings(settings, BASELINES)  # they are checked against the task when it is built
-    in_arena = "train.epoch_paths" in settings  # where the run's seed draws the tiles
-    return fingerprint(
-        [kept, settings.get("analysis.kinds"), settings["analysis.level"], settings["seed"] if in_arena else None]
-    )
+def _kind_of(env: Component, data: Any) -> type[Task]:
+    if (kind := kind_for(env, type(data))) is None:
+        raise InputError(
+            f"The environment returned a {type(data).__name__}. Return Episodes, as Episodes.from_arrays builds them, "
+            "a Gymnasium environment, or a MazeData."
+        )
+    return kind

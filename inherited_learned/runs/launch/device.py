@@ -5,7 +5,6 @@ from typing import NamedTuple
 import torch
 
 from inherited_learned.errors import InputError
-from inherited_learned.models.disrnn import DisRNN
 
 # A smaller network's time step is too little work for a GPU, which then waits for each one to be sent.
 # This is a rule of thumb and no measurement: a GRU of 128 units falls below it, and one of 256 above.
@@ -27,16 +26,14 @@ def require_device(name: str) -> None:
         raise InputError("device=mps, but PyTorch finds no Apple GPU here. Use device=auto or device=cpu.")
 
 
-def choose_device(name: str, model: torch.nn.Module, *, needs_cpu_kernels: bool = False) -> Choice:
+def choose_device(name: str, model: torch.nn.Module, *, cpu_reason: str = "") -> Choice:
     """For the value of `device`. `auto` never takes `mps`, which lacks some of PyTorch's operations."""
     if name != "auto":
         require_device(name)
         return Choice(torch.device(name), f"device={name}")
     cpu, weights = torch.device("cpu"), sum(parameter.numel() for parameter in model.parameters())
-    if needs_cpu_kernels:
-        return Choice(cpu, "device=auto: its settings ask for kernels that only a CPU has")
-    if isinstance(model, DisRNN):
-        return Choice(cpu, "device=auto: a DisRNN's many small steps suit a CPU")
+    if cpu_reason:
+        return Choice(cpu, f"device=auto: {cpu_reason}")
     if weights < GPU_WEIGHTS:
         return Choice(cpu, f"device=auto: {weights:,} weights are too few to gain from a GPU")
     if not torch.cuda.is_available():

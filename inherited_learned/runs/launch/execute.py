@@ -14,7 +14,6 @@ import torch
 from inherited_learned.auditing.threads import thread_pool
 from inherited_learned.data.files import pack_arrays, write_bytes
 from inherited_learned.errors import InputError, describe
-from inherited_learned.runs import analyses
 from inherited_learned.runs.config.identity import Analysis, fingerprint, steps_in
 from inherited_learned.runs.launch.device import choose_device
 from inherited_learned.runs.launch.own_steps import run_step
@@ -91,8 +90,8 @@ def _at_level_reached(folder: RunFolder, analysis: Analysis) -> Analysis:
 
 def _train_where_it_can(run: Run, stored: StoredRun, train_on: Callable[[torch.device], None]) -> None:
     """If `auto` took a GPU that turns out too small, too old or unfit for a user's core, the CPU takes over."""
-    model, bfloat16 = stored.family.untrained(stored.params["seed"]), bool(stored.params.get("train.bfloat16"))
-    device, reason = choose_device(run.device, model, needs_cpu_kernels=bfloat16)
+    model = stored.kind.untrained(stored.params["seed"])
+    device, reason = choose_device(run.device, model, cpu_reason=stored.kind.cpu_reason(model))
     log.info("training on %s (%s)", device, reason)
     try:
         train_on(device)
@@ -106,19 +105,19 @@ def _train_where_it_can(run: Run, stored: StoredRun, train_on: Callable[[torch.d
 def _train(
     run: Run, stored: StoredRun, monitor: Monitor, share: float, save_timing: Callable[[], None], device: torch.device
 ) -> None:
-    folder, family, total = run.folder, stored.family, stored.epochs
-    model = family.untrained(stored.params["seed"])
+    folder, task, total = run.folder, stored.kind, stored.epochs
+    model = task.untrained(stored.params["seed"])
     resumed = _last_checkpoint(folder)
     if resumed is None:
         save_checkpoint(folder.checkpoint("untrained"), model.state_dict())
-    optimizer, curves = family.optimizer(model.to(device)), []
+    optimizer, curves = task.optimizer(model.to(device)), []
     if resumed is not None:
         model.load_state_dict(resumed["model"])
         optimizer.load_state_dict(resumed["optimizer"])
         curves = resumed["curves"]
         log.info("resuming after epoch %d", len(curves))
     saved_at = time.monotonic()
-    for metrics in family.train(model, optimizer, len(curves)):
+    for metrics in task.train(model, optimizer, curves):
         curves.append({**metrics, "time": time.time()})
         shown = ", ".join(f"{name} {metrics[name]:.4f}" for name in metrics if name != "train/lr")
         log.info("epoch %d/%d: %s", len(curves), total, shown)
@@ -137,7 +136,7 @@ def _train(
     save_checkpoint(folder.checkpoint("trained"), model.cpu().state_dict())
     folder.write("curves.json", curves)
     last = curves[-1].items() if curves else ()
-    final = family.summary(model) | {name: value for name, value in last if name.startswith("val/")}
+    final = task.summary(model) | {name: value for name, value in last if name.startswith("val/")}
     final["model/parameters"] = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
     folder.write("training.json", {"metrics": final, "provenance": {**provenance(), "device": device.type}})
     for name in ("resume", "resume-previous"):
@@ -158,7 +157,7 @@ def _analyse(
     run: Run, stored: StoredRun, analysis: Analysis, threads: Threads, report: Callable[[float, str], None]
 ) -> None:
     run.require_unchanged()  # training may have taken hours
-    folder, steps = run.folder, analyses.steps(stored.family, analysis)
+    folder, steps = run.folder, stored.kind.steps(analysis)
     home = folder.analysis_folder(analysis)
     discard_failed_audit(folder, analysis)
     # Each step computes on one thread, so running several at once changes no result.
@@ -166,7 +165,7 @@ def _analyse(
     small = thread_pool(threads.total - threads.large) if threads.total > threads.large else large
     try:
         futures = [
-            (large if analyses.is_large(name) else small).submit(cached, step, folder.step_file(analysis, name))
+            (large if stored.kind.is_large(name) else small).submit(cached, step, folder.step_file(analysis, name))
             for name, step in steps.items()
         ]
         pending = set(futures)
@@ -193,6 +192,6 @@ def _analyse(
     for name in arrays.keys() & ANALYSIS_FILES:
         write_bytes(home / name, arrays.pop(name).tobytes())
     write_bytes(home / "arrays.npz", pack_arrays(arrays))
-    for name, image in stored.family.figures(metrics, arrays).items():
+    for name, image in stored.kind.figures(metrics, arrays).items():
         write_bytes(home / "figures" / f"{name}.png", image)
     folder.save_results(Results(analysis, metrics, provenance()))

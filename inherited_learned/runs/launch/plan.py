@@ -7,16 +7,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from inherited_learned.components.component import TARGET, Component
 from inherited_learned.components.digests import file_digest
 from inherited_learned.components.source import own_folders
 from inherited_learned.data.files import DamagedArrays, read_arrays, write_bytes
-from inherited_learned.envs.episode_task import digest_of
+from inherited_learned.envs.episode_dataset import digest_of
 from inherited_learned.errors import InputError
-from inherited_learned.runs.config.baselines import baseline_notes
-from inherited_learned.runs.config.check import column_keys
 from inherited_learned.runs.config.compose import Request
 from inherited_learned.runs.config.identity import (
     Analysis,
@@ -33,10 +32,9 @@ from inherited_learned.runs.config.settings import (
     STEPS,
     Settings,
     section,
+    typed,
 )
-from inherited_learned.runs.config.tasks import task_key
 from inherited_learned.runs.launch.run import Run
-from inherited_learned.runs.launch.trial import try_network
 from inherited_learned.runs.storage.checking import looks_whole
 from inherited_learned.runs.storage.damage import clear_damage
 from inherited_learned.runs.storage.folder import Manifest, RunFolder, State, output_dir_of
@@ -118,16 +116,17 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
     earlier = EarlierNames(output_dir_of(requests[0].settings["output_dir"]))
     notes: list[str] = []
     for request in requests:
-        settings, key = request.settings, task_key(request.settings)
-        network = fingerprint([settings["env"], Component.of(settings, "architecture").settings()])
+        settings, kind, key = request.settings, request.kind, request.tasks.key(request.settings)
+        network = _network_key(settings)
         if key != built and (key not in tasks or network not in noisy):
-            built, task = key, request.tasks.build(settings)  # one at a time is kept whole, since they can be large
-            notes += baseline_notes(task, settings)
+            built, data = key, request.tasks.build(settings)  # one at a time is kept whole, since they can be large
         if key not in tasks:
             is_own = any(f"{group}.{TARGET}" in settings for group in ("env", "encoding"))
-            tasks[key] = _Packed(task.pack(), task.source, task.digest, digest_of(task.episodes) if is_own else "")
+            tasks[key] = _Packed(data.pack(), data.source, data.digest, digest_of(data.episodes) if is_own else "")
+            notes += kind.notes(data, settings)
         if network not in noisy:
-            noisy[network] = try_network(task, settings)
+            trial = kind(RunFolder(Path()), settings, data, trust_code=True)
+            noisy[network] = trial.try_out(typed(kind.sections["analysis"], settings, "analysis"))  # type: ignore[arg-type]
         content, source, digest, own_digest = tasks[key]
         as_stored, adopted = earlier.applied_to(settings)
         params = training_settings(as_stored)
@@ -138,7 +137,7 @@ def plan(requests: list[Request]) -> list[PlannedRun]:
             planned[identity] = _planned(manifest, content, settings)
         entry = planned[identity]
         analysis = _analysis_of(as_stored, request.defaults, noisy=noisy[network])
-        run = _calling(_with_analysis(entry.run, analysis), own_components(settings))
+        run = _calling(_with_analysis(entry.run, analysis), own_components(settings), calls_env=kind.calls_env)
         planned[identity] = replace(entry, run=run, adopted={**entry.adopted, **adopted})
     notes += earlier.notices
     for note in dict.fromkeys(notes):
@@ -187,9 +186,16 @@ def _with_analysis(run: Run, analysis: Analysis) -> Run:
     return replace(run, analyses=(*others, analysis))
 
 
-def _calling(run: Run, components: list[Component]) -> Run:
-    """With what its worker must find unchanged. The environment and the encoding have been called already."""
-    called = [each for each in components if each.group not in ("env", "encoding")]
+def _network_key(settings: Settings) -> str:
+    """Equal for runs of which only one needs to be tried."""
+    groups = ("architecture", "objective")
+    return fingerprint([settings["env"], {k: v for k, v in settings.items() if k.partition(".")[0] in groups}])
+
+
+def _calling(run: Run, components: list[Component], *, calls_env: bool) -> Run:
+    """With what its worker must find unchanged. The encoding has been called already, as most environments have."""
+    done = ("encoding",) if calls_env else ("env", "encoding")
+    called = [each for each in components if each.group not in done]
     if not called:
         return run
     files = {path: file_digest(path) for each in called for path in each.files().values()}
@@ -199,14 +205,12 @@ def _calling(run: Run, components: list[Component]) -> Run:
 
 
 def _changes(settings: Settings, defaults: Settings) -> Settings:
-    """A value that is unset only because it has no effect is no change."""
     return {
         key: value
         for key, value in settings.items()
-        if value != defaults.get(key)
+        if (value != defaults.get(key) or key == "objective")
         and key not in (*_IN_EVERY_NAME, *FILE_KEYS)
         and not key.endswith(TARGET)
-        and not (value is None and key.startswith("pretrain."))
     }
 
 
@@ -215,7 +219,7 @@ def _swept_files_and_columns(requests: list[Request]) -> dict[str, list[str]]:
     values: dict[tuple[str, str], set[str]] = defaultdict(set)
     for request in requests:
         for key, value in section(request.settings, "env").items():
-            if value != "simulated" and f"env.{key}" in (*FILE_KEYS, *column_keys(request.settings)):
+            if value != "simulated" and f"env.{key}" in (*FILE_KEYS, *request.kind.data_keys(request.settings)):
                 values[request.settings["env"], f"env.{key}"].add(repr(value))
     swept: dict[str, list[str]] = defaultdict(list)
     for (env, key), seen in values.items():

@@ -18,6 +18,7 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
+from inherited_learned.components.catalog import ENV_OF_PEOPLE
 from inherited_learned.data.files import PARTIAL_SUFFIX, write_bytes, write_json
 from inherited_learned.errors import InputError
 from inherited_learned.runs.config.identity import TRAINING_VERSION, Analysis
@@ -50,7 +51,7 @@ class Manifest:
     def stem(self) -> str:
         """The folder's name, up to the identity."""
         params = self.params
-        if params["env"] == "choices":  # there is one encoding, and it is the data that differ
+        if params["env"] == ENV_OF_PEOPLE:  # there is one encoding, and it is the data that differ
             params = params | {"encoding": params["env.data"] if self.data_source == "real" else "own"}
         return "{env}-{encoding}-{architecture}-seed{seed}".format_map(params)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from inherited_learned.components.catalog import ENV_OF_PEOPLE
 from inherited_learned.runs.storage.checking import looks_whole
 from inherited_learned.runs.storage.folder import (
     ANALYSIS_FILES,
@@ -73,8 +74,8 @@ def _is_personal(name: str, manifest: Manifest) -> bool:
     """Simulations and the public mice have no participants. Any data of the user's own may."""
     if name == LATENTS:  # it copies the user's table, whatever they have called that
         return True
-    is_of_mice = manifest.data_source == "real" and manifest.params["env"] != "choices"
-    if manifest.data_source == "simulated" or is_of_mice:
+    is_of_animals = manifest.data_source == "real" and manifest.params["env"] != ENV_OF_PEOPLE
+    if manifest.data_source == "simulated" or is_of_animals:
         return False
     return name not in _IMPERSONAL
 

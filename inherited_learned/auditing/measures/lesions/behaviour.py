@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import log_softmax
 
+from inherited_learned.data.actions import weighted_means
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
 from inherited_learned.networks.network import Score
@@ -42,18 +43,22 @@ class Scoring:
 def scoring_for(intact: np.ndarray, episodes: Episodes, mask: np.ndarray, score: Score | None) -> Scoring:
     """The user's score; or else the fit to the actions, if the outputs can be those; or else their stability."""
     actions, compared, chooses, tasks = episodes.actions, _as_they_are, False, list[OfOutputs]()
-    words, function = "the agreement of the outputs with the intact network's (R²)", _fit_to(intact)
+    words, function = (
+        "the agreement of the outputs with the intact network's (R²)",
+        _fit_to(intact, np.isfinite(intact)),
+    )
     constants = [np.nanmean(intact, axis=0)]
     if isinstance(score, Kept):
         compared = score.compared
     elif actions is not None and actions.shape == intact.shape:
-        tasks = [_fit_to(actions)]
-        constants.append(np.nanmean(actions, axis=0) if np.isfinite(actions).any() else constants[0])
+        weights = episodes.action_weights()
+        tasks = [_fit_to(actions, weights)]
+        constants.append(weighted_means(actions, weights))
         if np.nansum(tasks[0](intact)) > 0:
             words, function = "the agreement of the outputs with the continuous actions (R²)", tasks[0]
     # An action or two may never be taken, but far more outputs than actions are something else.
     elif actions is not None and actions.ndim == 1 and actions.max() < max(intact.shape[1], 2) <= 2 * actions.max() + 2:
-        choices = _Choices.of(intact, actions)
+        choices = _Choices.of(intact, episodes)
         words, function, compared, chooses = choices.words, choices.bits, choices.probabilities, True
         tasks = [choices.bits, choices.hits]  # a network may be right, and yet far too sure
         constants.append(choices.commonest)
@@ -80,11 +85,17 @@ def _as_they_are(outputs: np.ndarray) -> np.ndarray:
     return outputs
 
 
-def _fit_to(wanted: np.ndarray) -> OfOutputs:
-    """A score for each step whose mean is R². It is NaN where `wanted` is."""
-    known = wanted[np.isfinite(wanted).all(axis=1)]
-    variance = float(known.var(axis=0, dtype=np.float64).sum()) if len(known) else 0.0
-    return lambda outputs: 1 - ((outputs.astype(np.float64) - wanted) ** 2).sum(axis=1) / (variance or 1.0)
+def _fit_to(wanted: np.ndarray, weights: np.ndarray) -> OfOutputs:
+    """A score for each step whose mean is R², by these weights. It is NaN where nothing counts."""
+    weights = np.broadcast_to(weights, wanted.shape)
+    counts, has_gaps = weights.any(axis=1), not weights.all()
+
+    def errors(outputs: np.ndarray) -> np.ndarray:
+        squares = weights * (outputs.astype(np.float64) - wanted) ** 2
+        return (np.where(weights > 0, squares, 0) if has_gaps else squares).sum(axis=1)
+
+    variance = float(errors(weighted_means(wanted, weights))[counts].mean()) if counts.any() else 0.0
+    return lambda outputs: np.where(counts, 1 - errors(outputs) / (variance or 1.0), np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,14 +103,17 @@ class _Choices:
     """Outputs that choose among discrete actions. A single output is for the second of two."""
 
     actions: np.ndarray
+    weights: np.ndarray  # (steps,), with a mean of 1, and NaN where an action does not count
     outputs: int
     are_probabilities: bool  # or else logits
 
     @classmethod
-    def of(cls, intact: np.ndarray, actions: np.ndarray) -> Self:
+    def of(cls, intact: np.ndarray, episodes: Episodes) -> Self:
         bounded = bool(intact.min() >= 0 and intact.max() <= 1)
         sum_to_one = intact.shape[1] == 1 or np.allclose(intact.sum(axis=1), 1, atol=1e-3)
-        return cls(actions, intact.shape[1], bounded and sum_to_one)
+        weights = episodes.action_weights().astype(np.float64)
+        weights = np.where(weights > 0, weights * np.count_nonzero(weights) / (weights.sum() or 1), np.nan)
+        return cls(episodes.require_actions(), weights, intact.shape[1], bounded and sum_to_one)
 
     @property
     def words(self) -> str:
@@ -109,7 +123,8 @@ class _Choices:
     @property
     def commonest(self) -> np.ndarray:
         """The outputs that give each action its frequency."""
-        counts = np.bincount(self.actions[self.actions >= 0], minlength=max(self.outputs, 2))
+        known = self.weights > 0
+        counts = np.bincount(self.actions[known], self.weights[known], minlength=max(self.outputs, 2))
         shares = (counts / max(counts.sum(), 1)).clip(min=_LEAST_PROBABILITY)
         return (shares if self.are_probabilities else np.log(shares / shares[0]))[-self.outputs :]
 
@@ -118,10 +133,10 @@ class _Choices:
 
     def bits(self, outputs: np.ndarray) -> np.ndarray:
         chosen = self._logs(outputs)[np.arange(len(self.actions)), self.actions]
-        return np.where(self.actions >= 0, chosen / np.log(2), np.nan)
+        return self.weights * chosen / np.log(2)
 
     def hits(self, outputs: np.ndarray) -> np.ndarray:
-        return np.where(self.actions >= 0, self._logs(outputs).argmax(axis=1) == self.actions, np.nan)
+        return self.weights * (self._logs(outputs).argmax(axis=1) == self.actions)
 
     def _logs(self, outputs: np.ndarray) -> np.ndarray:
         outputs = outputs.astype(np.float64)

@@ -1,0 +1,11 @@
+# @package _global_
+env:
+  name: passive_tmaze
+  _target_: inherited_learned.envs.passive_tmaze.tmaze
+  length: 10         # steps from the cue to the junction
+
+train:
+  epochs: 10
+  epoch_steps: 25
+  batch_size: 64
+  entropy: 0.3       # with much less, an agent learns early to walk on, and never tries a turn

@@ -1,0 +1,3 @@
+name: activity
+_target_: inherited_learned.training.objectives.activity
+penalty: 1.0e-3  # times the states' mean square, added to the usual loss

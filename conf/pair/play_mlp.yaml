@@ -1,0 +1,4 @@
+# @package _global_
+architecture:
+  hidden_size: 64
+  dropout: 0.0

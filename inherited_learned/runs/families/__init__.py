@@ -1,1 +1,0 @@
-"""What differs between kinds of task: the network, its training and its figures."""

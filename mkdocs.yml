@@ -62,10 +62,12 @@ nav:
   - Tutorials:
       - tutorials/rnn.md
       - tutorials/sweep.md
+      - tutorials/task.md
       - tutorials/agent.md
       - tutorials/choices.md
   - Audit a network:
       - audit.md
+      - audit-baselines.md
       - audit-use.md
       - audit-models.md
       - audit-inputs.md
@@ -77,6 +79,8 @@ nav:
       - audit-methods.md
   - Run sweeps:
       - running.md
+      - tasks.md
+      - agents.md
       - summary.md
       - tracking.md
       - slurm.md

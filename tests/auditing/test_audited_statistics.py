@@ -64,6 +64,6 @@ def test_a_map_shows_where_and_when_a_statistic_rose_and_measures_each_twin_once
     options = {"layers": ["encoder", "rnn"], "checkpoints": steps, "untrained": TwoParts, "labels": []} | QUICK
     grid = il.audit_many(TwoParts(), two_inputs(), statistics=statistics, **options)
     assert grid.to_frame().verdict.tolist() == ["same", "same", "same", "higher"]
-    assert sizes.count(80) == 2 * (3 + 2)
+    assert sizes.count(80) == 2 * (3 + 2 + 3)  # in each layer: the twins, the checkpoints and the matched twins
     assert grid.reports["rnn", 2].statistics["memory"].level == pytest.approx(1 - 0.05 / 4)
     assert "higher +" in str(grid) and 'class="verdict higher"' in grid.to_html()

@@ -73,10 +73,10 @@ def test_each_network_is_replayed_once_and_shared_rungs_are_fitted_once(monkeypa
 
     monkeypatch.setattr(decoding, "decode", lambda *args, **options: fits.append(1) or decode(*args, **options))
     audited(forward=forward)
-    assert (
-        replays[80] == 2 + 3 + 3 + 3
-    )  # the check of the batch, the twins, the checkpoints, and the last one's matched
-    assert len(fits) == 3 + 2 * (3 + 3 + 3)  # chance, the clock and the input; then each network in each layer
+    # The check of the batch, the twins, the checkpoints, and the last one's matched twins.
+    assert replays[80] == 2 + 3 + 3 + 3
+    # Chance, the clock and the input; then each network in each layer, less any with another's very states.
+    assert 3 + 2 * (3 + 3) < len(fits) <= 3 + 2 * (3 + 3 + 3)
 
 
 def test_without_checkpoints_the_model_itself_is_audited():

@@ -165,7 +165,7 @@ def test_a_reservoir_gets_credit_only_from_generic_resets_and_then_provisionally
     )
     assert generic.verdicts == {"y": "learned"} and "Provisional" in caveats(generic.findings["y"], generic.setup)[0]
     rungs = generic.findings["y"].rungs
-    assert rungs["gain ×1"].each == rungs["untrained"].each[:1] != rungs["gain ×2"].each
+    assert rungs["gain ×1"].each == rungs["untrained"].each[::-1][:4] != rungs["gain ×2"].each
     assert factory.verdicts["y"] in planted.NO_CREDIT and factory.findings["y"].effects.inherited.low > 0.3
     assert step_zero.verdicts == {"y": "inherited"} and "Generic resets score 0.0" in step_zero.findings["y"].notes[-1]
 

@@ -92,7 +92,7 @@ def test_a_users_model_is_a_baseline_too(tmp_path):
         (["env=bandit", "analysis.baselines=gq"], "gql"),
         (["env=bandit", "train.epochs=0"], "Add analysis.baselines=all"),
         (["env=bandit", "env.agent=two_step"], "needs env.after"),
-        (["env=radial", "analysis.baselines=all"], "is for choice tasks"),
+        (["env=radial", "analysis.baselines=all"], "has no use for"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_work(overrides, said):

@@ -23,7 +23,7 @@ def test_auto_takes_a_gpu_only_for_a_large_network(monkeypatch, architecture, un
         monkeypatch.setattr(device, "GPU_WEIGHTS", 0)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert choose_device("auto", model).device.type == taken
+    assert choose_device("auto", model, cpu_reason=model.cpu_reason).device.type == taken
     assert choose_device("auto", model, cpu_reason="its kernels").device.type == "cpu"
     assert choose_device("mps", model).device.type == "mps"
 

@@ -42,7 +42,7 @@ def test_a_released_run_gives_its_states_and_twins():
     np.testing.assert_array_equal(il.states(model, episodes), replay(model, episodes).states)
     twins = [il.states(twin, episodes) for twin in il.twins(model, 2)]
     options = {"labels": ["depth"], "readout_noise": 0, "conditional": False}
-    report = il.audit(model, episodes, twins=2, lesion_controls=0, **options)
+    report = il.audit(model, episodes, twins=2, lesion_controls=0, baselines={"matched": None}, **options)
     start = il.states(run.model(trained=False), episodes)
     from_parts = il.audit_states(
         il.states(model, episodes), twins, episodes, start=start, kinds={"depth": "number"}, **options

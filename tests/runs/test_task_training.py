@@ -203,7 +203,7 @@ def test_a_whole_network_learns_by_its_own_loss_and_is_audited_by_its_layer(tmp_
     assert type(run.model()).__name__ == "Net" and run.metrics["val/loss"] < 0.01 < -1 / run.metrics["val/score"] / 10
     assert run.metrics["audit/total/trained"] > 0.95 > run.metrics["audit/total/input"]
     report = il.audit(run.model(), run.episodes, twins=2, lesion_controls=0, progress=False)
-    assert report.setup.width == 12 and report.findings["total"].scores["trained"].value > 0.95
+    assert report.setup.width == 12 and report.findings["total"].rungs["trained"].score.value > 0.95
     with pytest.raises(il.InputError, match="trust_code"):
         il.load_run(run.path).model()
 

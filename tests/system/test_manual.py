@@ -43,14 +43,17 @@ def shortened(words):
     short = ["seed=0", "train.epochs=1", "analysis=quick", "architecture.hidden_size=4", "launcher=local"]
     if "train.epoch_steps" in first:
         short += ["train.epoch_steps=2"]
-    short += {"choices": ["env.fold=0"], "graph": []}.get(first["env"], ["env.data=simulated", "env.episodes=30"])
+    short += ["env.data=simulated", "env.episodes=30"] if "env.episodes" in first else []
+    short += ["env.fold=0"] if first["env"] == "choices" else []
     short += ["pretrain.agents=10"] if first.get("pretrain.agents") else []
     short += [f"{group}={first[group]}" for group in ("encoding", "architecture", "env")]
     keys = tuple(word.partition("=")[0] + "=" for word in short)
     return [word for word in words if not word.startswith(("-", "launcher", *keys))] + short
 
 
-@pytest.mark.parametrize("name", ["README", "running", "summary", "slurm", "tracking", "mazes", "disrnn", "baselines"])
+@pytest.mark.parametrize(
+    "name", ["README", "running", "summary", "slurm", "tracking", "mazes", "disrnn", "baselines", "tasks", "agents"]
+)
 def test_the_commands_run(name, tmp_path, monkeypatch, request):
     (page,) = (page for page in PAGES if page.stem == name)
     if name == "disrnn":
@@ -91,6 +94,8 @@ def test_no_page_has_untested_commands_or_dead_links():
         "baselines",
         "audit",
         "extending",
+        "tasks",
+        "agents",
     }
     assert {page.stem for page in PAGES if commands(page)} == tested
     for page in [*PAGES, *(ROOT / "docs" / "results").glob("*.md")]:
@@ -133,6 +138,12 @@ def test_the_snippets_of_ones_own_network_baseline_and_measure_print_what_they_s
     assert verdicts == re.findall(r"^print.*  # (.*)$", code, re.M)[:-1] and float(correlation) > 0.99
 
 
+def test_the_snippet_of_the_baselines_prints_what_it_says(capsys):
+    pages = ROOT / "docs" / "api" / "README.md", ROOT / "docs" / "audit-baselines.md"
+    exec("".join(block for page in pages for block in blocks(page, "python")), {})
+    assert capsys.readouterr().out.splitlines()[0] == "higher higher"
+
+
 def test_the_sweep_from_python_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("".join(blocks(ROOT / "docs" / "summary.md", "python")), names := {})
@@ -149,10 +160,13 @@ def test_the_plug_ins_run(tmp_path, monkeypatch):
     runs = []
     for words in commands(page):
         overrides = [word for word in words if "=" in word]
-        short = ["train.epochs=1", "env.episodes=30", "architecture.hidden_size=4"]
-        short += ["train.epoch_steps=2"] if "env=bandit" in words else LIGHT
+        short = ["train.epochs=1"]
+        short += [] if "env=cart" in words else ["env.episodes=30"]
+        short += [] if "architecture=small" in words else ["architecture.hidden_size=4"]
+        short += ["train.epoch_steps=2"] if {"env=bandit", "env=cart"} & {*words} else LIGHT
         short += ["analysis=quick"] if "env=radial" in words else []
         runs.append(load_run(run_here(tmp_path / "outputs", *overrides, *short, config_dir=tmp_path)[0].path).metrics)
-    wanted = ["audit/cue/learned", "rollout/pc1/trained/success", "pc1_rho/trained", "audit/habit/trained"]
+    wanted = ["val/loss", "audit/cue/learned", "audit/spin/trained", "rollout/pc1/trained/success", "pc1_rho/trained"]
+    wanted += ["audit/habit/trained"]
     assert all(name in metrics for name, metrics in zip([*wanted, "step/activity/active_share"], runs, strict=True))
-    assert runs[1]["lesion/propagates"] == 1
+    assert runs[3]["lesion/propagates"] == 1

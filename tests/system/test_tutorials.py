@@ -62,6 +62,18 @@ def test_a_sweep_of_ones_own(tmp_path, monkeypatch):
     assert fast["audit/cue/untrained"] < 0.5 < slow["audit/cue/untrained"]
 
 
+def test_a_task_function(tmp_path, monkeypatch):
+    page = TUTORIALS / "task.md"
+    save_files(page, tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    sweep, summary = commands(page)
+    run_here(tmp_path / "outputs", *overrides(sweep, {"seed": 0}), config_dir=tmp_path)
+    assert main(summary) == 0 and Path("outputs/summary/index.html").exists()
+    weak, strong = (run for _, run in il.load_results().sort_values("architecture.gain").iterrows())
+    assert min(weak["val/score"], strong["val/score"]) >= 0.95 and weak["use_verdict/amount"] == "yes"
+    assert weak["audit/amount/untrained"] < 0.5 < strong["audit/amount/untrained"]
+
+
 def test_an_agent():
     changes = {"episodes=40": "episodes=16", "env.side, 300": "env.side, 150", "=returns": "=returns, twins=2"}
     exec(shortened("".join(blocks(TUTORIALS / "agent.md", "python")[:-1]), changes), names := {})

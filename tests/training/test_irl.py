@@ -1,5 +1,4 @@
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -67,7 +66,7 @@ def test_a_single_choice_gives_the_closed_form():
     penalised = fit_reward(FORK, episodes, exact.model_copy(update={"l2": 0.1}))
     assert 0.99 * (0.8 - penalised.policy[0, 0]) == pytest.approx(0.2 * penalised.rewards[1], abs=1e-4)
     assert penalised.policy[0, 0] < 0.75
-    assert fit_reward(FORK, episodes, replace(exact, clamp=0.1)).rewards[1:].tolist() == [0.1, -0.1]
+    assert fit_reward(FORK, episodes, exact.model_copy(update={"clamp": 0.1})).rewards[1:].tolist() == [0.1, -0.1]
 
 
 def test_a_known_policy_is_recovered_from_its_exact_frequencies():

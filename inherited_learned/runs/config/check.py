@@ -25,7 +25,7 @@ _LAUNCHERS: dict[str, type[Options]] = {"local": sections.Local, "slurm": sectio
 def checked(settings: Settings, env: Component, kind: type[Task]) -> Settings:
     """Or an error that names the first wrong key. `env` has been checked already, to tell the kind."""
     encoding, architecture = (_fitting(Component.of(settings, key), env, kind) for key in ("encoding", "architecture"))
-    architecture.require_known_keys(2, beside=(LAYER,) if layer_of(architecture) else ("hidden_size", "dropout", LAYER))
+    architecture.require_known_keys(2, beside=(LAYER,) if layer_of(architecture) else ("hidden_size", "dropout"))
     components = [env, encoding.checked("task"), checked_architecture(architecture)]
     if any(key.partition(".")[0] == "objective" for key in settings):
         if not kind.takes_objective:

@@ -15,7 +15,12 @@ log = logging.getLogger(__name__)
 
 def require_learnable(episodes: Episodes, held_out: np.ndarray) -> None:
     """The actions must count on both sides of the split, and must vary."""
-    actions, weights = episodes.require_actions(), episodes.action_weights()
+    if episodes.actions is None:
+        raise InputError(
+            "The episodes have no actions to train on. Pass actions=, with -1 at steps that have none, or choose a "
+            "loss that needs none with objective=."
+        )
+    actions, weights = episodes.actions, episodes.action_weights()
     counts = weights.reshape(episodes.steps, -1).any(axis=1)
     if not counts.any():
         raise InputError("No action counts: each is missing, or has the weight 0. Check actions= and weights=.")

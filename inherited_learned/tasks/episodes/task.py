@@ -53,6 +53,11 @@ class EpisodeTask(PolicyTask[EpisodeDataset, EpisodeTraining]):
     takes_whole_networks = takes_objective = True
 
     @classmethod
+    def canonical(cls, settings: Settings) -> Settings:
+        """To name no labels is to audit them all, and must leave the analysis's identity as it was."""
+        return {key: value for key, value in settings.items() if key != "analysis.labels" or value is not None}
+
+    @classmethod
     def checked_data(cls, returned: Episodes) -> Episodes:
         """With the types that training needs."""
         return trainable(returned)
@@ -70,13 +75,9 @@ class EpisodeTask(PolicyTask[EpisodeDataset, EpisodeTraining]):
         split = typed(EpisodeSplit, settings, "env")
         has_groups = episodes.groups is not None and len(np.unique(episodes.groups)) > 1
         held_out = split.held_out(episodes, split.split_by or ("group" if has_groups else "episode"))
-        if episodes.actions is not None:
-            require_learnable(episodes, held_out)
-        elif "objective" not in settings:
-            raise InputError(
-                "The episodes have no actions to train on. Pass actions=, with -1 at steps that have none, or choose "
-                "a loss that needs none with objective=."
-            )
+        if episodes.actions is not None or "objective" not in settings:
+            with environment_of(settings).blamed(""):
+                require_learnable(episodes, held_out)
         if not cls.is_scored(settings):
             _require_reachable(settings.get("train.stop_at"), episodes)
         source: Source = "simulated" if split.simulated else "custom"

@@ -109,6 +109,7 @@ bench: install  ## the benchmarks; run them on an idle machine
 	$(BIN)/python -m benchmarks.matched
 	$(BIN)/python -m benchmarks.ceiling
 	$(BIN)/python -m benchmarks.use
+	$(BIN)/python -m benchmarks.recordings
 	$(BIN)/python -m benchmarks.model_recovery
 	$(BIN)/python -m benchmarks.false_verdicts
 	$(BIN)/python -m benchmarks.fixed_points

@@ -73,6 +73,9 @@ nav:
       - audit-inputs.md
       - audit-many.md
       - statistics.md
+      - recordings.md
+      - language.md
+      - figures.md
       - audit-own.md
       - dynamics.md
       - audit-data.md

@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from inherited_learned.auditing.report.grid import ReportGrid
     from inherited_learned.auditing.report.report import Report
     from inherited_learned.auditing.states import audit_states
+    from inherited_learned.auditing.timeline import Timeline
     from inherited_learned.data.episodes import Episodes
     from inherited_learned.data.trials import read_episodes
+    from inherited_learned.data.words import control_task
     from inherited_learned.dynamics.search import fixed_points
     from inherited_learned.envs.scores import scored_by
     from inherited_learned.errors import InputError
     from inherited_learned.networks.torch.gym_recording import collect_episodes
     from inherited_learned.networks.torch.gym_returns import gym_returns
+    from inherited_learned.reports.summary.comparison import compare
     from inherited_learned.runs.frames import sweep
     from inherited_learned.runs.load import load_run
     from inherited_learned.runs.results import load_results
@@ -42,11 +45,14 @@ __all__ = [
     "ReportGrid",
     "Statistic",
     "Task",
+    "Timeline",
     "audit",
     "audit_many",
     "audit_states",
     "baselines",
     "collect_episodes",
+    "compare",
+    "control_task",
     "fixed_points",
     "gym_returns",
     "load_results",
@@ -73,10 +79,13 @@ _HOMES = {
     "ReportGrid": "auditing.report.grid",
     "Statistic": "auditing.measures.statistics.statistic",
     "Task": "runs.task",
+    "Timeline": "auditing.timeline",
     "audit": "auditing.audit",
     "audit_many": "auditing.many",
     "audit_states": "auditing.states",
     "collect_episodes": "networks.torch.gym_recording",
+    "compare": "reports.summary.comparison",
+    "control_task": "data.words",
     "fixed_points": "dynamics.search",
     "gym_returns": "networks.torch.gym_returns",
     "load_results": "runs.results",

@@ -16,6 +16,7 @@ import numpy as np
 from inherited_learned.analysis import gridness as grids
 from inherited_learned.analysis import population, tuning
 from inherited_learned.analysis.fixed_points import MARGIN
+from inherited_learned.auditing.measures.recordings.statistics import encoding, rsa
 from inherited_learned.auditing.measures.statistics import labels, shuffles
 from inherited_learned.auditing.measures.statistics.statistic import UNMASKED_CLOCK, Network, Statistic
 from inherited_learned.components.options import Fraction, FromZero, Positive, number, options_of, validated, whole
@@ -35,9 +36,11 @@ __all__ = [
     "Network",
     "ccgp",
     "cka",
+    "encoding",
     "gridness",
     "parallelism",
     "participation_ratio",
+    "rsa",
     "selectivity",
     "shattering",
     "slowest_time_constant",

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -44,3 +44,10 @@ def metric_word(name: str) -> str:
     """A user's name for a group or an action, or a hash of it if it cannot stand in a metric's name."""
     plain = re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name) and name not in ("balanced", "bits")
     return name if plain else f"x{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def metric_words(names: Iterable[str]) -> dict[str, str]:
+    """A word for each of a user's names that MLflow takes: with `_` for other signs, or a hash where two would meet."""
+    words = {name: re.sub(r"[^\w-]+", "_", name)[:100] for name in names}
+    listed = list(words.values())
+    return {name: word if word and listed.count(word) == 1 else metric_word(name) for name, word in words.items()}

@@ -85,6 +85,7 @@ class Reading:
             episodes in every network, so the deviations of a difference are the difference of the deviations.
         freedom: the degrees of freedom of that variance.
         correction: a factor on it, for a bootstrap of few episodes.
+        sources: if the draws are of several things, such as conditions and then subjects, how many are of each.
 
     Examples:
         >>> right = il.Reading.of_ratio([1, 0, 1, 1], 1, units=[0, 0, 1, 2])
@@ -96,6 +97,7 @@ class Reading:
     deviations: np.ndarray
     freedom: float
     correction: float = 1.0
+    sources: tuple[int, ...] = ()
 
     @classmethod
     def of_ratio(cls, parts: ArrayLike, wholes: ArrayLike, units: ArrayLike) -> Self:
@@ -157,6 +159,9 @@ def sampling_of(readings: Sequence[Reading], less: Sequence[Reading] = (), times
         deviations = deviations - times * np.mean([each.deviations for each in less], axis=0)
     known = deviations[np.isfinite(deviations)]
     variance = float(np.mean(known**2)) * readings[0].correction if len(known) else math.nan
+    if (sizes := readings[0].sources) and variance > 0:  # Satterthwaite's, from each source's share of the variance
+        shares = np.add.reduceat(deviations**2, np.cumsum([0, *sizes[:-1]])) / (deviations**2).sum()
+        return variance, float(1 / (shares**2 / (np.array(sizes) - 1)).sum())
     return variance, min(each.freedom for each in (*readings, *less))
 
 

@@ -21,6 +21,7 @@ from inherited_learned.auditing.measures.lesions.lesions import COMPONENT_LESION
 from inherited_learned.auditing.measures.lesions.outcomes import Outcome, Outcomes
 from inherited_learned.auditing.measures.lesions.replays import HeldOut
 from inherited_learned.auditing.measures.measure import Measure, Readings, Traced
+from inherited_learned.auditing.measures.recordings.likeness import Likeness, LikenessMeasure
 from inherited_learned.auditing.measures.statistics.measuring import StatisticMeasure
 from inherited_learned.auditing.measures.use.skill import skill_of
 from inherited_learned.auditing.measures.use.use import UseMeasure, with_uses
@@ -89,7 +90,8 @@ class Audit:
     @cached_property
     def screened(self) -> Screened:
         """This needs the trained network's states, and so cannot be part of the plan."""
-        return screen(self.plan, self.traced(TRAINED).features(), self.traced(self.subjects.reference).features)
+        reference = self.subjects.reference
+        return screen(self.plan, lambda: self.traced(TRAINED).features(), lambda: self.traced(reference).features())
 
     @cached_property
     def measures(self) -> dict[str, Measure]:
@@ -98,14 +100,20 @@ class Audit:
         found = self._labels.measures(self.traced(TWINS), reference) | {"constancy": Constancy()}
         mask = shared_mask(plan.episodes, plan.options)
         for name, statistic in plan.statistics.items():
-            found[_own(name)] = StatisticMeasure(statistic, mask, seed, reference)
+            if isinstance(statistic.function, Likeness):
+                comparison = statistic.function.comparison(plan.episodes, statistic.steps(plan.episodes, mask))
+                split = comparison.split(self.screened.split, plan.options, self.screened.for_drift)
+                found[_own(name)] = LikenessMeasure(comparison, split, statistic.smallest_effect)
+            else:
+                found[_own(name)] = StatisticMeasure(statistic, mask, seed, reference)
         for name, measure in plan.options.measures.items():
             found[_own(name)] = UsersMeasure(name, measure, seed)
         return found
 
     def traced(self, rung: str, number: int = 0) -> Traced:
         """One network of the ladder. It is run when its states are first asked for."""
-        return Traced(rung, number, self.plan.episodes, self.ladder[rung], self.cache, lambda: self.screened.of_states)
+        plan, cohort = self.plan, self.ladder[rung]
+        return Traced(rung, number, plan.episodes, cohort, self.cache, lambda: self.screened.of_states, plan.averaging)
 
     def every_network(self) -> Iterator[Traced]:
         """In the order of the ladder."""
@@ -175,13 +183,15 @@ class Audit:
 
     def _compared(self, readings: Readings, grounds: Grounds) -> dict[str, StatisticResult]:
         """The statistics and the user's measures, which share `alpha`."""
-        names, split = [*self.plan.statistics, *self.plan.options.measures], self.screened.of_states
+        names = [*self.plan.statistics, *self.plan.options.measures]
         tested = sum(makes_a_claim(readings[_own(name)], grounds) for name in names)
-        tail = self.plan.options.alpha / 2 / max(tested, 1)
-        return {
-            name: compare(name, readings[_own(name)], self.measures[_own(name)].smallest_effect, grounds, split, tail)
-            for name in names
-        }
+        tail, found = self.plan.options.alpha / 2 / max(tested, 1), {}
+        for name in names:
+            measure = self.measures[_own(name)]
+            split = measure.split if isinstance(measure, LikenessMeasure) else self.screened.of_states
+            result = compare(name, readings[_own(name)], measure.smallest_effect, grounds, split, tail)
+            found[name] = measure.described(result) if isinstance(measure, LikenessMeasure) else result
+        return found
 
     @cached_property
     def _outcomes(self) -> Outcomes:
@@ -237,6 +247,10 @@ class Audit:
             closed_loop=bool(outcomes and subjects.trained[0].can_play),
             swaps=bool(self._swapped),
             swap_layer=subjects.swapped[0].layer if subjects.swapped else "",
+            time=options.time,
+            pool=options.pool or "",
+            has_bag_of_words=plan.has_bag_of_words,
+            has_time=plan.episodes.steps > len(plan.episodes),
         )
 
 

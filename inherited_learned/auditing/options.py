@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, InstanceOf, ValidationError, model_validator
 
 from inherited_learned.auditing.baselines.altered import TUNED, Tuned
 from inherited_learned.auditing.report.records import SMALLEST_EFFECT
+from inherited_learned.auditing.timeline import Timeline
 from inherited_learned.components.options import Rule, number
 from inherited_learned.errors import InputError, suggest
 
@@ -66,6 +67,11 @@ class Options(Keywords):
             `il.baselines`. `{"matched": None}` leaves out the one that is there by default.
         measures: by name, each a `Measure` to take of every network.
         cache: a folder that keeps the results so far, so that a repeated audit does only what is new.
+        time: a `Timeline`, to align the episodes to an event, and to show time in your units and with your periods.
+        across_time: whether to also fit a probe at each time, and test it at every other.
+        pool: for labels with one value an episode, such as a sentence's: read the `"mean"` of its states, or the
+            `"first"` or `"last"` of them.
+        probe: a scikit-learn estimator in place of the linear probe, or a dict of these by label.
         smallest_effect: the smallest difference in score that matters.
         alpha: the rate of false credit for learning, over all the labels.
         readout_noise: the SD of the noise in a second comparison, relative to the states'; 0 skips it.
@@ -94,6 +100,10 @@ class Options(Keywords):
     baselines: Named = {}
     measures: Named = {}
     cache: Annotated[str | os.PathLike[str] | None, Rule("the path of a folder")] = None
+    time: Annotated[InstanceOf[Timeline], Rule("an il.Timeline")] = Timeline()
+    across_time: Switch = False
+    pool: Literal["mean", "first", "last"] | None = None
+    probe: Any = None
     smallest_effect: Annotated[float, number("a number between 0 and 1", gt=0, lt=1)] = SMALLEST_EFFECT
     alpha: Annotated[float, number("a number between 0 and 0.5", gt=0, lt=0.5)] = 0.05
     readout_noise: Annotated[float, number("a multiple of the states' SD, from 0 to 10", ge=0, le=10)] = 0.1

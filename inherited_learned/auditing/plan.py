@@ -20,9 +20,11 @@ from inherited_learned.auditing.baselines.baseline import (
 from inherited_learned.auditing.baselines.ceiling import Ceiling
 from inherited_learned.auditing.baselines.features import feature_rungs
 from inherited_learned.auditing.baselines.inputs import Inputs
+from inherited_learned.auditing.measures.decoding.own_probes import OwnProbe, own_probes
 from inherited_learned.auditing.measures.statistics.statistic import Statistic, checked_statistics
 from inherited_learned.auditing.measures.use.questions import Question, questions_of
 from inherited_learned.auditing.options import Options
+from inherited_learned.auditing.pooling import Averaging, pooled
 from inherited_learned.auditing.splits.split import Split
 from inherited_learned.auditing.targets import Target, action_target, shared_mask, targets_of
 from inherited_learned.data.episodes import Episodes
@@ -51,12 +53,17 @@ class Plan:
     features: dict[str, Cohort]  # the baselines that need no network
     statistics: dict[str, Statistic]
     questions: list[Question]  # on each target's use
+    probes: dict[str, OwnProbe]  # by label, where they are not the default one
+    averaging: Averaging | None  # of the states, with `pool="mean"`
 
     @classmethod
     def of(cls, episodes: Episodes, options: Options, unchecked: Mapping[str, Statistic] | None = None) -> Self:
         """`unchecked` are further statistics, which may yet fail on these episodes."""
         require_episodes(episodes)
         episodes = replace(episodes, initial_state=initial_states(options.initial_state, episodes))
+        averaging = None
+        if options.pool:
+            episodes, options, averaging = pooled(episodes, options)
         targets, split = targets_of(episodes, options), Split.of(episodes, options)
         statistics = checked_statistics(options.statistics, episodes, shared_mask(episodes, options))
         statistics |= unchecked or {}
@@ -69,9 +76,17 @@ class Plan:
         action = action_target(episodes, options)
         action = action if action and split.folds(action.scored) else None
         observed = Inputs(episodes, episodes.initial_state, options.window)
-        features = feature_rungs(observed, options.references)
-        questions = questions_of(episodes, targets, options)
-        return cls(episodes, options, split, targets, action, observed, features, statistics, questions)
+        features = feature_rungs(observed, options.references, averaging)
+        questions, probes = questions_of(episodes, targets, options), own_probes(options.probe, targets, options.seed)
+        of_states = averaging if options.pool == "mean" else None
+        return cls(
+            episodes, options, split, targets, action, observed, features, statistics, questions, probes, of_states
+        )
+
+    @property
+    def has_bag_of_words(self) -> bool:
+        """Whether that is what the rung `input` reads."""
+        return INPUT in self.features and self.features[INPUT].learner is not None
 
     def require_within_limits(self, units: int, name: str) -> None:
         """Refuse states of this width if they, or their probes, would not fit in memory."""

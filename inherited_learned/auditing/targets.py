@@ -48,13 +48,24 @@ class Target:
 def targets_of(episodes: Episodes, options: Options) -> list[Target]:
     """The labels that the options choose, each under its mask."""
     masks = options.mask if isinstance(options.mask, Mapping) else dict.fromkeys(episodes.labels, options.mask)
-    periods = options.swap_during.values() if isinstance(options.swap_during, Mapping) else [options.swap_during]
-    markers = [mask for mask in (*masks.values(), *periods) if isinstance(mask, str)]
-    names = [options.labels] if isinstance(options.labels, str) else options.labels
-    names = [name for name in episodes.labels if name not in markers] if names is None else list(dict.fromkeys(names))
-    for name in (*names, *options.kinds, *masks):
+    names = labels_asked(episodes, options)
+    for name in (*options.kinds, *masks):
         _label(episodes, name)
     return [_target(name, options.kinds.get(name), mask_of(masks.get(name), episodes), episodes) for name in names]
+
+
+def labels_asked(episodes: Episodes, options: Options) -> list[str]:
+    """Those that the options name; or all but those that mark steps for another option."""
+    if options.labels is not None:
+        names = list(dict.fromkeys([options.labels] if isinstance(options.labels, str) else options.labels))
+        for name in names:
+            _label(episodes, name)
+        return names
+    marks = [options.time.align]
+    for option in (options.mask, options.swap_during):
+        marks += option.values() if isinstance(option, Mapping) else [option]
+    markers = [mark for mark in marks if isinstance(mark, str)]
+    return [name for name in episodes.labels if name not in markers]
 
 
 def action_target(episodes: Episodes, options: Options) -> Target | None:

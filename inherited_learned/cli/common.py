@@ -22,6 +22,7 @@ _SUMMARY = {  # each heading takes two lines
     "val/score": ("task", "score"),
     "val/return": ("mean", "return"),
     "val/r2": ("R²", "trained"),
+    "val/loss": ("held-out", "loss"),
     "train/updates_to_criterion": ("updates to", "criterion"),
     "val/ll_bits": ("LL, bits", "trained"),
     "reference/memoryless/ll_bits": ("LL, bits", "memoryless"),
@@ -120,6 +121,8 @@ def print_statuses(found: Sequence[Status], names: Sequence[str] = ()) -> None:
 def _cell(metrics: Mapping[str, float], name: str) -> str:
     if name == "train/updates_to_criterion" and "train/met_criterion" in metrics:
         return f"{metrics[name]:.0f}" if name in metrics else "never met"
+    if name == "val/loss" and "val/r2" in metrics:
+        return ""
     return f"{metrics[name]:.3f}" if name in metrics else ""
 
 

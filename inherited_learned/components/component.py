@@ -166,6 +166,12 @@ class Component:
             signature.bind_partial(*arguments)
         if unknown := set(self.writes) - {*self.options, *fields_of(model)}:
             raise InputError(f"{self.title} has {WRITES}: {sorted(unknown)}. Give a list of its own keys.")
+        wanted = {key for key, each in fields_of(model).items() if each.is_required() and self.options.get(key) is None}
+        if self.group == "env" and (missing := sorted(wanted & FRESH_ARGUMENTS)):
+            raise InputError(
+                f"{self.title}: env.{missing[0]} has no value. Give it one for a fixed set of episodes. For fresh "
+                "trials in each batch, the function must take both `episodes` and `rng`."
+            )
         with self.blamed("Give its keys plain, finite values."):
             try:
                 options = canonical(model, self.options, f"{self.key}.")

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from inherited_learned.data.actions import checked_weights, coded_actions
 from inherited_learned.data.arrays import as_array, checked_groups, entries_of, flatten
 from inherited_learned.data.observations import attention_masks, form_of, joined_observations, joined_tokens, unpadded
+from inherited_learned.data.words import tokens_of_words
 from inherited_learned.errors import InputError
 
 # From `(n, units)` states and their `(n,)` flat step numbers to the states from which the network goes on. It may be
@@ -22,8 +23,8 @@ _HEAD_BYTES = 8
 class Episodes:
     """Sequences of any lengths, such as trials or sessions, with their actions and labels.
 
-    Build them with `from_arrays`, `from_tokens`, `from_samples`, `read_episodes` or `collect_episodes`. They lie
-    end to end: episode `i` is rows `offsets[i]:offsets[i + 1]` of every per-step array.
+    Build them with `from_arrays`, `from_tokens`, `from_words`, `from_samples`, `read_episodes` or `collect_episodes`.
+    They lie end to end: episode `i` is rows `offsets[i]:offsets[i + 1]` of every per-step array.
 
     Attributes:
         observations: `(steps, features)`; or images, tokens or a dict, as `data/observations.py` holds them.
@@ -135,6 +136,29 @@ class Episodes:
             rows = unpadded("ids", rows, masks)
             actions, labels = _without_padding(actions, labels, masks)
         return cls._of(*joined_tokens(rows), actions, labels, groups)
+
+    @classmethod
+    def from_words(
+        cls,
+        sentences: Sequence[Sequence[str]],
+        tokenizer: Any,
+        labels: Mapping[str, Sequence[Any]] | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        piece: str = "last",
+    ) -> Self:
+        """Build from sentences whose labels are on words. The words are joined by spaces, and then tokenized.
+
+        Args:
+            sentences: each a list of words.
+            tokenizer: a Hugging Face tokenizer. Its special tokens are added, and get no word's label.
+            labels: by name. A sentence's entry has one value a word, or is a single value for the whole sentence.
+            groups: one for each sentence, such as its document.
+            piece: which tokens of a word carry its labels: the `"last"`, the `"first"` or `"all"`. A model that reads
+                from left to right has seen the whole word only at the last. docs/language.md has an example.
+        """
+        ids, carried = tokens_of_words(sentences, tokenizer, dict(_named(labels)), piece)
+        return cls.from_tokens(ids, labels=carried, groups=groups)
 
     @classmethod
     def from_samples(
@@ -254,10 +278,15 @@ class Episodes:
         return replace(self, offsets=np.append(starts, self.steps), groups=groups, initial_state=None)
 
 
+def has_value(label: np.ndarray) -> np.ndarray:
+    """(steps,) mask of those that are no gap: neither NaN nor empty text."""
+    rows = label.reshape(len(label), -1)
+    return np.asarray((rows != "" if rows.dtype.kind == "U" else rows == rows).all(axis=1))
+
+
 def varies(label: np.ndarray) -> bool:
     """Whether it has two values, beside its gaps."""
-    rows = label.reshape(len(label), -1)
-    known = rows[(rows != "" if rows.dtype.kind == "U" else rows == rows).all(axis=1)]
+    known = label[has_value(label)]
     return bool((known != known[:1]).any())
 
 

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from sklearn.metrics import r2_score
 
 from inherited_learned.components.options import EpisodeCount, Name, Rule, Seed
 from inherited_learned.data.episodes import Episodes
@@ -31,10 +32,10 @@ def worst_accuracy(outputs: np.ndarray, episodes: Episodes) -> float:
     """The share of trials that are right, in the worst task, and apart for trials that need a response and that do not.
 
     A trial is right if the likeliest action is the target at its first step, and at its last response or else its
-    last step. So neither always fixating nor always responding earns anything. Continuous targets have no such score.
+    last step. So neither always fixating nor always responding earns anything. For amounts it is R².
     """
     if episodes.is_continuous:
-        return np.nan
+        return float(r2_score(episodes.actions, outputs, multioutput="variance_weighted"))
     targets, first, last = episodes.require_actions(), episodes.offsets[:-1], episodes.offsets[1:] - 1
     responses = np.maximum.reduceat(np.where(targets != _FIXATE, np.arange(episodes.steps), -1), first)
     is_hit, responds = outputs.argmax(axis=1) == targets, responses >= 0

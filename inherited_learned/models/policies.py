@@ -204,6 +204,8 @@ def checked_architecture(architecture: Component) -> Component:
         )
     surround, core = _core_apart(architecture)
     with architecture.blamed(""):
+        if surround.get("hidden_size") is None:
+            raise InputError("A core needs `hidden_size`. For a whole network, name the layer to audit in `layer`.")
         surround = canonical(_Surround, surround, "architecture.")
     core = core.checked("input_size", "hidden_size")
     return core.with_options({**surround, **core.options})

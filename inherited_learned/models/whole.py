@@ -89,12 +89,20 @@ class WholeNetwork(Model):
         self._is_time_first = shapes == [(_TIME, _BATCH)]
         if shapes in ([(_TIME, _BATCH)], [(_BATCH, _TIME)], [(_BATCH,)] * _TIME):
             self.hidden_size = heard[0].shape[-1]
-        changed, before_the_end = torch.cat([inputs[:, :-1], -inputs[:, -1:]], dim=1), []
-        for each in (inputs, changed):
+
+        def outputs_for(given: Tensor, *, training: bool) -> Tensor:
             with seeded(0):
                 torch.manual_seed(0)  # a GPU's generator too
-                before_the_end.append(self._called(copy.deepcopy(self.network).train(), each)[1][:, :-1])
-        return torch.allclose(before_the_end[0], before_the_end[1], rtol=1e-5, atol=1e-7)
+                return self._called(copy.deepcopy(self.network).train(training), given)[1]
+
+        others_changed = torch.cat([-inputs[:1], inputs[1:2], -inputs[2:]])
+        if not _agree(*(outputs_for(each, training=False)[1] for each in (inputs, others_changed))):
+            raise InputError(
+                "An episode's outputs depend on the other episodes in its batch. It is given (batch, time, features), "
+                "so PyTorch's recurrent and attention layers need batch_first=True."
+            )
+        end_changed = torch.cat([inputs[:, :-1], -inputs[:, -1:]], dim=1)
+        return _agree(*(outputs_for(each, training=True)[:, :-1] for each in (inputs, end_changed)))
 
     def _called(self, network: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The states and the outputs, each `(batch, time, ...)`."""
@@ -104,6 +112,10 @@ class WholeNetwork(Model):
         if heard[0].ndim == 2:
             return torch.stack(heard, dim=1), outputs
         return heard[0].transpose(0, 1) if self._is_time_first else heard[0], outputs
+
+
+def _agree(first: Tensor, second: Tensor) -> bool:
+    return torch.allclose(first, second, rtol=1e-5, atol=1e-7, equal_nan=True)
 
 
 def _heard(network: nn.Module, layer: str, inputs: Tensor) -> tuple[list[Tensor], Tensor]:

@@ -4,18 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from inherited_learned.auditing.report.style import COLOURS, image_of
 from inherited_learned.reports.plots import new_figure
+from inherited_learned.reports.words import metric_in_words
 from inherited_learned.training.loop import score_name
-
-_WORDS = {
-    "train/loss": "training loss",
-    "train/loss_bits": "training loss, bits a step",
-    "train/return": "return in training",
-    "val/score": "the task's score, held out",
-    "val/return": "return, held out",
-    "val/r2": "R², held out",
-    "val/accuracy": "accuracy, held out",
-    "val/loss": "loss, held out",
-}
 
 
 def training_image(title: str, curves: Sequence[Mapping[str, float]], stop_at: float | None) -> bytes:
@@ -27,7 +17,7 @@ def training_image(title: str, curves: Sequence[Mapping[str, float]], stop_at: f
     for axes, name in ((left, trained), (right, score_name(last) or "val/loss")):
         epochs = [epoch for epoch, entry in enumerate(curves, start=1) if name in entry]
         axes.plot(epochs, [curves[epoch - 1][name] for epoch in epochs], ".-", color=COLOURS["trained"])
-        axes.set(xlabel="epoch", ylabel=_WORDS[name])
+        axes.set(xlabel="epoch", ylabel=metric_in_words(name))
         axes.locator_params(axis="x", integer=True)
     if stop_at is not None:
         right.axhline(stop_at, linestyle="--", color=COLOURS["contrast"], label="criterion")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from inherited_learned.analysis.findings import Findings, prefixed
+from inherited_learned.analysis.findings import Findings, metric_words, prefixed
 from inherited_learned.auditing.cache import Cache
 from inherited_learned.auditing.engine import Audit
 from inherited_learned.auditing.measures.decoding.decoding import Decoding
@@ -17,7 +17,7 @@ from inherited_learned.auditing.report.stored import json_text
 from inherited_learned.runs.config.identity import Analysis, statistics_in
 from inherited_learned.runs.config.statistics import build_statistic
 from inherited_learned.runs.storage.folder import AUDIT_PAGE, AUDIT_RECORD
-from inherited_learned.runs.storage.stages import Stage, metric_words
+from inherited_learned.runs.storage.stages import Stage
 from inherited_learned.runs.task import Task
 
 

@@ -20,6 +20,10 @@ def own_score(env: Component) -> TaskScore | None:
             value = as_array(score(outputs.copy(), episodes))
             if value.size != 1 or value.dtype.kind not in "biuf":
                 raise InputError(f"Its score returned {value.dtype} of shape {value.shape}. {CONVENTION}")
+            if np.isnan(value).any():
+                raise InputError(
+                    "Its score is NaN. Return a number whatever the outputs are, such as 0 for no response."
+                )
         return float(value.item())
 
     return checked

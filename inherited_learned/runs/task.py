@@ -68,7 +68,17 @@ class Task(Generic[DatasetT, SettingsT]):
     """A subclass with a `name` is a kind of task, and an instance is one run of that kind.
 
     The class says which environments it is for, which keys it has, and how their data become a data set. An instance
-    builds the network, gives its `Objective`, and analyses it. docs/extending.md has an example.
+    builds the network, gives its `Objective`, and analyses it. docs/extending.md says how to add one.
+
+    Attributes:
+        folder: the run's.
+        params: its training settings, by dotted key.
+        data: its data set.
+        trust_code: whether code that the params name may be imported and run.
+
+    Examples:
+        >>> issubclass(type(il.load_run("radial-random-gru-seed0").kind), il.Task)
+        True
     """
 
     name: ClassVar[str]
@@ -87,9 +97,9 @@ class Task(Generic[DatasetT, SettingsT]):
     ignores_others_keys: ClassVar[bool] = True
 
     folder: RunFolder
-    params: Settings  # the training settings
+    params: Settings
     data: DatasetT
-    trust_code: bool = False  # whether code that the params name may be imported and run
+    trust_code: bool = False
 
     # From an environment and some settings to a data set.
 

@@ -57,7 +57,8 @@ class Examples:
 class ForwardPass:
     """One batch as the network has just run it, for a loss of your own. Tensors are `(batch, time, ...)`.
 
-    Shorter episodes are padded with zeros at their end, which `mask` marks.
+    Shorter episodes are padded with zeros at their end, which `mask` marks. Training makes it, and you read its
+    properties.
 
     Examples:
         >>> def quiet(run: il.ForwardPass, penalty: float):

@@ -41,7 +41,17 @@ class Losses(NamedTuple):
 
 
 class Objective(Generic[ModelT, SettingsT]):
-    """What one network is trained on. A subclass defines `batches`, `backward` and `validate`."""
+    """What one network is trained on. A subclass defines `batches`, `backward` and `validate`.
+
+    Attributes:
+        model: the network, on its device.
+        settings: the keys under `train`.
+
+    Examples:
+        >>> run = il.load_run("radial-random-gru-seed0")
+        >>> run.kind.objective(run.model()).validate()["ll_bits"] < 0
+        True
+    """
 
     is_in_bits = False  # whether the loss is a cross-entropy in nats, which is reported in bits
 

@@ -64,8 +64,8 @@ class Supervised(Objective[Model, TrainSettings]):
         outputs, metrics = replay(self.model, self._held_out).outputs, Metrics()
         if self._validation.actions is not None:
             metrics |= score_outputs(outputs, self._validation)
-        if self._score and not np.isnan(score := self._score(outputs, self._validation)):
-            metrics["score"] = score
+        if self._score:
+            metrics["score"] = self._score(outputs, self._validation)
         if self._loss:
             metrics["loss"] = self._held_out_loss()
         return metrics

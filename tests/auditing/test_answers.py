@@ -67,9 +67,12 @@ def test_the_stretches_are_where_training_made_a_difference(classes):
         states[:, steps, 0] += 2 * y[:, steps]
         return states
 
-    found = audit_of({"y": y}, held(np.r_[0:2, 4:12]), [held(np.r_[0:4]) for _ in range(6)]).findings["y"]
+    report = audit_of({"y": y}, held(np.r_[0:2, 4:12]), [held(np.r_[0:4]) for _ in range(6)])
+    found = report.findings["y"]
     assert [(each.change, each.first, each.last) for each in found.stretches] == [("reduced", 2, 3), ("learned", 4, 11)]
-    assert "raised the score at steps 4 to 11" in timing(found) and "At other steps" in timing(found)
+    assert "raised the score at steps 4 to 11" in timing(found, report.setup) and "At other steps" in timing(
+        found, report.setup
+    )
     best, (low, high) = 0.913 if classes else 0.8, np.transpose(found.rungs["trained"].band)
     assert ((low < best) & (best < high))[4:].sum() >= 7 and (high - low).max() < 0.25
 

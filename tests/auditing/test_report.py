@@ -32,7 +32,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text(report):
     parser.feed(report.to_html())
     assert [values["src"][:22] for _, values in tags if "src" in values] == ["data:image/png;base64,"]
     assert not [tag for tag, values in tags if tag in ("script", "link") or "onerror" in values]
-    assert sentence(report.findings[HOSTILE]) in words and report.methods in words and words.count(HOSTILE) == 4
+    assert sentence(report.findings[HOSTILE]) in words and report.methods in words and words.count(HOSTILE) == 5
     assert "<body" not in report._repr_html_() and "\x1b" not in str(report) and "[red]\\x1b[2J" in str(report)
 
 

@@ -23,7 +23,7 @@ def sums(episodes, rng, fault=""):
     totals = [each.cumsum(axis=0) for each in steps]
     targets = [np.c_[each, 9 * rng.normal(size=each.shape)] for each in totals]
     weights = [np.tile([1.0, 0.0], (len(each), 1)) for each in steps]
-    if fault == "width" and episodes < 100:
+    if fault == "width" and rng.random() < 0.2:
         steps = [np.c_[each, each] for each in steps]
     weights = {"negative": [-w for w in weights], "none": [0 * w for w in weights], "short": [w[1:] for w in weights],
                "wide": [np.c_[w, w] for w in weights]}.get(fault, weights)
@@ -40,14 +40,23 @@ def last_error(outputs, episodes):
 def stored(fault=""):
     return sums(200, np.random.default_rng(0), fault)
 
+def one_delay(episodes, rng, time_first=False):
+    seen = rng.normal(size=(episodes, rng.integers(2, 9), 1))
+    seen = seen.swapaxes(0, 1) if time_first else seen
+    return il.Episodes.from_arrays(seen, seen)
+
+@il.scored_by(lambda outputs, episodes: np.nan)
+def unscored():
+    return stored()
+
 def words(episodes, rng):
     cues = rng.choice(3, size=episodes, p=[0.1, 0.45, 0.45])
     return il.Episodes.from_arrays(np.eye(3)[cues][:, None], [["abc"[cue]] for cue in cues])
 
 class Net(torch.nn.Module):
-    def __init__(self, input_size, output_size, width=12, bidirectional=False):
+    def __init__(self, input_size, output_size, width=12, bidirectional=False, batch_first=True):
         super().__init__()
-        self.rnn = torch.nn.GRU(input_size, width, batch_first=True, bidirectional=bidirectional)
+        self.rnn = torch.nn.GRU(input_size, width, batch_first=batch_first, bidirectional=bidirectional)
         self.out = torch.nn.Linear(width * (1 + bidirectional), output_size)
     def forward(self, x):
         return self.out(self.rnn(x)[0])
@@ -122,6 +131,8 @@ FILES = {
     "kind_lab.py": OWN_KIND,
     "env/sums.yaml": "name: sums\n_target_: task_lab.sums\nepisodes: 400\nfault: ''",
     "env/stored.yaml": "name: stored\n_target_: task_lab.stored\nfault: ''",
+    "env/delay.yaml": "name: delay\n_target_: task_lab.one_delay",
+    "env/unscored.yaml": "name: unscored\n_target_: task_lab.unscored",
     "env/words.yaml": "name: words\n_target_: task_lab.words",
     "env/guess.yaml": "name: guess\n_target_: task_lab.guess\nseeded: true",
     "env/points.yaml": "name: points\n_target_: kind_lab.points\nmean: 3.0",
@@ -190,6 +201,11 @@ def test_a_run_that_is_stopped_just_as_it_meets_its_criterion_trains_no_further(
     with pytest.raises(KeyboardInterrupt):
         finished(tmp_path, *words, monitor=StopsAt("epoch 1/"))
     assert finished(tmp_path, *words).kept_epochs == [0, 1]
+
+
+def test_what_is_drawn_once_for_a_batch_varies_in_the_validation_trials(tmp_path):
+    run = finished(tmp_path, "env=delay", *SMALL, *SHORT)
+    assert set(run.task.validation.lengths) == set(range(2, 9)) and len(run.task.validation) == 1024
 
 
 def test_words_for_actions_keep_their_codes_in_batches_that_lack_one(tmp_path):
@@ -271,6 +287,10 @@ def test_a_kind_of_task_from_outside_the_package_trains_resumes_and_is_summarise
         ("env=sums env.fault=width", "shapes"),
         ("env=sums env.fault=unseeded", "Draw all of them from `rng`"),
         ("env=sums env.fault=fixed", "the same trials for every batch"),
+        ("env=delay +env.time_first=true", "asked for 64 episodes"),
+        ("env=unscored", "score is NaN"),
+        ("env=sums architecture=net +architecture.batch_first=false analysis=none", "batch_first=True"),
+        ("env=context architecture.g=2", "architecture.gain"),
         ("env=sums train.stop_at=95", "could never be met"),
         ("env=sums analysis.labels=[totl]", "Did you mean"),
         ("env=sums objective=label objective.fault=shape", "returned the shape"),

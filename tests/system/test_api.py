@@ -35,7 +35,8 @@ def test_every_public_name_has_a_page_with_its_parameters_and_an_example():
     assert set(PUBLIC) <= {name for page in API.glob("*.md") for name in names_on(page)}
     for name in set(PUBLIC) - {"InputError"}:
         described = re.findall(r"^    \**(\w+): ", text := inspect.getdoc(resolved(name)), re.M)
-        assert set(inspect.signature(resolved(name)).parameters) <= set(described), name
+        parameters = {each for each in inspect.signature(resolved(name)).parameters if not each.startswith("_")}
+        assert parameters <= set(described), name
         assert ">>> " in text or name == "statistics.Network", name
 
 
@@ -48,6 +49,7 @@ def test_the_examples_give_what_they_show(page, assumed, tmp_path, monkeypatch):
 
     objects = [resolved(name) for name in names_on(API / f"{page}.md")]
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.setattr(il, "sweep", on_simulated_mice)
     runner = doctest.DocTestRunner(verbose=False)
     for each in objects:

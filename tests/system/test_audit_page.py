@@ -25,7 +25,7 @@ def test_the_report_opens_in_a_browser_with_markup_in_its_names(browser, tmp_pat
         return [element.text for element in browser.find_elements("css selector", selector)]
 
     assert browser.title == f"</title>{name}" and texts(".label") == [name, "heading"]
-    assert texts(".summary .verdict") == list(report.verdicts.values()) and name in texts(".sentence")[0]
+    assert texts(".answers .verdict") == list(report.verdicts.values()) and name in texts(".sentence")[0]
     assert texts(".methods") == [report.methods] and f"erase {name}" in texts(".lesions b")
     assert browser.execute_script("return [...document.images].map(image => image.naturalWidth)") == [1500, 1500]
     assert (

@@ -138,10 +138,28 @@ def test_the_snippets_of_ones_own_network_baseline_and_measure_print_what_they_s
     assert verdicts == re.findall(r"^print.*  # (.*)$", code, re.M)[:-1] and float(correlation) > 0.99
 
 
-def test_the_snippet_of_the_baselines_prints_what_it_says(capsys):
-    pages = ROOT / "docs" / "api" / "README.md", ROOT / "docs" / "audit-baselines.md"
-    exec("".join(block for page in pages for block in blocks(page, "python")), {})
-    assert capsys.readouterr().out.splitlines()[0] == "higher higher"
+def test_the_snippets_that_go_on_from_the_apis_example(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    names, printed = {}, {}
+    for page in ("api/README", "audit-baselines", "recordings", "figures"):
+        exec("".join(blocks(ROOT / "docs" / f"{page}.md", "python")), names)
+        printed[page] = capsys.readouterr().out.partition("\n")[0]
+    assert printed["audit-baselines"] == printed["recordings"] == "higher higher"
+    assert Path("figure.pdf").exists() and Path("comparison/index.html").exists()
+
+
+def test_the_snippets_for_a_language_model(tmp_path, capsys):
+    """A tiny BERT that was never trained stands in for the download."""
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    code = "".join(blocks(ROOT / "docs" / "language.md", "python"))
+    BertTokenizer().train_new_from_iterator([code], 400).save_pretrained(tmp_path)
+    BertModel(
+        BertConfig(vocab_size=400, hidden_size=32, num_hidden_layers=3, num_attention_heads=2, intermediate_size=32)
+    ).save_pretrained(tmp_path)
+    exec(code.replace("sentence-transformers/all-MiniLM-L6-v2", str(tmp_path)), names := {})
+    assert capsys.readouterr().out == "True\n" and names["report"].findings["role"].own_probe
 
 
 def test_the_sweep_from_python_runs(tmp_path, monkeypatch):

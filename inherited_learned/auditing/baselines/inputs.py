@@ -74,8 +74,7 @@ class Inputs:
             notes.append(
                 "The current input is read from a table of the label for each token, fitted to the training episodes; "
                 "a token that they lack is taken for a typical rare one. Recent inputs add up one such table for each "
-                "step of the window, so they hold nothing that only a combination of tokens shows. The conditional "
-                "gain has the labels' tables of the current token among its features."
+                "step of the window, so they hold nothing that only a combination of tokens shows."
             )
         if self._look_like_ids:
             notes.append(

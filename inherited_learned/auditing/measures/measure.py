@@ -33,11 +33,12 @@ class Traced:
     cohort: Cohort
     cache: Cache
     screened_split: Callable[[], Split]
+    averaging: Callable[[np.ndarray], np.ndarray] | None = None
     _states: np.ndarray | None = None
 
     @property
     def states(self) -> np.ndarray:
-        """`(steps, units)`, as the network gave them. Read them, and do not change them."""
+        """`(steps, units)`, as the network gave them, or their means with `pool="mean"`. Do not change them."""
         return self.load()
 
     @property
@@ -80,7 +81,8 @@ class Traced:
     def load(self) -> np.ndarray:
         """Run the network now, unless the cache has its states, and hold on to those."""
         if self._states is None:
-            self._states = self.cache.states(self.network, self.episodes).view()
+            states = self.cache.states(self.network, self.episodes)
+            self._states = self.averaging(states) if self.averaging and states.size else states.view()
             self._states.flags.writeable = False
         return self._states
 

@@ -16,6 +16,7 @@ from inherited_learned.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,6 +105,29 @@ class ReportGrid(Saveable):
     def finding(self, layer: str, checkpoint: Any, label: str) -> Finding:
         """All that was found about one label in one cell."""
         return self.reports[Cell(layer, checkpoint)].findings[label]
+
+    def plot(
+        self,
+        label: str,
+        by: str | None = None,
+        *,
+        at: Any = None,
+        ax: "Axes | None" = None,
+        save: str | os.PathLike[str] | None = None,
+    ) -> "Axes":
+        """Draw a label's scores, or a statistic's values, in the trained network and in each baseline.
+
+        Args:
+            label: its name.
+            by: `"layer"` or `"checkpoint"`; by default the first of these of which there are several.
+            at: by layer, the checkpoint, which is otherwise the last. By checkpoint, the layer, or else all of them.
+            ax: as in `Report.plot`.
+            save: likewise.
+        """
+        from inherited_learned.auditing.report.figures.common import drawn
+        from inherited_learned.auditing.report.figures.plotting import of_grid
+
+        return drawn(of_grid(self.reports, label, by, at), ax, save)
 
     def __repr__(self) -> str:
         return grid_text(self.reports, self.notes)

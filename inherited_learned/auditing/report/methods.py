@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from inherited_learned.auditing.baselines.altered import MATCHED
 from inherited_learned.auditing.report.records import Finding, LesionEffect, Results, Setup
 from inherited_learned.auditing.report.statistics import measure_methods, statistic_methods
-from inherited_learned.auditing.report.text import counted, level_of, listed
+from inherited_learned.auditing.report.text import counted, level_of, listed, rung_words, shown_rungs
 from inherited_learned.auditing.report.uses import use_methods
 
 
@@ -44,7 +44,7 @@ def _baselines(report: Results) -> str:
     found = {name: contrast for each in contrasts for name, contrast in each.items()}
     ceiling = next((each.ceiling for each in report.findings.values()), "")
     words = []
-    if names := [repr(name) for name in found if name not in (MATCHED, ceiling)]:
+    if names := [repr(name) for name in found if name not in (MATCHED, ceiling, "clock", "input", "recent")]:
         words.append(f"The trained network was compared in the same way with {listed(names)}.")
     if MATCHED in found:
         words.append(
@@ -66,23 +66,43 @@ def _baselines(report: Results) -> str:
 
 def _probes(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
     unit = setup.unit
-    words = {"clock": "the step number", "input": "the current input", "recent": f"the last {setup.window} inputs"}
-    words = {"start": "the network's own step-0 states", **words}
+    words = {rung: f"the {rung_words(rung, setup)}" for rung in ("clock", "input")}
+    words = {"start": "the network's own step-0 states", **words, "recent": f"the last {setup.window} inputs"}
+    rungs = shown_rungs(findings[0].rungs, setup)
+    others = [words[rung] for rung in words if rung in rungs]
     yield (
         f"Each variable was decoded from the trained states, from {counted(setup.twins, 'untrained twin')} "
-        f"({setup.twin_origin}), and from {listed([words[rung] for rung in words if rung in findings[0].rungs])}."
+        f"({setup.twin_origin}){f', and from {listed(others)}' if others else ''}."
     )
+    if setup.pool:
+        read = "the mean of its states" if setup.pool == "mean" else f"its {setup.pool} state"
+        yield f"Each episode was read once, from {read}."
     split = f"by {setup.folds}-fold cross-validation over" if setup.folds > 1 else "on a held-out part of the"
-    yield (
-        f"Probes were linear, and were tested {split} {counted(setup.units, unit)}, each kept whole. How far to whiten "
-        f"the features, and the L2 penalty, were chosen on inner held-out {unit}s."
-    )
+    for probe in dict.fromkeys(finding.own_probe for finding in findings if finding.own_probe):
+        labels = listed([f"'{finding.label}'" for finding in findings if finding.own_probe == probe])
+        yield (
+            f"The probe of {labels} was scikit-learn's {probe}, on centred states of unit size, with a classifier's "
+            f"confidence set on inner held-out {unit}s. It was tested {split} {counted(setup.units, unit)}."
+        )
+    linear = [finding for finding in findings if not finding.own_probe]
+    if linear:
+        yield (
+            f"{'Probes' if len(linear) == len(findings) else 'The other probes'} were linear, and were tested {split} "
+            f"{counted(setup.units, unit)}, each kept whole. How far to whiten the features, and the L2 penalty, were "
+            f"chosen on inner held-out {unit}s."
+        )
     if drifting := [f"'{finding.label}'" for finding in findings if finding.unit != unit]:
         yield f"Because of drift, neighbouring {unit}s were joined into blocks for {listed(drifting)}."
     if any(finding.classes for finding in findings):
-        yield "Classes were read by logistic regression and scored as held-out information over their entropy."
+        how = "read by logistic regression and " if any(finding.classes for finding in linear) else ""
+        yield f"Classes were {how}scored as held-out information over their entropy."
     if any(not finding.classes for finding in findings):
-        yield "Continuous variables were read by ridge regression and scored as held-out R²."
+        how = "read by ridge regression and " if any(not finding.classes for finding in linear) else ""
+        yield f"Continuous variables were {how}scored as held-out R²."
+    if setup.time.align:
+        yield f"Time was counted from the event '{setup.time.align}'."
+    if findings[0].across_time:
+        yield "A linear probe was also fitted in each bin of time and tested in every other, with each bin centred."
     if any(finding.kind == "angle" for finding in findings):
         yield "Angles were read as their cosine and sine."
     if any(finding.kind == "vector" for finding in findings):
@@ -118,7 +138,7 @@ def _verdicts(setup: Setup, findings: Sequence[Finding]) -> Iterator[str]:
     if findings[0].conditional:
         yield (
             "The conditional gain (Hewitt et al. 2021) is what states add to a probe that already has the "
-            "step number, the input and one twin's states."
+            "step number, the input (for tokens, each label's table of them) and one twin's states."
         )
     if findings[0].parts:
         yield (

@@ -7,12 +7,13 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from inherited_learned.auditing.report import text as audit_text
-from inherited_learned.auditing.report.figures import RUNG_COLOURS, class_key, finding_image
-from inherited_learned.auditing.report.grid_figures import curves_image
+from inherited_learned.auditing.report.answers import answers_of
+from inherited_learned.auditing.report.figures.plotting import grid_image, report_image
 from inherited_learned.auditing.report.lesions import lesion_name, lesion_reading
 from inherited_learned.auditing.report.methods import methods
 from inherited_learned.auditing.report.records import Cell, LesionEffect, Results, Shape
-from inherited_learned.auditing.report.statistics import difference_of, figure, statistic_sentence, statistic_views
+from inherited_learned.auditing.report.statistics import difference_of, figure, statistic_remarks, statistic_sentence
+from inherited_learned.auditing.report.style import COLOURS
 from inherited_learned.auditing.report.uses import unlearned, use_of
 
 
@@ -25,15 +26,19 @@ def page(report: Results, *, whole: bool) -> str:
         setup=report.setup,
         findings=findings,
         methods=methods(report),
-        statistics=statistic_views(report.compared),
+        statistics=list(report.compared.values()),
+        statistic_sentence=statistic_sentence,
+        statistic_remarks=statistic_remarks,
+        difference_of=difference_of,
+        figure=figure,
+        answers_of=answers_of,
         unlearned=unlearned(report),
         use_of=use_of,
         whole=whole,
         lesion_name=lesion_name,
         lesion_reading=lesion_reading,
-        colours=RUNG_COLOURS,
-        class_key=class_key,
-        image=lambda finding: b64encode(finding_image(finding)).decode(),
+        colours=COLOURS,
+        image=lambda name: b64encode(report_image(report, name)).decode(),
         geometry=_geometry,
         lesion_range=_lesion_range(report.lesions),
     )
@@ -67,7 +72,7 @@ def grid_page(reports: Mapping[Cell, Results], notes: Sequence[str], methods: st
         methods=methods,
         use_of=use_of,
         whole=whole,
-        image=lambda findings: b64encode(curves_image(layers, steps, findings)).decode(),
+        image=lambda name: b64encode(grid_image(reports, name)).decode(),
     )
 
 

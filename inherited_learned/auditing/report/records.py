@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from inherited_learned.auditing.contrast import Contrast, Estimate
+from inherited_learned.auditing.timeline import Timeline
 
 SMALLEST_EFFECT = 0.05  # the least score that counts, unless an audit is given another
 
@@ -85,7 +86,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Stretch:
-    """Consecutive steps of the episode, from 0, over which training changed a score by an amount that matters.
+    """Consecutive steps, from 0 or from the event, over which training changed a score by an amount that matters.
 
     Attributes:
         change: `learned` or `reduced`.
@@ -122,6 +123,19 @@ class Scatter:
     colours: np.ndarray  # (points,): the class, the number, the angle, or a vector's first column
     points: Mapping[str, np.ndarray]  # by stage, (points, 2)
     explained: Mapping[str, np.ndarray]  # by stage, (2,)
+
+
+@dataclass(frozen=True, eq=False)
+class AcrossTime:
+    """How a probe that is fitted at one time does at every other. The axes of each array are the finding's `times`.
+
+    Attributes:
+        scores: by rung, `(fitted at, tested at)`, as the mean over its networks; NaN where the label does not vary.
+        accuracy: likewise, for classes.
+    """
+
+    scores: Mapping[str, np.ndarray]
+    accuracy: Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,7 +239,7 @@ class Finding:
         classes: their names, if it has classes.
         units: the held-out episodes or groups in which it was scored.
         steps: the held-out steps at which it was scored.
-        times: the mean step number in each bin of time.
+        times: the mean step number in each bin of time, counted from any event.
         rungs: by name, such as `input`, `untrained` or `trained`, a `Rung`.
         effects: the `Effects` that give the verdict.
         noisy: the same comparison under read-out noise.
@@ -244,6 +258,8 @@ class Finding:
         ceiling: the name of the baseline that is a `Ceiling`; or empty.
         shares: the `Shares` of that ceiling's score; None if it found nothing, or if a network passes it.
         use: a `Use`, which says whether the network uses it.
+        across_time: an `AcrossTime`, if that was asked for.
+        own_probe: the scikit-learn estimator that read it, in words; or empty.
         probes: a `FittedProbe` for each trained network. A report that was loaded from a file has none.
     """
 
@@ -271,6 +287,8 @@ class Finding:
     ceiling: str = ""
     shares: Shares | None = None
     use: Use = NOT_SWAPPED
+    across_time: AcrossTime | None = None
+    own_probe: str = ""
     probes: tuple[FittedProbe, ...] = field(default=(), repr=False)
 
     @property
@@ -349,6 +367,9 @@ class StatisticResult(Contrast):
         untrained_shuffle: that of its start, or of a twin.
         failure: for which network the function failed, and how.
         provisional: why the verdict is not yet safe; or empty.
+        ceiling: against recordings with repeats or subjects, the lower and the upper estimate of the noise ceiling.
+        method: for a manuscript, if it is not that of any statistic.
+        notes: what qualifies it.
     """
 
     name: str
@@ -363,6 +384,9 @@ class StatisticResult(Contrast):
     untrained_shuffle: ShuffleTest | None = None
     failure: str = ""
     provisional: str = ""
+    ceiling: tuple[float, ...] = ()
+    method: str = ""
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -433,6 +457,10 @@ class Setup:
     has_noise: bool = False  # whether the networks ran with noise of their own
     swaps: bool = False  # whether the labels' use was tested
     swap_layer: str = ""  # the layer in which labels were swapped, if it is not the one that was probed
+    time: Timeline = field(default_factory=Timeline)
+    pool: str = ""  # `mean`, `first` or `last`, if each episode was read once
+    has_bag_of_words: bool = False  # as the rung `input`
+    has_time: bool = True  # whether any episode has more than one step
 
     @property
     def lesion_unit(self) -> str:

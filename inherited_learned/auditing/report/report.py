@@ -22,6 +22,7 @@ from inherited_learned.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 _COLUMNS = ("label", "verdict", "provisional", "section", "name", "value", "low", "high")
 
@@ -75,6 +76,34 @@ class Report(Results, Saveable):
     def methods(self) -> str:
         """A paragraph for a manuscript."""
         return methods(self)
+
+    def plot(
+        self,
+        label: str,
+        kind: str = "ladder",
+        *,
+        network: str = "trained",
+        ax: "Axes | None" = None,
+        save: str | os.PathLike[str] | None = None,
+    ) -> "Axes":
+        """Draw one of the page's figures, and return its axes.
+
+        Args:
+            label: a label's name, or for a ladder a statistic's.
+            kind: `"ladder"`, `"time"`, `"states"` or `"across_time"`.
+            network: for the last two, `"trained"` or `"untrained"`.
+            ax: the Matplotlib axes to draw on; by default those of a new figure.
+            save: a `.pdf`, `.svg` or `.png` file for the axes' whole figure, with the fonts that journals ask for.
+
+        Examples:
+            >>> report = il.audit(model, episodes, untrained=Network, labels=["position"])
+            >>> report.plot("position", save="ladder.pdf").get_xlabel()
+            'variance explained (R²)'
+        """
+        from inherited_learned.auditing.report.figures.common import drawn
+        from inherited_learned.auditing.report.figures.plotting import of_report
+
+        return drawn(of_report(self, label, kind, network), ax, save)
 
     def __repr__(self) -> str:
         return terminal_text(self)

@@ -15,7 +15,6 @@ from inherited_learned.auditing.report.text import baseline_words, counted, list
 Results = Mapping[str, StatisticResult]  # by name
 _RELATIONS = {"higher": "higher than", "lower": "lower than", "same": "the same as"}
 _SIDES = {"higher": "above", "lower": "below", "within": "within"}
-_LEFT, _WIDTH = 150, 430  # of the figure's axis
 
 
 def figure(value: float, *, signed: bool = False) -> str:
@@ -48,6 +47,7 @@ def statistic_sentence(result: StatisticResult) -> str:
 def statistic_remarks(result: StatisticResult) -> list[str]:
     """What the twins say beside a start, what the shuffle says, and what qualifies the verdict."""
     remarks = [f"This is provisional. {result.provisional}"] if result.provisional else []
+    remarks += filter(None, [ceiling_words(result), *result.notes])
     twins = result.against_twins
     if twins and not math.isnan(twins.difference):
         remarks.append(
@@ -66,6 +66,13 @@ def statistic_remarks(result: StatisticResult) -> list[str]:
             remark += " An untrained network passes that test too, so a shuffle does not show that it was learned."
         remarks.append(remark)
     return remarks
+
+
+def ceiling_words(result: StatisticResult) -> str:
+    """What a perfect model would reach; or nothing, if the recordings do not say."""
+    if not result.ceiling:
+        return ""
+    return f"The noise ceiling is {' to '.join(dict.fromkeys(map(figure, result.ceiling)))}."
 
 
 def statistic_lines(results: Results, wrapped: Callable[[str, str], list[str]], kind: str = "statistic") -> list[str]:
@@ -87,12 +94,17 @@ def statistic_methods(results: Results, unit: str) -> str:
     first = next(iter(results.values()))
     baseline = "the network's own step-0 weights" if first.starts else counted(len(first.twins), "untrained twin")
     spread = "" if first.starts else ", the variance between twins"
-    return (
-        f"We computed {listed(names)} for the trained network and for {baseline}. Each "
-        f"difference has a {100 * first.level:.3g}% t interval from the sampling variance{spread} and any between "
-        f"trained seeds. The sampling variance was estimated from random splits of the {unit}s into disjoint halves, "
-        "and the interval was extended to hold the difference extrapolated from those halves to unlimited data."
-    )
+    words = [
+        f"We computed {listed(names)} for the trained network and for {baseline}. Each difference has a "
+        f"{100 * first.level:.3g}% t interval from the sampling variance{spread} and any between trained seeds."
+    ]
+    if plain := [repr(name) for name, each in results.items() if repr(name) in names and not each.method]:
+        which = "The" if plain == names else f"For {listed(plain)}, the"
+        words.append(
+            f"{which} sampling variance was estimated from random splits of the {unit}s into disjoint halves, and the "
+            "interval was extended to hold the difference extrapolated from those halves to unlimited data."
+        )
+    return " ".join([*words, *(each.method for each in results.values() if each.method)])
 
 
 def measure_methods(results: Results) -> str:
@@ -110,10 +122,13 @@ def measure_methods(results: Results) -> str:
 def statistic_rows(results: Results, section: str = "statistic") -> Iterator[tuple[Any, ...]]:
     """With a report's columns: label, verdict, provisional, section, name, value, low, high."""
     for result in results.values():
-        numbers = [("trained", result.trained, math.nan, math.nan), ("twins", *_mean_and_range(result.twins))]
+        numbers: list[tuple[Any, ...]] = [("trained", result.trained, math.nan, math.nan)]
+        numbers += [("twins", *_mean_and_range(result.twins))]
         if result.starts:
             numbers.append(("start", *_mean_and_range(result.starts)))
         numbers.append(("difference", result.difference, *result.interval))
+        if result.ceiling:
+            numbers.append(("ceiling", float(np.mean(result.ceiling)), *result.ceiling))
         if twins := result.against_twins:
             numbers.append(("difference_against_twins", twins.difference, *twins.interval))
         for name, each in result.against.items():
@@ -143,44 +158,6 @@ def statistic_content(results: Results) -> dict[str, dict[str, Any]]:
     return {
         name: {"sentence": statistic_sentence(result), "remarks": statistic_remarks(result), **asdict(result)}
         for name, result in results.items()
-    }
-
-
-def statistic_views(results: Results) -> list[dict[str, Any]]:
-    """What `statistics.html` shows of each."""
-    return [
-        {"result": each, "sentence": statistic_sentence(each), "remarks": statistic_remarks(each), **_drawing(each)}
-        for each in results.values()
-    ]
-
-
-def _drawing(result: StatisticResult) -> dict[str, Any]:
-    """Rows of dots and bars on one axis, in the figure's own coordinates."""
-    level, effect = result.untrained, result.smallest_effect
-    rows = [
-        ("trained", "trained", result.each, (level + result.low, level + result.high)),
-        ("its own start", "start", result.starts, ()),
-        ("untrained twins", "untrained", result.twins, ()),
-    ]
-    for name, test in (("trained, shuffled", result.shuffle), ("untrained, shuffled", result.untrained_shuffle)):
-        rows += [(name, "shuffle", (), (test.low, test.high))] if test else []
-    band = level - effect, level + effect
-    shown = [value for *_, dots, bar in rows for value in (*dots, *bar, *band) if math.isfinite(value)]
-    if math.isnan(result.trained):
-        return {"rows": []}
-    low, high = min(shown), max(shown)
-    low, high = (low, high) if high > low else (low - 1, high + 1)
-
-    def placed(values: Any) -> list[float]:
-        return [round(_LEFT + _WIDTH * (each - low) / (high - low), 1) for each in values if math.isfinite(each)]
-
-    from matplotlib.ticker import MaxNLocator
-
-    ticks = [tick for tick in MaxNLocator(6).tick_values(low, high) if low <= tick <= high]
-    return {
-        "rows": [(name, kind, placed(dots), placed(bar)) for name, kind, dots, bar in rows if placed((*dots, *bar))],
-        "band": placed(band),
-        "ticks": list(zip(placed(ticks), (f"{tick + 0.0:.6g}".replace("-", "−") for tick in ticks), strict=True)),
     }
 
 

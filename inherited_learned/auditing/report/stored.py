@@ -66,7 +66,8 @@ def _built(kind: Any, value: Any) -> Any:
     if origin is tuple:
         return tuple(_built(arguments[0], each) for each in value)
     if kind is np.ndarray:
-        return np.array(value)
+        array = np.array(value)
+        return array.astype(float) if array.dtype == object else array  # null is NaN
     if kind is float:
         return math.nan if value is None else float(value)
     if not isinstance(value, kind):

@@ -2,15 +2,29 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from numbers import Real
 
+import matplotlib
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, ScalarFormatter
 
+_LONGEST = 36  # letters of a name in a figure
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = {"input": "#BBBBBB", "clock": "#E69F00", "untrained": "#56B4E9", "trained": "#0072B2", "contrast": "#D55E00"}
+
+
+def drawable(name: object, number: int) -> str:
+    """A user's name; or its place in a list, from 1, if the font lacks one of its letters."""
+    text = f"{name:,}" if isinstance(name, Real) else str(name)
+    font = get_font(findfont(FontProperties()))
+    is_legible = text.strip() and text.isprintable() and all(font.get_char_index(ord(letter)) for letter in text)
+    if not is_legible:
+        return f"no. {number + 1}"
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
 
 
 def image_of(figure: Figure, kind: str) -> bytes:
@@ -18,7 +32,8 @@ def image_of(figure: Figure, kind: str) -> bytes:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     buffer = io.BytesIO()
-    with _as_typed(figure):
+    # Journals refuse the default fonts of a PDF, Type 3.
+    with _as_typed(figure), matplotlib.rc_context({"pdf.fonttype": 42}) if kind == "pdf" else nullcontext():
         figure.savefig(buffer, format=kind, dpi=150, metadata={"CreationDate": None} if kind == "pdf" else None)
     return buffer.getvalue()
 

@@ -8,13 +8,14 @@ from inherited_learned.auditing.report.lesions import lesion_name, lesion_readin
 from inherited_learned.auditing.report.records import Cell, Finding, Results, StatisticResult
 from inherited_learned.auditing.report.statistics import figure, statistic_lines
 from inherited_learned.auditing.report.text import (
-    RUNGS,
     caveats,
     counted,
     division,
     level_of,
     number,
+    rung_words,
     sentence,
+    shown_rungs,
     with_interval,
 )
 from inherited_learned.auditing.report.uses import unlearned, use_of
@@ -37,10 +38,9 @@ def terminal_text(report: Results) -> str:
         lines += _wrapped(sentence(finding), "  ")
         for remark in caveats(finding, setup):
             lines += _wrapped(remark, "  - ")
-        for name, rung in finding.rungs.items():
-            if name != "chance":
-                bar = ("#" * round(_BAR * rung.score.value)).ljust(_BAR, ".")
-                lines.append(f"    {_printable(RUNGS.get(name, name)):<28}{bar}  {with_interval(rung.score)}")
+        for name, rung in shown_rungs(finding.rungs, setup).items():
+            bar = ("#" * round(_BAR * rung.score.value)).ljust(_BAR, ".")
+            lines.append(f"    {_printable(rung_words(name, setup)):<28}{bar}  {with_interval(rung.score)}")
     lines += statistic_lines(report.statistics, _wrapped) + statistic_lines(report.measures, _wrapped, "measure")
     if setup.swaps:
         lines += ["", "Does the network use it?"]

@@ -1,11 +1,13 @@
 """An audit in words: a sentence for each variable, its timing, and its caveats."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from inherited_learned.auditing.baselines.altered import MATCHED
 from inherited_learned.auditing.contrast import Contrast, Estimate
-from inherited_learned.auditing.report.records import Finding, Setup
+from inherited_learned.auditing.report.records import Finding, Rung, Setup
 
 RUNGS = {
     "chance": "chance",
@@ -36,10 +38,25 @@ _BESIDE_MATCHED = {  # by the verdict against the matched twins
     "inconclusive": "but an untrained network with weights of the trained size may do as well",
 }
 _EXPLANATIONS = {
-    "clock": "The step number alone",
-    "input": "The current input alone",
+    "clock": "The {rung} alone",
+    "input": "The {rung} alone",
     "recent": "A linear reading of the last {window} inputs",
 }
+
+
+def rung_words(name: str, setup: Setup) -> str:
+    """What a rung holds. A user's own is called by its name."""
+    if setup.pool and name == "clock":
+        return "length"
+    if setup.pool and name == "input":
+        return "bag of words" if setup.has_bag_of_words else "mean input"
+    return RUNGS.get(name, name)
+
+
+def shown_rungs(rungs: Mapping[str, Rung], setup: Setup) -> dict[str, Rung]:
+    """Without chance, which is 0 by definition, and without a step number that never varies."""
+    hidden = ("chance",) if setup.has_time else ("chance", "clock")
+    return {name: rung for name, rung in rungs.items() if name not in hidden}
 
 
 def number(value: float, digits: int = 2, *, signed: bool = False) -> str:
@@ -114,13 +131,12 @@ def sentence(finding: Finding) -> str:
     return f"{lead}. {scores}, a gain of {gain}; {percentages(effects.share)} is inherited."
 
 
-def timing(finding: Finding) -> str:
+def timing(finding: Finding, setup: Setup) -> str:
     """When in the episode training changed the score; or nothing, if no stretch of steps stands out."""
     parts = []
     for change, verb in (("learned", "raised"), ("reduced", "lowered")):
         spans = [
-            (f"step {each.first}" if each.first == each.last else f"steps {each.first} to {each.last}")
-            + f" ({number(each.gain, signed=True)})"
+            f"{setup.time.span(each.first, each.last)} ({number(each.gain, signed=True)})"
             for each in finding.stretches
             if each.change == change
         ]
@@ -131,6 +147,23 @@ def timing(finding: Finding) -> str:
     everywhere = all(any(each.first <= time <= each.last for each in finding.stretches) for time in finding.times)
     elsewhere = "" if everywhere else " At other steps the change is too small, or too uncertain, to count."
     return f"Training {', and '.join(parts)}.{elsewhere}"
+
+
+def turning(finding: Finding, setup: Setup) -> str:
+    """What probes for single times find; or nothing, if there were none."""
+    if finding.across_time is None or not np.isfinite(trained := finding.across_time.scores["trained"]).any():
+        return ""
+    stage, baseline = ("start", "its start") if setup.paired else ("untrained", "the twins")
+    own, before = (float(np.nanmean(finding.across_time.scores[each].diagonal())) for each in ("trained", stage))
+    words = f"A probe for each time scores {number(own)} in the trained states, and {number(before)} in {baseline}."
+    apart = trained[~np.eye(len(trained), dtype=bool)]
+    if np.isfinite(apart).any():
+        words += f" At other times the trained network's probes score {number(float(np.nanmean(apart)))}."
+    for rung, score, whose in (("trained", own, "the trained network"), (stage, before, baseline)):
+        pooled = np.array(finding.rungs[rung].over_time)[np.isfinite(trained.diagonal())]
+        if score > pooled.mean() + setup.smallest_effect:
+            words += f" In {whose} the code changes over time, and the verdict's one probe misses some of it."
+    return words
 
 
 def division(finding: Finding, setup: Setup) -> str:
@@ -176,6 +209,8 @@ def baseline_words(name: str, contrast: Contrast) -> str:
     """Only the matched twins are called untrained, since a user's baseline may be anything."""
     if name == MATCHED:
         return "untrained twins with weights of the trained size"
+    if name in ("clock", "input", "recent"):
+        return f"the {RUNGS[name]}"
     chosen = f" ({listed(list(dict.fromkeys(contrast.chosen)))})" if contrast.chosen else ""
     return f"the baseline '{name}'{chosen}"
 
@@ -183,7 +218,9 @@ def baseline_words(name: str, contrast: Contrast) -> str:
 def caveats(finding: Finding, setup: Setup) -> list[str]:
     """What a reader should know beside the verdict."""
     remarks = [f"Provisional. {finding.provisional}"] if finding.provisional else []
-    remarks += filter(None, [division(finding, setup), timing(finding), _beside_twins(finding, setup)])
+    remarks += filter(
+        None, [division(finding, setup), timing(finding, setup), turning(finding, setup), _beside_twins(finding, setup)]
+    )
     remarks += [_against(name, each, finding) for name, each in finding.against.items() if _bears_on(name, finding)]
     remarks += filter(None, [knowable(finding, setup)])
     trained, smallest = finding.rungs["trained"].score, setup.smallest_effect
@@ -191,7 +228,7 @@ def caveats(finding: Finding, setup: Setup) -> list[str]:
         matching = {name: rung.score.value for name, rung in finding.rungs.items()}
         matching = {name: value for name, value in matching.items() if value >= max(trained.value - smallest, smallest)}
         if simplest := next((name for name in _EXPLANATIONS if name in matching), None):
-            subject = _EXPLANATIONS[simplest].format(window=setup.window)
+            subject = _EXPLANATIONS[simplest].format(rung=rung_words(simplest, setup), window=setup.window)
             remarks.append(f"{subject} can explain the trained score: it reaches {number(matching[simplest])}.")
     if finding.verdict == "learned" and finding.effects.inherited.high > smallest:
         remarks.append(f"The untrained score may still matter: {with_interval(finding.effects.inherited)}.")

@@ -58,8 +58,8 @@ class Split:
             if np.isin(unit[held], unit[~held]).any():
                 raise InputError("held_out cuts through a group. Hold out whole groups, or pass split_by='episode'.")
             fold = held - 1
-        index = episodes.episode_index
-        return cls(name, unit[index], fold[index], time_bins(episodes.clock, _TIME_BINS), index)
+        index, clock = episodes.episode_index, options.time.steps(episodes)
+        return cls(name, unit[index], fold[index], time_bins(clock - clock.min(), _TIME_BINS), index)
 
     @property
     def units(self) -> int:

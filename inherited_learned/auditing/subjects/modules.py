@@ -26,9 +26,8 @@ from inherited_learned.auditing.subjects.arrays import recorded
 from inherited_learned.auditing.subjects.further import as_networks, further_members
 from inherited_learned.auditing.subjects.subjects import (
     NAMES,
-    OPEN_LOOP,
-    SAME_INPUTS,
     Subjects,
+    replay_notes,
     unfair_noise,
 )
 from inherited_learned.errors import InputError
@@ -151,7 +150,7 @@ class Modules:
             unfair=unfair_noise(replayer.is_noisy, {rung: layers[layer] for rung, layers in self.noisy.items()}),
             kept=twins.kept,
             has_noise=replayer.is_noisy,
-            notes=[*notes, *self.notes, SAME_INPUTS if evaluate else OPEN_LOOP],
+            notes=[*notes, *self.notes, *replay_notes(self.plan, plays=bool(evaluate))],
         )
 
     def _untrained(self, builds: Sequence[Build], layer: str, words: str) -> list[Network]:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from inherited_learned.auditing.baselines.baseline import START, TRAINED, TWINS, Cohort
+from inherited_learned.auditing.plan import Plan
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from inherited_learned.networks.network import Network
 
-SAME_INPUTS = (
+_SAME_INPUTS = (
     "Every network is given the same recorded inputs. If the trained network's actions shaped those inputs, the twins "
-    "replay its trajectories."
+    "replay its trajectories"
 )
-OPEN_LOOP = f"{SAME_INPUTS[:-1]}, and the lesions are open-loop."
 ONE_TWIN = "There is one untrained network, so the spread between initialisations is unknown. Pass several."
 NAMES = {TRAINED: "trained network", TWINS: "untrained twin", START: "the start of network"}  # before their numbers
 
@@ -52,6 +52,15 @@ class Subjects:
     def reference(self) -> str:
         """The rung that the verdicts compare with."""
         return START if self.starts else TWINS
+
+
+def replay_notes(plan: Plan, *, plays: bool) -> list[str]:
+    """Only a network that acts, and then sees more, can have shaped its own inputs."""
+    episodes = plan.episodes
+    if not plays and (episodes.actions is None or episodes.steps == len(episodes)):
+        return []
+    is_open_loop = plan.options.makes_edits and not plays
+    return [f"{_SAME_INPUTS}, and the lesions are open-loop." if is_open_loop else f"{_SAME_INPUTS}."]
 
 
 def unfair_noise(trained: bool, baselines: Mapping[str, bool]) -> dict[str, str]:

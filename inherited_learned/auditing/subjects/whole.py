@@ -21,11 +21,10 @@ from inherited_learned.auditing.subjects.further import as_networks, further_mem
 from inherited_learned.auditing.subjects.subjects import (
     NAMES,
     ONE_TWIN,
-    OPEN_LOOP,
-    SAME_INPUTS,
     Subjects,
     built_by,
     is_factory,
+    replay_notes,
     unfair_noise,
 )
 from inherited_learned.errors import InputError
@@ -126,7 +125,7 @@ class Adapter:
             provisional=ONE_TWIN if len(twins) == 1 else "",
             unfair=unfair_noise(has_noise, {rung: self._is_noisy(each[0]) for rung, each in untrained.items() if each}),
             has_noise=has_noise,
-            notes=[*self._notes(trained[0]), SAME_INPUTS if self.options.evaluate else OPEN_LOOP],
+            notes=[*self._notes(trained[0]), *replay_notes(self.plan, plays=bool(self.options.evaluate))],
         )
 
     def trained(self, models: Sequence[Any]) -> list[Network]:

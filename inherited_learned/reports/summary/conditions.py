@@ -116,6 +116,12 @@ class Condition:
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common() if verdict)
         return f"against untrained weights of that size: {tally}" if tally else ""
 
+    def allows_for_few_steps(self, audited: Audited) -> bool:
+        """Whether a label's gain is not the difference of its two scores, since the audit has corrected it."""
+        untrained, trained, gains = map(self.values, audited.metrics)
+        seeds = () if audited.is_statistic else untrained.keys() & trained.keys() & gains.keys()
+        return any(abs(trained[seed] - untrained[seed] - gains[seed]) > 0.002 for seed in seeds)
+
     def share_of_folds(self, folds: Collection[Fold]) -> str:
         """Such as "2 of 10 folds", or nothing if these are all."""
         total = self.settings.get("env.folds")
@@ -235,7 +241,7 @@ def _with_expected_analyses(runs: Sequence[RunRecord]) -> list[Settings]:
     def likenesses(run: RunRecord) -> tuple[object, ...]:
         keys = (key for key in run.settings if key not in ("seed", FOLD) and not key.startswith("analysis."))
         training = frozenset((key, text) for key in keys if (text := token(run.settings, key)))
-        return training, run.settings["env"], None
+        return training, run.settings.get("env"), None
 
     finished = {likeness: run.settings for run in runs if run.is_done for likeness in likenesses(run)}
     rows: list[Settings] = []

@@ -18,6 +18,7 @@ from inherited_learned.reports.estimates import mean_of
 from inherited_learned.reports.keys import file_word, is_number, is_provenance, place_of, text_of
 from inherited_learned.reports.records import RunRecord
 from inherited_learned.reports.summary.conditions import Condition, Sweep
+from inherited_learned.reports.words import metric_in_words
 
 _WIDTH, _FONT, _COLUMNS = 7.0, 8, 3  # inches, points, and panels in a row
 _MOST_PANELS, _MOST_LINES, _MOST_ROWS, _MOST_CURVES, _MOST_TICKS = 9, 7, 16, 3, 7
@@ -77,7 +78,8 @@ def curve_plots(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Plot]:
     in_training = [next((name for name in _TRAINING_CURVES if name in entry), "") for entry in last]
     names = [name for name in metrics if name in recorded] or [*dict.fromkeys([*held_out, *in_training])]
     for name in [name for name in names if name in recorded][:_MOST_CURVES]:
-        yield _curves(sweep, name)
+        if any(sum(name in entry for entry in run.curves) > 1 for run in sweep.runs):  # one point is no curve
+            yield _curves(sweep, name)
 
 
 def _numeric_keys(sweep: Sweep) -> list[str]:
@@ -117,8 +119,8 @@ def _legend(figure: Figure, handles: Mapping[str, Any], title: str | None = None
 
 
 def _wrapped(metric: str) -> str:
-    """Broken after a slash, where it is too long for an axis."""
-    return fill(metric.replace("/", "/ "), 30).replace("/ ", "/")
+    """In words, on as many lines as an axis needs."""
+    return fill(metric_in_words(metric), 26)
 
 
 def _colours(count: int, *, ordered: bool) -> list:
@@ -296,7 +298,7 @@ def _curves(sweep: Sweep, metric: str) -> Plot:
         axes.set_xlabel("epoch", fontsize=_FONT)
         axes.locator_params(axis="x", integer=True, nbins=5, min_n_ticks=1)
         if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            axes.set_ylabel(metric, fontsize=_FONT)
+            axes.set_ylabel(_wrapped(metric), fontsize=_FONT)
     if key:
         _legend(figure, {level: handles[level] for level in levels}, key)
     text = (

@@ -39,7 +39,9 @@ def summary_csv(sweep: Sweep, metrics: Sequence[str]) -> str:
                 over = f"{each.unit}s" if metric == BY_PARTICIPANT else "seeds"
                 noise = each.changed_by_noise(verdict_of[metric]) if metric in verdict_of else ""
                 unskilled = each.unskilled if metric in use_of else ""
-                marks = "; ".join(filter(None, [*each.marks, *each.marks_of(metric), noise, unskilled]))
+                is_gain = metric in verdict_of and metric == verdict_of[metric].metrics[2]
+                few = "allows for few steps" if is_gain and each.allows_for_few_steps(verdict_of[metric]) else ""
+                marks = "; ".join(filter(None, [*each.marks, *each.marks_of(metric), noise, unskilled, few]))
                 lines.append([*keys, metric, *_numbers(mean), over, verdicts, marks])
         if not each.seeds:
             lines.append([*keys, None, *_numbers(None), "seeds", "", "; ".join(each.marks)])

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from inherited_learned import __version__
@@ -23,7 +22,13 @@ from inherited_learned.reports.summary.selection import selected_metrics
 PAGE = "index.html"
 
 
-def write_summary(sweep: Sweep, folder: Path, patterns: Sequence[str] = (), remarks: Sequence[str] = ()) -> None:
+def write_summary(
+    sweep: Sweep,
+    folder: Path,
+    patterns: Sequence[str] = (),
+    remarks: Sequence[str] = (),
+    title: str = "Summary of a sweep",
+) -> None:
     """`patterns` choose the metrics, and `remarks` stand at the top of the page."""
     metrics = selected_metrics(sweep.runs, patterns)
     further = [] if patterns else [BY_PARTICIPANT, *(audited.metrics[2] for audited in sweep.audited)]
@@ -44,14 +49,14 @@ def write_summary(sweep: Sweep, folder: Path, patterns: Sequence[str] = (), rema
     files["summary.csv"] = numbers.summary_csv(sweep, metrics).encode()
     files["contrasts.csv"] = numbers.contrasts_csv(contrasts).encode()
     files["by_run.csv"] = numbers.runs_csv(sweep).encode()
-    with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
-        for plot in (plot for some in plots.values() for plot in some):
-            files[f"{plot.name}.png"] = image_of(plot.figure, "png")
-            plot.figure.set_layout_engine(None)  # laying it out again would take as long as drawing it
-            files[f"{plot.name}.pdf"] = image_of(plot.figure, "pdf")
+    for plot in (plot for some in plots.values() for plot in some):
+        files[f"{plot.name}.png"] = image_of(plot.figure, "png")
+        plot.figure.set_layout_engine(None)  # laying it out again would take as long as drawing it
+        files[f"{plot.name}.pdf"] = image_of(plot.figure, "pdf")
     loader = PackageLoader("inherited_learned.reports.summary", "templates")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     page = environment.get_template("summary.html").render(
+        title=title,
         sweep=sweep,
         tables={table.name: table for table in made},
         plots=plots,

@@ -158,9 +158,7 @@ def _audit_line(sweep: Sweep, condition: Condition, audited: Audited) -> list[st
     before, after, change = audited.metrics
     style, keys = "" if audited.is_statistic else ".3f", _key_cells(sweep, condition) if sweep.keys else ()
     cells = [_cell(condition, name, signed=name == change, style=style) for name in (before, after, change)]
-    untrained, trained, gains = map(condition.values, audited.metrics)
-    seeds = () if audited.is_statistic else untrained.keys() & trained.keys() & gains.keys()
-    if any(abs(trained[seed] - untrained[seed] - gains[seed]) > 0.002 for seed in seeds):
+    if condition.allows_for_few_steps(audited):
         cells[-1] += " *"
     remarks = [*sweep.own_marks(condition), condition.beside_matched(audited), condition.changed_by_noise(audited)]
     marks = "; ".join(filter(None, remarks))

@@ -3,10 +3,9 @@
 from contextlib import suppress
 from typing import Any, get_type_hints
 
-import numpy as np
-
 from inherited_learned.components.component import Component
 from inherited_learned.components.options import fields_of
+from inherited_learned.envs.drawn_trials import stored_trials
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.config.identity import fingerprint, listed_settings
@@ -15,7 +14,6 @@ from inherited_learned.runs.kinds import kind_for, task_keys
 from inherited_learned.runs.task import Task
 
 _DATA_SETS_KEPT = 4
-_STORED_TRIALS = 2048  # of an environment that draws them, unless its file has the key `episodes`
 
 
 class TaskBuilder:
@@ -59,12 +57,9 @@ class TaskBuilder:
     def _call(self, env: Component) -> Any:
         key = fingerprint([env.target, env.options])
         if key not in self._data:
-            supplied = {}
-            if env.draws_trials:
-                supplied = {"episodes": env.options.get("episodes", _STORED_TRIALS), "rng": np.random.default_rng(0)}
             # Seeded, so that code which draws from a global generator gives the same data, and so the same run, again.
             with env.blamed("It is called with the keys of its YAML file, and must return Episodes."), seeded(0):
-                data = env(**supplied)
+                data = stored_trials(env) if env.draws_trials else env()
                 data = _kind_of(env, data).checked_data(data)
             self._data = dict(list(self._data.items())[1 - _DATA_SETS_KEPT :]) | {key: data}
         return self._data[key]

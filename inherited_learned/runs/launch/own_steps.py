@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from inherited_learned.analysis.findings import Findings
+from inherited_learned.analysis.findings import Findings, metric_words
 from inherited_learned.components.component import Component
 from inherited_learned.data.arrays import as_array
 from inherited_learned.errors import InputError
 from inherited_learned.models.seeding import seeded
 from inherited_learned.runs.load import StoredRun
-from inherited_learned.runs.storage.stages import metric_words
 
 _CONVENTION = "A step is called as step(run, **keys), and returns a dict of numbers and arrays by name."
 

@@ -18,6 +18,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from inherited_learned.analysis.findings import metric_words
 from inherited_learned.components.component import Component
 from inherited_learned.components.digests import DIGITS, code_digest
 from inherited_learned.data.files import DamagedArrays, read_arrays
@@ -26,7 +27,6 @@ from inherited_learned.reports.records import UNKNOWN, Audited, Verdict
 from inherited_learned.runs.config.identity import Analysis, fingerprint, own_components
 from inherited_learned.runs.config.settings import Settings
 from inherited_learned.runs.storage.folder import AUDIT_PAGE, RunFolder, run_folders
-from inherited_learned.runs.storage.stages import metric_words
 
 _ADOPTED = "adopted.json"  # today's digests of the code and files that go by old names, from when they were first met
 _HEADING = re.compile(r'<span class="(label|statistic)">([^<]*)</span>\s*<span class="verdict \w+">(\w+\??)</span>')

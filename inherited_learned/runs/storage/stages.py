@@ -2,13 +2,12 @@
 
 import logging
 import math
-import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from inherited_learned.analysis.findings import Findings, metric_word
+from inherited_learned.analysis.findings import Findings
 from inherited_learned.data.files import DamagedArrays, pack_arrays, read_arrays, write_bytes
 
 log = logging.getLogger(__name__)
@@ -27,10 +26,3 @@ def cached(stage: Stage, path: Path) -> Findings:
     write_bytes(path, pack_arrays(found.arrays, metrics))
     log.info("step %s: %.1f s", path.stem, time.monotonic() - started)
     return Findings(metrics, found.arrays)
-
-
-def metric_words(names: Iterable[str]) -> dict[str, str]:
-    """A word for each of a user's names that MLflow takes: with `_` for other signs, or a hash where two would meet."""
-    words = {name: re.sub(r"[^\w-]+", "_", name)[:100] for name in names}
-    listed = list(words.values())
-    return {name: word if word and listed.count(word) == 1 else metric_word(name) for name, word in words.items()}

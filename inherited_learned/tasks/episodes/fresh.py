@@ -1,14 +1,14 @@
 """Supervised training on trials that are drawn anew for each batch."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from inherited_learned.components.component import Component
 from inherited_learned.data.episodes import Episodes
-from inherited_learned.envs.episode_dataset import digest_of, trainable
+from inherited_learned.envs.drawn_trials import checked_batch, recoded, require_alike
+from inherited_learned.envs.episode_dataset import digest_of
 from inherited_learned.errors import InputError
 from inherited_learned.models.batch import Batcher
 from inherited_learned.models.seeding import seeded
@@ -39,10 +39,11 @@ def drawing(env: Component, stored: Episodes, outputs: int) -> Draw:
 
     def draw(count: int, rng: np.random.Generator) -> Episodes:
         with env.blamed(_CONVENTION):
-            drawn = env(episodes=count, rng=rng)
-            if not isinstance(drawn, Episodes):
-                raise InputError(f"It returned a {type(drawn).__name__}. {_CONVENTION}")
-            return _like(trainable(drawn), stored, outputs)
+            drawn = recoded(checked_batch(env(episodes=count, rng=rng), count), stored.action_names)
+            require_alike(stored, drawn)
+            if drawn.actions is not None and not drawn.is_continuous and drawn.actions.max() >= outputs:
+                raise InputError("A batch has an action that none of the stored trials has. Raise the key `episodes`.")
+        return drawn
 
     return draw
 
@@ -57,28 +58,3 @@ def require_fresh(draw: Draw, count: int) -> None:
         raise InputError("The environment gave other trials for the same generator. Draw all of them from `rng`.")
     if len(set(digests)) == 1:
         raise InputError("The environment gives the same trials for every batch. Draw them from `rng`, or drop it.")
-
-
-def _like(drawn: Episodes, stored: Episodes, outputs: int) -> Episodes:
-    """Words for actions are coded by those that a batch happens to hold, and so are coded again."""
-    if drawn.observations.shape[1:] != stored.observations.shape[1:]:
-        shapes = f"{stored.observations.shape[1:]} and {drawn.observations.shape[1:]}"
-        raise InputError(f"A step's observation has the shapes {shapes} in two batches. Give it one shape.")
-    if _form(drawn) != _form(stored):
-        fix = "Give them one form, and say which with from_arrays(..., continuous=)."
-        raise InputError(f"The actions are {_form(stored)} in one batch and {_form(drawn)} in another. {fix}")
-    if drawn.actions is None or drawn.is_continuous:
-        return drawn
-    actions, known = drawn.actions, stored.action_names or ()
-    if drawn.action_names and drawn.action_names != known:
-        codes = [known.index(name) if name in known else outputs for name in drawn.action_names]
-        actions = np.array([*codes, -1])[actions]
-    if actions.max() >= outputs:
-        raise InputError("A batch has an action that none of the stored trials has. Raise the key `episodes`.")
-    return replace(drawn, actions=actions, action_names=stored.action_names)
-
-
-def _form(episodes: Episodes) -> str:
-    if episodes.actions is None:
-        return "missing"
-    return f"{episodes.actions.shape[1]} amounts a step" if episodes.is_continuous else "classes"

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from inherited_learned.data.episodes import Episodes, offsets_of
 from inherited_learned.envs.gym_lanes import Single
+from inherited_learned.errors import InputError
 from inherited_learned.models.batch import single_step
 from inherited_learned.models.model import Model
 from inherited_learned.tasks.play.labels import labels_of
@@ -117,7 +118,10 @@ def _play_at_once(
             if is_truncated[episode]:
                 actions[place] = -1
                 continue
-            observation, rewards[place], terminated, truncated, info = envs[episode].step(world.action(action))
+            outcome = envs[episode].step(world.action(action))
+            if len(outcome) != 5:
+                raise InputError("Its `step` must return (observation, reward, terminated, truncated, info).")
+            observation, rewards[place], terminated, truncated, info = outcome
             if terminated:
                 continue
             is_cut[episode] = len(times) >= world.max_steps and not truncated

@@ -15,7 +15,7 @@ from inherited_learned.components.component import Component
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.data.splits import hold_out_fraction
 from inherited_learned.envs.episode_dataset import EpisodeDataset, arrays_of, labels_in
-from inherited_learned.errors import InputError, NothingToAudit
+from inherited_learned.errors import InputError, NothingToAudit, UserCodeError, describe
 from inherited_learned.models.model import Model
 from inherited_learned.models.policies import Policy
 from inherited_learned.models.seeding import seeded
@@ -72,7 +72,13 @@ class PlayTask(PolicyTask[EpisodeDataset, PlayTraining]):
             with env.blamed(_CONVENTION), seeded(0):
                 return play(world, partial(_indifferent, world.actions), range(_SAMPLE_EPISODES), greedy=False)
 
-        first, again = at_random(), at_random()
+        try:
+            first, again = at_random(), at_random()
+        except (AttributeError, ImportError, TypeError, ValueError) as error:  # in a library's environment
+            if isinstance(error, InputError | UserCodeError):
+                raise
+            fix = "Check env.arguments, or upgrade the package that it comes from."
+            raise InputError(f"{env.title} failed in random play ({describe(error)[:200]}). {fix}") from error
         is_same = np.array_equal(first.episodes.observations, again.episodes.observations)
         if not (is_same and np.array_equal(first.rewards, again.rewards)):
             raise InputError(
@@ -169,6 +175,9 @@ class PlayTask(PolicyTask[EpisodeDataset, PlayTraining]):
         episodes = self.recorded(settings)
         if not (episodes.labels or options["statistics"]):
             raise NothingToAudit("This run has nothing to audit. Have its environment put labels in `info`.")
+        distinct = {each.tobytes() for each in np.split(episodes.observations, episodes.offsets[1:-1])}
+        if len(distinct) == 1:
+            raise NothingToAudit("The agent plays the very same episode every time. Set train.greedy=false.")
         return policy_audit(
             policies,
             episodes,

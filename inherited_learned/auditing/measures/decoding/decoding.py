@@ -9,7 +9,7 @@ from inherited_learned.analysis.probes import with_readout_noise
 from inherited_learned.auditing.baselines.baseline import CLOCK, STAGES, TRAINED, TWINS
 from inherited_learned.auditing.cache import digest_of
 from inherited_learned.auditing.measures.decoding.choosing import best_by_fold, spliced
-from inherited_learned.auditing.measures.decoding.scoring import Losses, decode, learnt
+from inherited_learned.auditing.measures.decoding.scoring import Losses, decode, decode_with, learnt
 from inherited_learned.auditing.measures.measure import Measure, Traced
 from inherited_learned.auditing.outliers import tamed
 from inherited_learned.auditing.plan import Plan
@@ -21,11 +21,10 @@ from inherited_learned.networks.arrays import for_probes, spread
 class Decoding(Measure):
     """Its reading is the held-out `Losses` of each label, and then of the actions if those are read too."""
 
-    in_threads = True
     is_plain = True  # then the actions are read too, and the trained networks' probes are kept
 
     def __init__(self, plan: Plan, screened: Screened) -> None:
-        self.plan, self.screened = plan, screened
+        self.plan, self.screened, self.in_threads = plan, screened, not plan.probes
 
     def applies_to(self, traced: Traced) -> bool:
         """Every rung of the ladder."""
@@ -42,7 +41,7 @@ class Decoding(Measure):
     def losses(self, traced: Traced, targets: Sequence[Target]) -> list[Losses]:
         """Of any labels. Only those that the cache lacks are worked out."""
         tokens = self._tokens(traced)
-        keys = [digest_of(target.digest, self.screened.for_label(target).digest) for target in targets]
+        keys = [self._key(target) for target in targets]
         # Beside features, the tokens' tables of all the labels are features too, so each result depends on them all.
         is_joint = tokens is not None and traced.states.shape[1] > 0
         method = digest_of(self._method(traced), traced.baseline == CLOCK, tokens, keys if is_joint else None)
@@ -55,6 +54,15 @@ class Decoding(Measure):
         results = traced.cache.results(traced.network, traced.episodes, Losses, method, keys, compute)
         blown = f"{traced.network.words} blows up at "
         return [replace(each, drawn_in=blown + each.drawn_in) if each.drawn_in else each for each in results]
+
+    def _key(self, target: Target) -> str:
+        """All that a label's result depends on, beside the states and the method."""
+        parts: list[object] = [target.digest, self.screened.for_label(target).digest]
+        if target.name in self.plan.probes:
+            parts.append(self.plan.probes[target.name].token)
+        if self.plan.averaging:
+            parts.append(self.plan.averaging.steps)
+        return digest_of(*parts)
 
     def _decoded(self, traced: Traced, tokens: np.ndarray | None, targets: Sequence[Target]) -> dict[Target, Losses]:
         if learner := traced.cohort.learner:
@@ -77,9 +85,13 @@ class Decoding(Measure):
         self, traced: Traced, features: np.ndarray | None, tokens: np.ndarray | None, targets: Sequence[Target]
     ) -> dict[Target, Losses]:
         by_split: dict[str, list[Target]] = {}
-        for target in targets:
-            by_split.setdefault(self.screened.for_label(target).digest, []).append(target)
         found: dict[Target, Losses] = {}
+        for target in targets:
+            split, own = self.screened.for_label(target), self.plan.probes.get(target.name)
+            if own and features is not None:
+                found[target] = decode_with(own.estimator, features, target, split, tokens=tokens)
+            else:
+                by_split.setdefault(split.digest, []).append(target)
         for alike in by_split.values():
             split, keep = self.screened.for_label(alike[0]), self._keeps_probes(traced)
             found |= zip(alike, decode(features, alike, split, tokens=tokens, keep_probes=keep), strict=True)

@@ -19,6 +19,7 @@ from inherited_learned.auditing.options import Options
 from inherited_learned.auditing.report.records import Effects, Finding, Part, Rung
 from inherited_learned.auditing.splits.split import Split
 from inherited_learned.auditing.targets import Target
+from inherited_learned.errors import counted
 
 _MOST_UNSEEN = 0.1  # of the held-out steps, in classes that the probe never met
 _CLASSES_NAMED = 5
@@ -38,7 +39,7 @@ class LabelLosses:
 
 
 def finding_of(readings: LabelLosses, grounds: Grounds, clock: np.ndarray, options: Options, tail: float) -> Finding:
-    """`clock` is each step's number in its episode, and `tail` the error rate of each one-sided test."""
+    """`clock` is each step's number, counted from any event, and `tail` the error rate of each one-sided test."""
     target, split, chance = readings.target, readings.split, readings.rungs[CHANCE][0]
     tested, smallest = split.tested(target.scored), options.smallest_effect
     units, entries = np.unique(split.unit[tested]), list[Losses]()
@@ -113,7 +114,7 @@ def finding_of(readings: LabelLosses, grounds: Grounds, clock: np.ndarray, optio
     gains, effects = gains_by_time(evidence, by_time, main), judged(main, baseline)
     spans = [(int(each.min()), int(each.max())) for each in steps]
     is_timed = evidence.enough and not is_doubted and len(gains) > 1
-    ceiling = next((rung for rung, cohort in grounds.ladder.items() if cohort.learner and rung in columns), "")
+    ceiling = next((rung for rung in grounds.contrasted if grounds.cohort(rung).learner and rung in columns), "")
     return Finding(
         label=target.name,
         kind=target.kind,
@@ -233,5 +234,5 @@ def _unseen(target: Target, split: Split) -> tuple[float, list[str]]:
     listed = ", ".join(names[:_CLASSES_NAMED])
     if len(names) > _CLASSES_NAMED:
         listed += f" and {len(names) - _CLASSES_NAMED} more"
-    note = f"Absent from a probe's training, and so counted as errors at {len(lost):,} steps: class {listed}."
+    note = f"Absent from a probe's training, and so counted as errors at {counted(len(lost), 'step')}: class {listed}."
     return len(lost) / len(split.tested(target.scored)), [note]

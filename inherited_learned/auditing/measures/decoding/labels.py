@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from inherited_learned.auditing.baselines.baseline import CHANCE, START, TRAINED, TWINS
+from inherited_learned.auditing.measures.decoding.across_time import AcrossTimeDecoding, across_time_of
 from inherited_learned.auditing.measures.decoding.choosing import best_by_fold, spliced
 from inherited_learned.auditing.measures.decoding.decoding import ConditionalDecoding, Decoding, NoisyDecoding
 from inherited_learned.auditing.measures.decoding.findings import LabelLosses, finding_of
@@ -20,6 +21,10 @@ from inherited_learned.auditing.splits.screening import Screened
 from inherited_learned.auditing.targets import Target
 from inherited_learned.networks.arrays import probes_scaling
 
+_NOT_CALIBRATED = (
+    "The verdicts' error rates were measured with the default probe. With this one there is no allowance for few "
+    "steps, so a network with fewer active units can seem to have gained."
+)
 _DIGITS = 4  # of the points in a scatter plot
 
 
@@ -50,6 +55,8 @@ class Labels:
         found["decoding"] = Decoding(plan, screened)
         if plan.options.readout_noise:
             found["noisy"] = NoisyDecoding(plan, screened, reference)
+        if plan.options.across_time:
+            found["across time"] = AcrossTimeDecoding(plan, screened)
         return found | {"geometry": Geometry(self._samples), "scaling": _Scaling()}
 
     def findings(self, readings: Readings, grounds: Grounds) -> dict[str, Finding]:
@@ -62,8 +69,18 @@ class Labels:
             counted = {rung: each[: len(finding.rungs[rung].each)] for rung, each in views.items()}
             shapes = {rung: tuple(view.shape for view in each) for rung, each in counted.items()}
             trained = zip(readings["decoding"][TRAINED], readings["scaling"][TRAINED], strict=True)
-            probes = tuple(self._probe(target, losses[place], *scaling) for losses, scaling in trained)
+            probes = tuple(
+                self._probe(target, losses[place], *scaling)
+                for losses, scaling in trained
+                if losses[place].linear_maps.size
+            )
             scatter = _scatter(self._samples[place], views)
+            if self.plan.options.across_time:
+                read = {rung: [each[place] for each in networks] for rung, networks in readings["across time"].items()}
+                level = {rung: each[: len(finding.rungs[rung].each)] for rung, each in read.items()}
+                finding = replace(finding, across_time=across_time_of(target, level))
+            if own := self.plan.probes.get(target.name):
+                finding = replace(finding, own_probe=own.words, notes=(*finding.notes, _NOT_CALIBRATED))
             found[target.name] = replace(finding, shapes=shapes, scatter=scatter, probes=probes)
         return found
 
@@ -99,7 +116,8 @@ class Labels:
                 by_network = zip(*(candidates[each] for each in chosen[rung]), strict=True)
                 rungs[rung] = [spliced(by_fold, target, split) for by_fold in by_network]
         label = LabelLosses(target, split, rungs, losses_in("conditional"), chosen)
-        return finding_of(label, grounds, plan.episodes.clock, plan.options, plan.options.alpha / len(plan.targets))
+        clock = plan.options.time.steps(plan.episodes)
+        return finding_of(label, grounds, clock, plan.options, plan.options.alpha / len(plan.targets))
 
     def _probe(self, target: Target, losses: Losses, centre: np.ndarray, scale: float) -> FittedProbe:
         """In the units of the user's own states and label."""

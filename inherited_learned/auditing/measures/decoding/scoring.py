@@ -4,18 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from inherited_learned.analysis.baselines import marginal
 from inherited_learned.analysis.design import Design
-from inherited_learned.analysis.probes import Probe, fit_probe
+from inherited_learned.analysis.estimators import fit_estimator
+from inherited_learned.analysis.probes import Probe, fit_probe, inner_held_out
 from inherited_learned.analysis.regression import InnerFolds, Shrinkage, fit_ridge
 from inherited_learned.analysis.tables import Table, table_predictions
 from inherited_learned.auditing.baselines.baseline import Learner
 from inherited_learned.auditing.splits.split import Split
 from inherited_learned.auditing.targets import Target
+from inherited_learned.networks.arrays import spread
 
 _UNKNOWN = Shrinkage(np.nan, np.nan)
 _TEMPERATURES = 2.0 ** np.arange(-2, 3.5, 0.5)
@@ -96,18 +98,18 @@ def decode(
             inner = InnerFolds.of(design, split.inner_units(train)) if design and design.rank else None
             for tally in members:
                 target = tally.target
-                blind = _chance(target, train)
+                blind = chance_of(target, train)
                 predicted = np.tile(blind, (len(test), 1))
                 if tally.linear_maps is not None and features is not None:  # until a probe is fitted
                     intercept = np.log(blind) if target.classes else blind
                     tally.linear_maps.append(np.vstack([np.zeros((features.shape[1], len(blind))), intercept]))
-                at_chance = in_training = _losses(target, train, blind).sum()
+                at_chance = in_training = losses_of(target, train, blind).sum()
                 tally.inner.append(1.0)
                 if inner and np.ptp(target.values[train], axis=0).any():
                     assert unseen is not None and seen is not None
                     predict, at_seen = _fitted(tally, train, seen, inner, fit)
                     predicted[:] = predict(unseen)
-                    in_training = _losses(target, train, at_seen).sum()
+                    in_training = losses_of(target, train, at_seen).sum()
                 elif features is None and tokens is not None:
                     values, tally.rank = target.values[train], tokens.shape[1]
                     predicted = table_predictions(
@@ -121,6 +123,35 @@ def decode(
     return [_totals(tally, split) for tally in tallies]
 
 
+def decode_with(
+    estimator: Any, features: np.ndarray, target: Target, split: Split, *, tokens: np.ndarray | None = None
+) -> Losses:
+    """By a scikit-learn estimator. It gets centred features of unit size, so that faint states are not held back.
+
+    Nothing says what such a probe loses to few rows, so its training loss is given as its held-out one.
+    """
+    tally = _Tally(target)
+    for train, test in split.folds(target.scored):
+        seen, unseen = _features_of_fold(features, tokens, [target], train, test, split)
+        assert seen is not None and unseen is not None
+        blind, centre, size = chance_of(target, train), seen.mean(axis=0), spread(seen)
+        predicted, inner_loss = np.tile(blind, (len(test), 1)), 1.0
+        if size and np.ptp(target.values[train], axis=0).any():
+            is_judged = inner_held_out(split.inner_units(train))
+            probe = fit_estimator(
+                estimator, (seen - centre) / size, target.values[train], len(target.classes), is_judged
+            )
+            predicted, inner_loss = probe.predict((unseen - centre) / size), probe.inner_loss
+            tally.rank = min(seen.shape)
+        tally.steps.append(test)
+        tally.predicted.append(predicted)
+        tally.blind.append(np.broadcast_to(blind, predicted.shape))
+        tally.inner.append(inner_loss)
+        tally.training_loss += float(losses_of(target, test, predicted).sum())
+        tally.training_chance += float(losses_of(target, test, blind).sum())
+    return _totals(tally, split)
+
+
 def learnt(learner: Learner, target: Target, split: Split) -> Losses:
     """The losses of a model that is trained on the label in each fold, in place of a probe."""
     tally = _Tally(target)
@@ -128,7 +159,7 @@ def learnt(learner: Learner, target: Target, split: Split) -> Losses:
         predicted = learner(target, train, split.inner_units(train))[test]
         tally.steps.append(test)
         tally.predicted.append(predicted)
-        tally.blind.append(np.broadcast_to(_chance(target, train), predicted.shape))
+        tally.blind.append(np.broadcast_to(chance_of(target, train), predicted.shape))
     return _totals(tally, split)
 
 
@@ -154,7 +185,8 @@ def _features_of_fold(
     return np.hstack(seen), np.hstack(unseen)
 
 
-def _chance(target: Target, train: np.ndarray) -> np.ndarray:
+def chance_of(target: Target, train: np.ndarray) -> np.ndarray:
+    """What is predicted with no features: the classes' frequencies at these steps, or the mean."""
     values = target.values[train]
     return marginal(values, len(target.classes)).astype(np.float32) if target.classes else values.mean(axis=0)
 
@@ -181,7 +213,8 @@ def _fitted(
     return predict, probe.fitted_probabilities(inner.design, len(target.classes))
 
 
-def _losses(target: Target, steps: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+def losses_of(target: Target, steps: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """(steps,): bits for classes, and otherwise squared errors."""
     truth = target.values[steps]
     if not target.classes:
         return ((predicted - truth) ** 2).sum(axis=1)
@@ -192,7 +225,7 @@ def _losses(target: Target, steps: np.ndarray, predicted: np.ndarray) -> np.ndar
 def _totals(tally: _Tally, split: Split) -> Losses:
     target = tally.target
     steps, predicted, blind = (np.concatenate(parts) for parts in (tally.steps, tally.predicted, tally.blind))
-    losses = _losses(target, steps, predicted)
+    losses = losses_of(target, steps, predicted)
     timed = losses.copy()
     if tally.rank and np.ptp(split.time[steps]):
         for time in np.unique(split.time[steps]):

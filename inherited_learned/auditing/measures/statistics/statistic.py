@@ -34,6 +34,22 @@ class Network(NamedTuple):
     initial_state: np.ndarray | None = None
 
 
+class AgainstRecordings:
+    """The function of a statistic that lines the states up with recordings, and finds its own sampling variance."""
+
+    def comparison(self, episodes: Episodes, mask: np.ndarray) -> Any:
+        """The recordings made ready for these steps, or else refused."""
+        raise NotImplementedError
+
+    def value(self, states: np.ndarray, episodes: Episodes, mask: np.ndarray) -> float:
+        """For one network."""
+        raise NotImplementedError
+
+    def __call__(self, states: np.ndarray, episodes: Episodes) -> float:
+        """At all the steps."""
+        return self.value(states, episodes, np.ones(episodes.steps, dtype=bool))
+
+
 @dataclass(frozen=True, eq=False)
 class Statistic:
     """One number from a network's states, and how to judge a difference in it.
@@ -86,7 +102,13 @@ class Statistic:
             return float(self.function(states if isinstance(states, Network) else Network(states), seen))
         if (found := flat(states, episodes, axes=2)) is None:
             raise misfit("states", states, episodes, ", units")
+        if isinstance(self.function, AgainstRecordings):
+            return self.function.value(found, episodes, self.steps(episodes, None))
         return float(self.function(found[rows], seen))
+
+    def steps(self, episodes: Episodes, mask: np.ndarray | None) -> np.ndarray:
+        """(steps,) mask of those that it reads. `mask` is the audit's."""
+        return mask_of(None if self.needs_network else mask if self.mask is None else self.mask, episodes)
 
     def view(self, episodes: Episodes, mask: np.ndarray | None) -> tuple[np.ndarray, Episodes]:
         """The rows that it reads, and the episodes that its function gets. `mask` is the audit's."""
@@ -96,8 +118,7 @@ class Statistic:
             if found is None and (found := flat(values, episodes, axes=1)) is None:
                 raise misfit(f"The array {name!r}", values, episodes, ", ...")
             labels[name] = found
-        chosen = None if self.needs_network else mask if self.mask is None else self.mask
-        rows = np.flatnonzero(mask_of(chosen, episodes))
+        rows = np.flatnonzero(self.steps(episodes, mask))
         if not len(rows):
             raise InputError("Its mask leaves no step.")
         if len(rows) < episodes.steps:
@@ -120,7 +141,9 @@ def checked_statistics(
             raise InputError(f"A statistic's name must be text, not {name!r}.")
         try:
             checked[name] = each if isinstance(each, Statistic) else Statistic(each)
-            if episodes is not None:
+            if episodes is not None and isinstance(function := checked[name].function, AgainstRecordings):
+                function.comparison(episodes, checked[name].steps(episodes, mask))
+            elif episodes is not None:
                 checked[name].view(episodes, mask)
         except InputError as error:
             raise InputError(f"Statistic {name!r}: {error}") from None

@@ -180,6 +180,10 @@ def with_uses(
     """The findings, with this measure's readings by rung, or with why there are none."""
     if read:
         uses = [_joined(each, options.alpha / len(findings)) for each in zip(*read[TRAINED], strict=True)]
+    elif options.pool == "mean":
+        uses = [Use("untested", "it is read from the mean of the states, which the network never reads")] * len(
+            findings
+        )
     else:
         uses = [Use("untested", _NO_EDITS) if options.makes_swaps else NOT_SWAPPED] * len(findings)
     return {label: replace(finding, use=use) for (label, finding), use in zip(findings.items(), uses, strict=True)}

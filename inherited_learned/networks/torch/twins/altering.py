@@ -38,7 +38,9 @@ def scale_weights(twin: nn.Module, word: str, gain: float) -> None:
     tensors, masks = registered_tensors(twin), pruning_masks(twin)
     chosen = [tensor for name, tensor in tensors.items() if word in name and name not in masks]
     if not chosen:
-        raise InputError(f"No weight's name contains {word!r}: set recurrent=. {suggest(word, tensors)}")
+        square = [name for name, each in tensors.items() if each.ndim == 2 and each.shape[0] == each.shape[1]]
+        hint = f"The square ones are {', '.join(square[:5])}." if square else suggest(word, tensors)
+        raise InputError(f"No weight's name contains {word!r}: set recurrent=. {hint}")
     for tensor in chosen:
         tensor.mul_(gain)
 

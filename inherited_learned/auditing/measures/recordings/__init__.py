@@ -1,0 +1,1 @@
+"""A network against recordings: encoding models, and representational similarity."""

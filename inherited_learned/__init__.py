@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from inherited_learned.auditing.report.report import Report
     from inherited_learned.auditing.states import audit_states
     from inherited_learned.auditing.timeline import Timeline
+    from inherited_learned.data.download import fetch
     from inherited_learned.data.episodes import Episodes
     from inherited_learned.data.trials import read_episodes
     from inherited_learned.data.words import control_task
@@ -53,6 +54,7 @@ __all__ = [
     "collect_episodes",
     "compare",
     "control_task",
+    "fetch",
     "fixed_points",
     "gym_returns",
     "load_results",
@@ -86,6 +88,7 @@ _HOMES = {
     "collect_episodes": "networks.torch.gym_recording",
     "compare": "reports.summary.comparison",
     "control_task": "data.words",
+    "fetch": "data.download",
     "fixed_points": "dynamics.search",
     "gym_returns": "networks.torch.gym_returns",
     "load_results": "runs.results",

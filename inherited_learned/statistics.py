@@ -40,6 +40,7 @@ __all__ = [
     "gridness",
     "parallelism",
     "participation_ratio",
+    "regression",
     "rsa",
     "selectivity",
     "shattering",
@@ -313,6 +314,46 @@ def time_cells(
 
     shuffle = shuffles.shifted_episodes
     return Statistic(function, smallest_effect, mask=mask, prepare=prepare, shuffle=shuffle, splits=8)
+
+
+@_checked
+def regression(
+    variable: str,
+    *,
+    noise: FromZero = 0.0,
+    score: Literal["r2", "squared_error"] = "r2",
+    smallest_effect: FromZero | None = None,
+    mask: Any = None,
+) -> Statistic:
+    """How well least squares with no penalty predicts `variable` in held-out episodes, as many papers report it.
+
+    Args:
+        variable: a label that holds numbers or vectors.
+        noise: the SD of noise that is added to each unit, as a share of that unit's own SD.
+        score: `r2` is 1 − Σ error² / Σ (label − its mean)², over all its columns. `squared_error` is the mean of
+            error², which tells networks apart where R² is near 1.
+        smallest_effect: the least difference that matters; by default 0.05 of R², or 5% of the error.
+        mask: the steps to use, in place of the audit's.
+
+    Examples:
+        >>> statistic = il.statistics.regression("position", noise=0.05)
+        >>> value = statistic(states_of(model), episodes)
+    """
+
+    def prepare(episodes: Episodes) -> Episodes:
+        return replace(episodes, labels={"value": labels.numbers_of(episodes, variable)})
+
+    def function(states: np.ndarray, episodes: Episodes) -> float:
+        known = np.isfinite(episodes.labels["value"][:, 0])
+        values, fold = episodes.labels["value"][known], labels.halves(episodes, known)
+        error = population.held_out_error(states[known], values, fold, noise)
+        if score == "squared_error":
+            return error
+        return 1 - error / values.var(axis=0).mean()
+
+    if smallest_effect is None and score == "r2":
+        smallest_effect = 0.05
+    return Statistic(function, smallest_effect, mask=mask, prepare=prepare, shuffle=None, splits=8)
 
 
 @_checked

@@ -13,6 +13,7 @@ import numpy as np
 from inherited_learned.analysis.tuning import tuning_curves
 
 _MOST_DICHOTOMIES = 500
+_ROUNDING = 1e-6  # a direction with less than this share of the largest SD holds only the rounding of float32
 _TIE = 1e-6  # of a read-out whose targets are ±1
 
 
@@ -27,6 +28,23 @@ def linear_cka(first: np.ndarray, second: np.ndarray) -> float:
     x, y = _centred(first), _centred(second)
     scale = np.linalg.norm(_smaller_gram(x)) * np.linalg.norm(_smaller_gram(y))
     return float(((x.T @ y) ** 2).sum() / scale) if scale else np.nan
+
+
+def held_out_error(states: np.ndarray, values: np.ndarray, fold: np.ndarray, noise: float = 0.0) -> float:
+    """The mean squared error of least squares for `(steps, columns)` values, with each of two folds held out in turn.
+
+    Each unit first gets normal noise of `noise` times its own SD, so with noise a rotation does change the result.
+    """
+    centred = _centred(states)
+    scaled = centred / np.where(centred.any(axis=0), centred.std(axis=0), 1)
+    if noise:
+        scaled += noise * np.random.default_rng(0).standard_normal(scaled.shape)
+    design, total = np.column_stack([scaled, np.ones(len(scaled))]), 0.0
+    for held in (fold == 0, fold == 1):
+        fitted = design[~held]
+        slopes = np.linalg.lstsq(fitted.T @ fitted, fitted.T @ values[~held], rcond=_ROUNDING**2)[0]
+        total += np.square(design[held] @ slopes - values[held]).sum()
+    return total / values.size
 
 
 def dichotomies(count: int) -> np.ndarray:

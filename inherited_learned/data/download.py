@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,7 @@ from inherited_learned.errors import InputError
 DATA_VARIABLE = "INHERITED_LEARNED_DATA"
 MIRROR_VARIABLE = "INHERITED_LEARNED_MIRROR"
 ATTEMPTS = 3
+_GITHUB = "https://raw.githubusercontent.com"
 
 
 class DownloadError(InputError):
@@ -33,8 +35,46 @@ def data_folder() -> Path:
 
 def github_url(repository: str, commit: str, path: str) -> str:
     """The address of one file at one commit, on GitHub or on the mirror that the environment names."""
-    host = os.environ.get(MIRROR_VARIABLE, "https://raw.githubusercontent.com").rstrip("/")
-    return f"{host}/{repository}/{commit}/{quote(path)}"
+    return _mirrored(f"{_GITHUB}/{repository}/{commit}/{quote(path)}")
+
+
+def fetch(url: str, sha256: str, name: str) -> Path:
+    """The path of a public file, which is downloaded on first use and checked at every use.
+
+    Args:
+        url: its address. Choose one that cannot change, such as a commit's. The limit on its size is that of a table.
+        sha256: its hash, as `sha256sum` prints it.
+        name: its place in the data folder, which is `INHERITED_LEARNED_DATA` or else your cache.
+
+    Examples:
+        >>> def treebank():
+        ...     commit = "UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb"
+        ...     sha256 = "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6"
+        ...     return il.fetch(f"https://raw.githubusercontent.com/{commit}/en_ewt-ud-dev.conllu", sha256, "dev.txt")
+    """
+    if not re.fullmatch("[0-9a-fA-F]{64}", sha256):
+        raise InputError(f"sha256 must be 64 hexadecimal digits, as `sha256sum FILE` prints them, not {sha256!r}.")
+    if Path(name).is_absolute() or ".." in Path(name).parts or not Path(name).name:
+        raise InputError(f"name must lie within the data folder, as 'study/trials.csv' does, not {name!r}.")
+    path = data_folder() / name
+    if not path.exists():
+        try:
+            download(_mirrored(url), path, sha256.lower(), digest=_sha256)
+        except DownloadError as error:
+            raise DownloadError(f"{error} Try again, or save {url} as {path} yourself.") from None
+    elif path.is_dir() or _sha256(path.read_bytes()) != sha256.lower():
+        raise InputError(f"{path} is not the file with that hash. Move it away, and the right one is downloaded.")
+    return path
+
+
+def _mirrored(url: str) -> str:
+    if not url.startswith(f"{_GITHUB}/"):
+        return url
+    return os.environ.get(MIRROR_VARIABLE, _GITHUB).rstrip("/") + url.removeprefix(_GITHUB)
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def git_blob_sha1(content: bytes) -> str:

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from inherited_learned.kernels import disrnn as kernels
 from inherited_learned.kernels.arithmetic import fill_normal
 from inherited_learned.kernels.lanes import TILE, WIDTH
 from inherited_learned.models.batch import Batch
-from inherited_learned.models.fused import as_array, draw_seed
+from inherited_learned.models.fused import as_array, draw_seed, first_order
 
 
 def update_scan(batch: Batch, initial: Tensor, jitter: Tensor, network: Sequence[Tensor], *, noisy: bool) -> Tensor:
@@ -101,7 +100,7 @@ class _Update(torch.autograd.Function):
         return states
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         (initial, states, *_), laid = ctx.saved_tensors, ctx.laid
         d_states, d_initial = d_states.clone(memory_format=torch.contiguous_format), initial.new_empty(initial.shape)
@@ -122,7 +121,7 @@ class _Head(torch.autograd.Function):
         return logits
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_logits: Tensor) -> tuple[Tensor | None, ...]:
         states, laid = ctx.saved_tensors[0], ctx.laid
         d_states, found = states.new_empty(states.shape), laid.no_gradients()

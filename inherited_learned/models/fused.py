@@ -1,33 +1,40 @@
 """The CPU fast path as autograd functions. They use the stock modules' parameters and hold none of their own."""
 
+from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 
+from inherited_learned.errors import InputError
 from inherited_learned.kernels import arithmetic as kernels
 from inherited_learned.kernels import scans
 from inherited_learned.kernels.lanes import WIDTH
 from inherited_learned.models.batch import Batch
 
 
-def gru_scan(gru: nn.GRU, embedded: Tensor, batch: Batch, initial: Tensor) -> tuple[Tensor, ...]:
-    """States at every packed step, and each sequence's last. `embedded` has one row a distinct observation."""
-    w_input, w_recurrent, b_input, b_recurrent = gru.parameters()
-    d = gru.hidden_size
+def gru_scan(weights: Iterable[Tensor], embedded: Tensor, batch: Batch, initial: Tensor) -> tuple[Tensor, ...]:
+    """States at every packed step, and each sequence's last.
+
+    `weights` are the four parameters of an `nn.GRU`, and `embedded` has one row a distinct observation.
+    """
+    w_input, w_recurrent, b_input, b_recurrent = weights
+    d = w_recurrent.shape[1]
     inputs = nn.functional.linear(embedded, w_input, b_input + nn.functional.pad(b_recurrent[: 2 * d], (0, d)))
     wide = widened(inputs, 3), widened(widened(w_recurrent.T, 3).T), widened(b_recurrent[None, 2 * d :])
     return _narrowed(_GRUScan.apply(*wide, widened(initial), batch, torch.is_grad_enabled()), d)
 
 
-def lstm_scan(lstm: nn.LSTM, embedded: Tensor, batch: Batch, state: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
-    """States at every packed step, and each sequence's last state and cell."""
-    w_input, w_recurrent, b_input, b_recurrent = lstm.parameters()
+def lstm_scan(
+    weights: Iterable[Tensor], embedded: Tensor, batch: Batch, state: Tensor, cell: Tensor
+) -> tuple[Tensor, ...]:
+    """States at every packed step, and each sequence's last state and cell. `weights` are those of an `nn.LSTM`."""
+    w_input, w_recurrent, b_input, b_recurrent = weights
     inputs = nn.functional.linear(embedded, w_input, b_input + b_recurrent)
     wide = widened(inputs, 4), widened(widened(w_recurrent.T, 4).T), widened(state), widened(cell)
-    return _narrowed(_LSTMScan.apply(*wide, batch, torch.is_grad_enabled()), lstm.hidden_size)
+    return _narrowed(_LSTMScan.apply(*wide, batch, torch.is_grad_enabled()), w_recurrent.shape[1])
 
 
 def blend_scan(gates: Tensor, targets: Tensor, batch: Batch, initial: Tensor) -> tuple[Tensor, ...]:
@@ -62,6 +69,21 @@ def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
+def first_order(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """For a written-out backward pass, which has no gradient itself. A penalty on its result would silently be lost."""
+
+    @wraps(backward)
+    def checked(*arguments: Any) -> Any:
+        if torch.is_grad_enabled():
+            raise InputError(
+                "The compiled kernels have no second derivatives, which create_graph=True asks for. "
+                "Set train.fused=false, or model.fused = False."
+            )
+        return backward(*arguments)
+
+    return checked
+
+
 def _copy(tensor: Tensor) -> Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
 
@@ -88,7 +110,7 @@ class _GRUScan(torch.autograd.Function):
         return states, final
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_states: Tensor, d_final: Tensor) -> tuple[Tensor | None, ...]:
         batch, d_initial, (count, hidden) = ctx.batch, _copy(d_final), d_final.shape
         found = [
@@ -113,7 +135,7 @@ class _LSTMScan(torch.autograd.Function):
         return states, final, cell
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_states: Tensor, d_final: Tensor, d_cell: Tensor) -> tuple[Tensor | None, ...]:
         batch, d_carry, (count, hidden) = ctx.batch, (_copy(d_final), _copy(d_cell)), d_final.shape
         found = [d_final.new_zeros(shape) for shape in ((len(batch.table), 4 * hidden), (4 * hidden, hidden))]
@@ -132,7 +154,7 @@ class _BlendScan(torch.autograd.Function):
         return states, final
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_states: Tensor, d_final: Tensor) -> tuple[Tensor | None, ...]:
         found = *d_final.new_zeros(2, *ctx.saved_tensors[0].shape), _copy(d_final)
         scans.blend_backward(ctx.batch.sizes, *map(as_array, (ctx.batch.codes, *ctx.saved_tensors, d_states, *found)))
@@ -160,7 +182,7 @@ class _Head(torch.autograd.Function):
         return logits
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_logits: Tensor) -> tuple[Tensor, ...]:
         (states, w_in, w_out), d_states = ctx.saved_tensors, _take_buffer(ctx)
         found = [states.new_zeros(rows, len(w_in)) for rows in (len(w_in), 1, len(w_out))]

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 
 from inherited_learned.kernels import attention as attention_kernels
 from inherited_learned.kernels import dense as dense_kernels
 from inherited_learned.kernels.arithmetic import BLOCK
 from inherited_learned.kernels.lanes import WIDTH
 from inherited_learned.models.batch import Batch
-from inherited_learned.models.fused import as_array
+from inherited_learned.models.fused import as_array, first_order
 
 _ORDER = np.arange(WIDTH, dtype=np.float32)[None]
 
@@ -51,7 +50,7 @@ class _Linear(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         rows, weights, out = ctx.saved_tensors
         found = rows.new_empty(rows.shape), *_zeros_like(weights, out[:1])
@@ -69,7 +68,7 @@ class _Norm(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         found = d_out.new_empty(d_out.shape), d_out.new_zeros(2, d_out.shape[1])
         dense_kernels.norm_backward(*map(as_array, (*ctx.saved_tensors, d_out, *found)))
@@ -86,7 +85,7 @@ class _Gate(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, ...]:
         found = *d_out.new_empty(2, *d_out.shape), *_zeros_like(*ctx.saved_tensors[2:5], d_out[:1])
         arrays = *ctx.saved_tensors, d_out, d_out.new_empty(BLOCK, 3 * d_out.shape[1]), *found
@@ -118,7 +117,7 @@ class _Attend(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         given, (longest, d) = ctx.given, ctx.shape
         found = [d_out.new_zeros(part.shape) for part in (given.projected, given.biases, given.ago_by_unit)]

@@ -61,7 +61,7 @@ class GRUPolicy(Policy):
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
         """By the compiled kernel, or by PyTorch's own."""
         if self.runs_fused:
-            states, final = fused.gru_scan(self.core, embedded, batch, carry)
+            states, final = fused.gru_scan(self.core.parameters(), embedded, batch, carry)
             return states, final
         states, final = self.core(_packed(embedded, batch), carry[None].contiguous())
         return states.data, final[0]
@@ -81,7 +81,7 @@ class LSTMPolicy(Policy):
     def scan(self, embedded: Tensor, batch: Batch, carry: Tensor) -> tuple[Tensor, Tensor]:
         """By the compiled kernel, or by PyTorch's own."""
         if self.runs_fused:
-            states, *final = fused.lstm_scan(self.core, embedded, batch, *carry.chunk(2, dim=1))
+            states, *final = fused.lstm_scan(self.core.parameters(), embedded, batch, *carry.chunk(2, dim=1))
             return states, torch.cat(final, dim=1)
         packed, final = self.core(_packed(embedded, batch), [part.contiguous() for part in carry[None].chunk(2, dim=2)])
         return packed.data, torch.cat(final, dim=2)[0]

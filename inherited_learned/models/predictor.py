@@ -48,11 +48,11 @@ class Predictor(nn.Module):
             drive = drive + embedding(tokens)
         embedded = nn.functional.gelu(drive)
         initial = embedded.new_zeros(int(batch.sizes[0]), self.units)
-        parts = [embedded[batch.codes], fused.gru_scan(self.forwards, embedded, batch, initial)[0]]
+        parts = [embedded[batch.codes], fused.gru_scan(self.forwards.parameters(), embedded, batch, initial)[0]]
         if self.backwards:
             mirror = _mirrored(batch)
             mirrored = replace(batch, codes=batch.codes[mirror])
-            parts.append(fused.gru_scan(self.backwards, embedded, mirrored, initial)[0][mirror])
+            parts.append(fused.gru_scan(self.backwards.parameters(), embedded, mirrored, initial)[0][mirror])
         return self.out(self.hidden(torch.cat(parts, dim=1)).relu())
 
     @torch.no_grad()

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from inherited_learned.kernels.rate import rate_backward, rate_forward
-from inherited_learned.models.fused import as_array, draw_seed, widened
+from inherited_learned.models.fused import as_array, draw_seed, first_order, widened
 
 
 class RateStep(NamedTuple):
@@ -73,7 +72,7 @@ class _RateScan(torch.autograd.Function):
         return states, rates[count:] @ w_output.T, real @ real, final
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(
         ctx: Any, d_states: Tensor | None, d_outputs: Tensor | None, d_squares: Tensor | None, d_final: Tensor | None
     ) -> tuple[Tensor | None, ...]:

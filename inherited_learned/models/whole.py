@@ -1,7 +1,7 @@
 """A user's whole `nn.Module`, which maps `(batch, time, features)` to `(batch, time, outputs)`, as training sees it."""
 
 import copy
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from inherited_learned.errors import InputError
 from inherited_learned.models.batch import Batch
 from inherited_learned.models.model import Model, Trace
 from inherited_learned.models.seeding import seeded
+from inherited_learned.models.stock_gru import CompiledGRUs
 
 LAYER = "layer"  # the key of an architecture's YAML file that makes it a whole network, and names what is audited
 CONVENTION = (
@@ -62,11 +63,16 @@ class WholeNetwork(Model):
     def __init__(self, network: nn.Module, layer: str, features: int, outputs: int) -> None:
         super().__init__(0, outputs)
         self.network, self._layer, self._is_time_first = network, layer, False
+        self._has_gru = any(isinstance(each, nn.GRU) for each in network.modules())
         with torch.no_grad(), seeded(0):
             self._may_pad = self._tried(torch.randn(_BATCH, _TIME, features).to(self.device))
 
     def forward(self, batch: Batch, carry: Tensor | None = None) -> Trace:
         """There is no carry."""
+        with CompiledGRUs() if self._has_gru and self.runs_fused else nullcontext():
+            return self._traced(batch)
+
+    def _traced(self, batch: Batch) -> Trace:
         inputs, lengths = batch.padded(batch.table[batch.codes]), batch.lengths
         if self._may_pad:
             states, outputs = self._called(self.network, inputs)

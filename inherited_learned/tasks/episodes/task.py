@@ -129,13 +129,12 @@ class EpisodeTask(PolicyTask[EpisodeDataset, EpisodeTraining]):
         if self.layer is None and self._loss is None and self._score is None:
             return is_noisy
         architecture, model = self.component("architecture"), self.untrained(0)
-        if isinstance(model, Model):
-            model.fused = False  # so little is not worth compiling a kernel for
         few = self.data.validation.chunked(_TRIAL_STEPS)
         few = few.select(np.arange(min(len(few), _TRIAL_EPISODES)))
         with seeded(0):
             with architecture.blamed(CONVENTION):
                 objective = self._supervised(model, few, self.data.validation if self._score else few)
+            objective.model.fused = False  # so little is not worth compiling a kernel for
             for _ in range(2):  # a network that keeps a tensor of one call for the next fails only in the second
                 lesson = next(objective.batches(0, np.random.default_rng(0)))
                 with nullcontext() if self._loss else architecture.blamed(CONVENTION):
@@ -199,7 +198,9 @@ class EpisodeTask(PolicyTask[EpisodeDataset, EpisodeTraining]):
         if self.layer is None:
             assert isinstance(model, Model)
             return model
-        return self._with_kind_of_output(WholeNetwork(model, self.layer, self.features, self.outputs))
+        whole = WholeNetwork(model, self.layer, self.features, self.outputs)
+        whole.fused = self.settings.fused
+        return self._with_kind_of_output(whole)
 
     def _with_kind_of_output(self, model: Model) -> Model:
         model.is_continuous = self.data.episodes.actions is None or self.data.episodes.is_continuous

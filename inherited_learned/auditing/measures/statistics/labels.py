@@ -87,6 +87,14 @@ def two_folds(episodes: Episodes) -> np.ndarray:
     return fold[owner]
 
 
+def halves(episodes: Episodes, known: np.ndarray) -> np.ndarray:
+    """0 or 1 at each of the `known` steps: whole groups or episodes, dealt at random."""
+    names, owner = np.unique(_owners(episodes)[known], return_inverse=True)
+    if len(names) < 2:
+        raise InputError("It needs two episodes, to fit on one and test on the other.")
+    return np.random.default_rng(0).permutation(len(names))[owner] % 2
+
+
 def bins_of(episodes: Episodes, name: str, bins: int, *, equal_counts: bool) -> np.ndarray:
     """(steps,): text and single whole numbers are classes. Other numbers go into `bins` bins along each column."""
     values, known = columns_of(episodes, name)

@@ -1,0 +1,3 @@
+name: value
+_target_: value_task.ValueRNN
+layer: rnn

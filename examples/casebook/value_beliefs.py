@@ -53,7 +53,7 @@ def main(out=Path("outputs/casebook/value_beliefs"), seeds=12, epochs=150, trial
         odour_trials(40, trials, data_seed=2),  # 1,000 trials to fit, and 1,000 to test
         start=[run.model(trained=False) for run in runs],
         untrained=ValueRNN,
-        statistics={"R², as in the paper": PAPERS_MEASURE},
+        statistics={"R², as in the paper": PAPERS_MEASURE, "R², without noise": il.statistics.regression("belief")},
         baselines={
             f"reservoir, gain {each}": list(map(partial(reservoir, each), range(seeds))) for each in {gain, PAPERS_GAIN}
         },

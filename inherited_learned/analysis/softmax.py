@@ -1,8 +1,9 @@
 """Multinomial logistic regression, fitted to convergence.
 
 Plain L-BFGS needs thousands of passes when classes are rare or nearly separable, as maze nodes are. Here it starts
-from each class's own block of the Hessian, which brings that down to tens. With few classes and whitened axes, each
-block is nearly a multiple of the identity, which costs far less in a wide layer and is tried first.
+from each class's own block of the Hessian, which brings that down to tens. On whitened axes each block is roughly a
+multiple of the identity. That is tried first with few classes, and in a wide layer, whose blocks cost hundreds of
+passes.
 """
 
 from collections import deque
@@ -28,6 +29,8 @@ _GROUP_TIGHTNESS = 0.6
 _MAX_GROUPS = 16
 _DAMPING = 8.0
 _FEW_CLASSES, _CHEAP_STEPS, _CHEAP_REFRESH_EVERY = 12, 40, 5
+_WIDE, _MOST_CHEAP_STEPS = 300, 300
+_BLOCK_COST = 40  # of measuring a block and finding its axes, in units of its width cubed
 
 Direction = Callable[[Tensor], Tensor]
 
@@ -72,7 +75,7 @@ def fit_softmax(
     loss, gradient = problem.evaluate(weights)
     history: deque[_Move] = deque(maxlen=_HISTORY)
     recent, enough = deque([loss], maxlen=4), tolerance * np.log(max(classes, 2)) * float(repeats.sum())
-    cheap_steps = _CHEAP_STEPS if classes <= _FEW_CLASSES and np.ndim(penalty) else 0
+    cheap_steps = _cheap_steps(len(design), design.shape[1], classes) if np.ndim(penalty) else 0
     curvature: _Curvature | _Diagonal
     for iteration in range(_MAX_ITERATIONS):
         if iteration < cheap_steps:
@@ -95,6 +98,13 @@ def fit_softmax(
         weights, (loss, gradient) = weights + step, trial
         recent.append(loss)
     return SoftmaxFit(weights.numpy(), _MAX_ITERATIONS, converged=False)
+
+
+def _cheap_steps(rows: int, width: int, classes: int) -> int:
+    """How many steps to take before the blocks are measured. In a wide layer, as many as cost what those would."""
+    if width >= _WIDE:
+        return int(np.clip(_BLOCK_COST * width**2 / rows, _CHEAP_STEPS, _MOST_CHEAP_STEPS))
+    return _CHEAP_STEPS if classes <= _FEW_CLASSES else 0
 
 
 class _Move(NamedTuple):

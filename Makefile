@@ -13,7 +13,7 @@ KEYS := seed target device output_dir force dry_run sweeps env% encoding% archit
 STRAY := $(strip $(foreach name,$(filter $(KEYS),$(.VARIABLES)),$(if $(filter command,$(origin $(name))),$(name))))
 $(if $(STRAY),$(error Put options inside ARGS, as in ARGS="$(firstword $(STRAY))=..."))
 
-.PHONY: help install demo run paper paper-tables publish ui test test-system test-oldest lint docs bench
+.PHONY: help install demo run paper paper-tables publish ui test test-system test-oldest lint docs fill casebook bench
 
 help:  ## list these targets; ARGS="key=value ..." passes options on
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -85,31 +85,29 @@ lint: install  ## ruff and mypy
 docs: install  ## build the manual; then open site/index.html
 	$(BIN)/python -m mkdocs build
 
-bench: install  ## the benchmarks; run them on an idle machine
-	$(BIN)/python -m benchmarks.epoch $(ARGS)
-	$(BIN)/python -m benchmarks.arena
-	$(BIN)/python -m benchmarks.rate
-	$(BIN)/python -m benchmarks.agents
-	$(BIN)/python -m benchmarks.analyses
-	$(BIN)/python -m benchmarks.disrnn $(PEER)
-	$(BIN)/python -m benchmarks.scale
-	$(BIN)/python -m benchmarks.sweep
-	$(BIN)/python -m benchmarks.dry_run
-	$(BIN)/python -m benchmarks.tables
-	$(BIN)/python -m benchmarks.summary
-	$(BIN)/python -m benchmarks.audit
-	$(BIN)/python -m benchmarks.audit_speed
-	$(BIN)/python -m benchmarks.headline
-	$(BIN)/python -m benchmarks.gpu $(ARGS)
-	$(BIN)/python -m benchmarks.language_model
-	$(BIN)/python -m benchmarks.known_answers
-	$(BIN)/python -m benchmarks.calibration
-	$(BIN)/python -m benchmarks.advice
-	$(BIN)/python -m benchmarks.dirty
-	$(BIN)/python -m benchmarks.matched
-	$(BIN)/python -m benchmarks.ceiling
-	$(BIN)/python -m benchmarks.use
-	$(BIN)/python -m benchmarks.recordings
-	$(BIN)/python -m benchmarks.model_recovery
-	$(BIN)/python -m benchmarks.false_verdicts
-	$(BIN)/python -m benchmarks.fixed_points
+fill: install  ## write the manual's generated numbers and tables into its pages
+	$(BIN)/python -m docs.tools.fill
+
+CASES ?= value_beliefs belief_geometry grokking parts_of_speech it_cortex number_units
+
+casebook: install  ## run the CASES, and put their reports and figures into the manual
+	set -e; for case in $(CASES); do \
+		$(BIN)/python examples/casebook/$$case.py; \
+		mkdir -p docs/stored/casebook/$$case; \
+		cp outputs/casebook/$$case/*.json docs/stored/casebook/$$case/; \
+		cp outputs/casebook/$$case/figure.png docs/casebook/$$case.png; \
+	done
+	$(BIN)/python -m docs.tools.fill
+
+BENCHMARKS ?= epoch arena rate agents analyses disrnn scale sweep dry_run tables summary audit audit_speed headline gpu \
+	language_model fixed_points known_answers calibration advice dirty matched ceiling use recordings model_recovery \
+	false_verdicts
+
+bench: install  ## run the BENCHMARKS on an idle machine, and put their output into the manual
+	mkdir -p outputs/benchmarks
+	set -e; for name in $(BENCHMARKS); do \
+		echo "benchmarks.$$name"; \
+		$(BIN)/python -m benchmarks.$$name $(ARGS) > outputs/benchmarks/$$name.md; \
+		cp outputs/benchmarks/$$name.md docs/stored/benchmarks/; \
+	done
+	$(BIN)/python -m docs.tools.fill

@@ -4,6 +4,8 @@ site_description: Tell what a network learned from what it inherited from its in
 strict: true
 exclude_docs: |
   /theme/hooks.py
+  /tools/
+  /stored/
   __pycache__/
 not_in_nav: |
   /results/*.md
@@ -25,7 +27,7 @@ theme:
   name: material
   font: false  # or every page would fetch fonts from the internet
   palette: {primary: blue grey, accent: deep orange}
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight]
 
 markdown_extensions:
   - tables
@@ -57,63 +59,77 @@ plugins:
             show_source: false
 
 nav:
-  - Home: index.md
-  - concepts.md
-  - Tutorials:
+  - Start:
+      - Home: index.md
+      - concepts.md
       - tutorials/rnn.md
       - tutorials/sweep.md
       - tutorials/task.md
       - tutorials/agent.md
       - tutorials/choices.md
-  - Audit a network:
-      - audit.md
-      - audit-baselines.md
-      - audit-use.md
-      - audit-models.md
-      - audit-inputs.md
-      - audit-many.md
-      - statistics.md
-      - recordings.md
-      - language.md
-      - figures.md
-      - audit-own.md
-      - dynamics.md
-      - audit-data.md
-      - audit-methods.md
-  - Run sweeps:
-      - running.md
-      - tasks.md
-      - agents.md
-      - summary.md
-      - tracking.md
-      - slurm.md
-      - extending.md
-      - mazes.md
-  - Model choices:
-      - disrnn.md
-      - baselines.md
-      - disrnn-reading.md
-      - disrnn-methods.md
-  - Data:
-      - files.md
-      - data.md
-  - The two papers:
-      - results.md
+  - How to:
+      - All tasks: how-to/README.md
+      - how-to/audit.md
+      - how-to/model.md
+      - how-to/inconclusive.md
+      - how-to/baselines.md
+      - how-to/use.md
+      - how-to/layers.md
+      - how-to/statistics.md
+      - how-to/recordings.md
+      - how-to/language.md
+      - how-to/fixed-points.md
+      - how-to/figures.md
+      - how-to/frameworks.md
+      - how-to/sweep.md
+      - how-to/summary.md
+      - how-to/tasks.md
+      - how-to/agents.md
+      - how-to/extend.md
+      - how-to/mazes.md
+      - how-to/choices.md
+      - how-to/latents.md
+      - how-to/tables.md
+      - how-to/mlflow.md
+      - how-to/slurm.md
+  - Method:
+      - method/audit.md
+      - method/use.md
+      - method/statistics.md
+      - method/constants.md
+      - method/error-rates.md
+      - method/training.md
+      - method/mazes.md
+      - method/choices.md
+  - Reference:
+      - Python API:
+          - api/README.md
+          - api/episodes.md
+          - api/audits.md
+          - api/reports.md
+          - api/statistics.md
+          - api/dynamics.md
+          - api/runs.md
+      - reference/keys.md
+      - reference/metrics.md
+      - reference/files.md
+      - reference/data.md
+  - Findings:
+      - findings/mazes.md
+      - findings/choices.md
       - Scorecard: results/scorecard.md
       - Tables of the mazes: results/README.md
       - Tables of the choice tasks: results/disrnn.md
-      - methods.md
-      - appendices.md
-  - Look up:
-      - reference.md
-      - speed.md
+      - findings/studies.md
+      - Casebook:
+          - casebook/README.md
+          - casebook/value_beliefs.md
+          - casebook/belief_geometry.md
+          - casebook/grokking.md
+          - casebook/parts_of_speech.md
+          - casebook/it_cortex.md
+          - casebook/number_units.md
+  - Developing:
       - architecture.md
+      - speed.md
       - changelog.md
-  - Python API:
-      - api/README.md
-      - api/episodes.md
-      - api/audits.md
-      - api/reports.md
-      - api/statistics.md
-      - api/dynamics.md
-      - api/runs.md

@@ -1,6 +1,6 @@
 """How often the verdicts are right on random simulated scenarios, and how the probes compare with scikit-learn's.
 
-It prints the tables of docs/audit-methods.md, and exits with an error if a rate misses its target.
+It prints the tables of docs/method/error-rates.md, and exits with an error if a rate misses its target.
 """
 
 import argparse

@@ -76,7 +76,7 @@ def beside_the_filter(model: HiddenMarkovModel, seed: int, episodes: int, steps:
 
 
 def main() -> None:
-    """Print the tables of docs/audit-baselines.md."""
+    """Print the tables of docs/method/error-rates.md."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=REPORTED_SEED)
     parser.add_argument("--run", help="the folder of a finished run in the tree, to set beside its filters")

@@ -127,7 +127,7 @@ def _table(kinds: Sequence[Dirt], rules: Mapping[str, tuple], seed: int, tries: 
 
 
 def main() -> None:
-    """Print the tables of docs/audit-data.md. A cell has the right verdicts, and then the false ones."""
+    """Print the tables of docs/method/error-rates.md. A cell has the right verdicts, and then the false ones."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tries", type=int, nargs="?", default=20)
     parser.add_argument("--seed", type=int, default=REPORTED_SEED)

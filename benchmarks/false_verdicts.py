@@ -1,7 +1,7 @@
 """How often a built-in statistic is called `higher` or `lower` for an untrained network that is passed off as trained.
 
 Each simulated data set has ten untrained networks of one kind. Each of them is tried against the next eight as its
-twins, so tries share twins. It prints the tables of docs/statistics.md, and exits with an error if a rate is too high.
+twins, so tries share twins. It prints the tables of docs/method/error-rates.md, and fails if a rate is too high.
 """
 
 import argparse

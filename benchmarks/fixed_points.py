@@ -74,7 +74,7 @@ def compare(name: str, rnn: nn.RNNBase, episodes: il.Episodes, repeats: int) -> 
 
 
 def main() -> None:
-    """Print the table of docs/dynamics.md."""
+    """Print the table of docs/speed.md."""
     print("| Network | Adam, s | Converged, points | Ours, s | Converged, points | Speed-up ", end="")
     print("| `fixed_points`, s | Points (stable) |\n" + "|---" * 8 + "|")
     doubling = nn.RNN(3, 3, bias=False, batch_first=True)

@@ -153,7 +153,7 @@ def case(seed: int, nulls: int, index: int) -> list[dict]:
 
 
 def main() -> None:
-    """Print the table of docs/audit-baselines.md, and exit with an error if a rate misses its target."""
+    """Print the table of docs/method/error-rates.md, and exit with an error if a rate misses its target."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trainings", type=int, nargs="?", default=120)
     parser.add_argument("--nulls", type=int, default=100, help="how many of them give a network of each null kind")

@@ -149,7 +149,7 @@ def _stock_ridge(states: np.ndarray, responses: np.ndarray, unit: np.ndarray) ->
 
 
 def main() -> None:
-    """Print the tables of docs/recordings.md."""
+    """Print the tables of docs/method/error-rates.md."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tries", type=int, nargs="?", default=200)
     parser.add_argument("--seed", type=int, default=REPORTED_SEED)

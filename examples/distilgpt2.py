@@ -5,6 +5,7 @@ Needs the extra `transformers`, and downloads the model (350 MB). Arguments: a t
 
 import sys
 from pathlib import Path
+from pydoc_data.topics import topics
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -13,9 +14,10 @@ import inherited_learned as il
 NAME = "distilbert/distilgpt2"
 
 
-def main(path=Path(__file__).parents[1] / "docs" / "audit-methods.md", tokens=4000, blocks=6):
+def main(path=None, tokens=4000, blocks=6):
     model, tokenizer = AutoModelForCausalLM.from_pretrained(NAME), AutoTokenizer.from_pretrained(NAME)
-    text = " ".join(Path(path).read_text(encoding="utf-8").split())
+    text = Path(path).read_text(encoding="utf-8") if path else topics["types"]  # from Python's own help
+    text = " ".join(text.split())
     ids = tokenizer(text, truncation=True, max_length=int(tokens))["input_ids"]
     rows = [ids[start : start + 40] for start in range(0, len(ids), 40)]  # an episode is 40 tokens
     begins = [[tokenizer.decode(token).startswith(" ") for token in row] for row in rows]

@@ -2,8 +2,8 @@
 
     python examples/reversal_abstraction.py [KEY=VALUE ...]
 
-It trains three GRUs, or finds them in output_dir, and prints the table of docs/statistics.md. For the second paper's
-own network, add architecture=disrnn.
+It trains three GRUs, or finds them in output_dir, and prints the table of docs/findings/studies.md. For the second
+paper's own network, add architecture=disrnn.
 """
 
 import sys

@@ -2,7 +2,7 @@
 
     python examples/tmaze_attractor.py [KEY=VALUE ...]
 
-It trains three seeds, or finds them in output_dir, prints the tables of docs/dynamics.md, and writes the first
+It trains three seeds, or finds them in output_dir, prints the tables of docs/findings/studies.md, and writes the first
 seed's figure to tmaze_attractor.png.
 """
 

@@ -1,4 +1,4 @@
-"""Further baselines for an audit, to pass as `baselines={"name": baseline}`. docs/audit-baselines.md explains each."""
+"""Further baselines for an audit, to pass as `baselines={"name": baseline}`. docs/how-to/baselines.md has each."""
 
 from inherited_learned.auditing.baselines.altered import AlteredTwins, Kept, Matched, Tuned
 from inherited_learned.auditing.baselines.ceiling import Ceiling

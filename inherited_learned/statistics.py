@@ -1,4 +1,4 @@
-"""The built-in statistics. Each function makes a `Statistic` for `statistics=`; docs/statistics.md defines them.
+"""The built-in statistics. Each function makes a `Statistic` for `statistics=`; docs/how-to/statistics.md lists them.
 
 All take `smallest_effect`, the least difference that matters. Those of states take `mask`, the steps to use in place of
 the audit's. Steps at which a label is NaN or empty text are left out.

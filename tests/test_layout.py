@@ -108,7 +108,7 @@ def test_a_circle_through_a_function_is_found(tmp_path):
 
 
 def test_the_reference_lists_every_key():
-    documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")))
+    documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference" / "keys.md").read_text(encoding="utf-8")))
     for overrides in (
         ["env=tree", "encoding=graded", "launcher=slurm"],
         ["env=tmaze", "architecture=gtrxl"],

@@ -1,3 +1,4 @@
+# A network with no memory.
 name: mlp
 _target_: inherited_learned.models.policies.MLPPolicy
 hidden_size: 128

@@ -1,3 +1,4 @@
+# The usual rate network, which is linear in and out.
 name: rate
 _target_: inherited_learned.models.rate.RateNetwork
 hidden_size: 64

@@ -1,3 +1,3 @@
 name: logistic
 _target_: inherited_learned.envs.baselines.logistic
-lags: 5  # trials
+lags: 5              # how many past trials count

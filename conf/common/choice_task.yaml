@@ -2,11 +2,11 @@
 target: actions
 
 train:
-  epochs: 30
+  epochs: 30         # each of epoch_steps updates
   epoch_steps: 100   # updates in an epoch, each on whole episodes drawn with replacement
   lr: 5.0e-3
   stopping_fraction: null  # the share of the training participants that only picks the best epoch
-  chunk_length: null # null: a key of the mazes, which does not apply here
+  chunk_length: null
   carry_state: null
   pseudocount: null
 

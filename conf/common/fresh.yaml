@@ -9,7 +9,7 @@ env:
   simulated: true
 
 train:
-  epochs: 40
+  epochs: 40         # each ends with a validation
   epoch_steps: 25    # batches in each epoch
   lr: 3.0e-3
   validate_every: 1

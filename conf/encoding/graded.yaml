@@ -1,3 +1,4 @@
+# Classes of nodes with a chosen correlation with depth, and a chosen variety of transitions.
 name: graded
 _target_: inherited_learned.envs.encodings.graded
 seed: 0  # one assignment for all training seeds

@@ -1,3 +1,4 @@
+# Nodes are dealt into classes, each with a random vector.
 name: random
 _target_: inherited_learned.envs.encodings.random_classes
 seed: 0              # one assignment for all training seeds

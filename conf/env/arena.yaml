@@ -1,4 +1,5 @@
 # @package _global_
+# Simulated rats in a square arena, whose position the network must track (Banino et al. 2018).
 defaults:
   - override /encoding: velocity
   - override /architecture: banino
@@ -6,9 +7,9 @@ defaults:
 env:
   name: arena
   _target_: inherited_learned.envs.arena.arena
-  data: simulated    # always
+  data: simulated    # always simulated
   episodes: 4000     # held-out paths, from which the rate maps are made
-  data_seed: 0
+  data_seed: 0       # the seed of the simulation
 
 train:               # Banino et al. (2018): RMSProp with momentum
   epochs: 0          # the untrained baseline alone; their 300,000 updates are 3,000 epochs
@@ -18,14 +19,14 @@ train:               # Banino et al. (2018): RMSProp with momentum
   clip_value: 1.0e-5 # of each element of the gradient
   fused: null        # true: compiled kernels on a CPU, which draw other dropout masks
   bfloat16: null     # true: those kernels, with the largest products in bfloat16; for a CPU that has it
-  clip_norm: null    # null: a key of the mazes, which does not apply here
+  clip_norm: null
   chunk_length: null
   carry_state: null
   pseudocount: null
 
 analysis:
   bins: 20           # along each side of a rate map
-  grid_threshold: 0.37
+  grid_threshold: 0.37  # the score above which a unit counts as grid-like
   null_draws: 5      # permutations of the tiles, each scored for every unit
   paper_probe_steps: null
   paper_probe_c: null

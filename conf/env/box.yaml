@@ -1,4 +1,5 @@
 # @package _global_
+# Simulated short walks, on which a network is known to grow grid cells.
 defaults:
   - override /encoding: none
   - override /architecture: distance_rnn
@@ -6,7 +7,7 @@ defaults:
 env:
   name: box
   _target_: inherited_learned.envs.box.box
-  data: simulated    # always
+  data: simulated    # always simulated
   episodes: 2500     # held-out walks, from which the rate maps are made
   data_seed: 0
 
@@ -17,7 +18,7 @@ train:               # Pettersen, Schøyen and others: Adam, at a constant rate
   batch_size: 64
   distance_weight: 0.54  # α: of keeping distances, against keeping units active
   distance_scale: 1.2    # σ: how far apart two places may be for their distance to count
-  clip_norm: null    # null: a key of the mazes, which does not apply here
+  clip_norm: null
   chunk_length: null
   carry_state: null
   pseudocount: null

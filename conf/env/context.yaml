@@ -1,4 +1,5 @@
 # @package _global_
+# Report the sign of the noisy input that a cue names, and ignore the other. Fresh simulated trials.
 defaults:
   - override /architecture: rate
 
@@ -9,4 +10,4 @@ env:
 
 train:
   lr: 0.01
-  stop_at: 0.95      # of the decisions are right, in agreeing trials and in each context's conflicting ones
+  stop_at: 0.95      # the share of right decisions, in agreeing trials and in each context's conflicting ones

@@ -1,4 +1,5 @@
 # @package _global_
+# A maze of your own, from a list of its edges and a table of walks.
 target: actions
 env:
   name: graph

@@ -1,11 +1,12 @@
 # @package _global_
+# An agent learns to play two-armed bandits whose chances are new in each episode.
 env:
   name: meta_bandit
   _target_: inherited_learned.envs.meta_bandit.bandit
   trials: 100        # in each episode
 
 train:
-  epochs: 20
+  epochs: 20         # each of epoch_steps batches
   epoch_steps: 25
   batch_size: 64
   lr: 0.01

@@ -1,3 +1,4 @@
+# Simulated trials of NeuroGym's tasks. It needs the extra `neurogym`.
 name: neurogym
 _target_: inherited_learned.envs.neurogym_trials.trials
 task: DelayMatchSample-v0  # or a list in brackets, or the collection yang19

@@ -1,4 +1,5 @@
 # @package _global_
+# Measure an interval, and then produce it. Fresh simulated trials.
 defaults:
   - override /architecture: rate
 
@@ -8,4 +9,4 @@ env:
 
 train:
   lr: 0.01
-  stop_at: 0.9       # of the trials go within a tenth of the interval of the right time
+  stop_at: 0.9       # the share of trials that must go within a tenth of the interval of the right time

@@ -1,4 +1,5 @@
 # @package _global_
+# Simulated participants in the second paper's task, whose right responses all switch together.
 defaults:
   - /common/choice_task@_global_
   - _self_
@@ -9,7 +10,7 @@ env:
   name: reversal
   _target_: inherited_learned.envs.schedules.reversal_trials
   data: simulated    # always: the paper's participants are not public
-  agent: sr          # or q_learning, which learns each stimulus alone and so infers nothing
+  agent: sr          # the simulated participant: sr, or q_learning, which learns each stimulus alone
   episodes: 5000     # agents, of whom 4,000 are trained on
   data_seed: 0
   validation_fraction: 0.2

@@ -1,4 +1,5 @@
 # @package _global_
+# Real mice in a labyrinth, which is a binary tree of 127 nodes.
 target: state_policy
 env:
   name: tree

@@ -1,5 +1,5 @@
 # @package _global_
-# Chosen on other agents (env.data_seed=123). docs/disrnn-methods.md gives the reasons.
+# Chosen on other agents (env.data_seed=123). docs/method/choices.md gives the reasons.
 architecture:
   latent_penalty: 1.0e-4
   update_penalty: 1.0e-4

@@ -1,17 +1,19 @@
 """Let the pages link to any file of the repository, as they can when they are read as plain files.
 
 MkDocs sees only docs/. So the README becomes the home page, and each other file or folder that a page links to becomes
-a page under files/ that shows its text.
+a page under files/ that shows its text. A block of `math` becomes MathML, which a browser shows with no script.
 """
 
 import posixpath
 import re
 from pathlib import Path
 
+from latex2mathml.converter import convert
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parents[2]
 CODE_OR_LINK = re.compile(r"```.*?```|`[^`\n]*`|\]\((?P<path>[^)#:\s]+)(?P<anchor>#[^)]*)?\)", re.DOTALL)
+MATH = re.compile(r"^```math\n(.*?)```$", re.DOTALL | re.MULTILINE)
 LANGUAGES = {".py": "python", ".yaml": "yaml", ".cff": "yaml", ".toml": "toml", ".csv": "text", ".txt": "text"}
 AT_THE_ROOT = {"README.md": "index.md", "CHANGELOG.md": "changelog.md"}
 ROWS_SHOWN = 15  # of a CSV file
@@ -40,7 +42,11 @@ def on_page_markdown(markdown, page, config, files):
         place = _place(_target(page.file, match["path"]))
         return f"]({posixpath.relpath(place, posixpath.dirname(page.file.src_uri) or '.')}{match['anchor'] or ''})"
 
-    return CODE_OR_LINK.sub(relinked, markdown)
+    return MATH.sub(_equation, CODE_OR_LINK.sub(relinked, markdown))
+
+
+def _equation(match: re.Match) -> str:
+    return f'<div class="equation">{convert(match[1], display="block")}</div>'
 
 
 def _target(page: File, link: str) -> str:

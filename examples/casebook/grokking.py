@@ -106,7 +106,8 @@ def main(out=Path("outputs/casebook/grokking"), seeds=3, updates=3000):
         chosen = {"strongest": order[-1], "weakest": order[0]}
         labels = {f"sum, at the {name} frequency": waves(sums, each)[:, 1:] for name, each in chosen.items()}
         episodes = il.Episodes.from_samples(held_out, actions=sums, labels=labels)
-        report = il.audit(network, episodes, layer="out:input", start=start, lesion_controls=0, swaps=True, **common)
+        # Each label gives the whole sum away, so a swap would change every frequency. An erasure takes out only one.
+        report = il.audit(network, episodes, layer="out:input", start=start, swaps=False, **common)
         print(report)
         report.save(out / f"seed_{seed}.json")
 

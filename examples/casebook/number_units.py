@@ -18,6 +18,7 @@ from transformers import AutoModel
 
 import inherited_learned as il
 
+MODEL = "microsoft/resnet-18"
 NUMBERS, SETS, SIDE = (1, *range(2, 31, 2)), ("discs", "equal area", "shapes"), 227
 MEAN, SD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])  # of ImageNet's colours
 
@@ -84,7 +85,7 @@ def forward(model, images):
     return model(((images[..., None] / 255 - MEAN) / SD).permute(0, 3, 1, 2)).pooler_output.flatten(1)
 
 
-def main(out=Path("outputs/casebook/number_units"), repeats=(7, 20), numbers=NUMBERS, twins=4):
+def main(out=Path("outputs/casebook/number_units"), repeats=(7, 20), numbers=NUMBERS, name=MODEL, twins=4):
     rng = np.random.default_rng(0)
     repeat, number, kind = np.array(list(product(range(max(repeats)), numbers, range(len(SETS))))).T
     images = np.array([picture(count, SETS[each], rng) for count, each in zip(number, kind, strict=True)])
@@ -95,7 +96,7 @@ def main(out=Path("outputs/casebook/number_units"), repeats=(7, 20), numbers=NUM
         for count in repeats
     }
     report = il.audit(
-        AutoModel.from_pretrained("microsoft/resnet-18"),
+        AutoModel.from_pretrained(name),
         il.Episodes.from_samples(images, labels={"number": number, "set": kind, "log number": np.log(number)}),
         layer="encoder.stages.3:sample4096",
         forward=forward,
@@ -110,8 +111,8 @@ def main(out=Path("outputs/casebook/number_units"), repeats=(7, 20), numbers=NUM
     report.save(out / "report.json")
     report.save(out / "report.html")
     axes = plt.subplots(1, 2, figsize=(10, 3), layout="constrained")[1]
-    for name, ax in zip(statistics, axes, strict=True):
-        report.plot(name, ax=ax, save=out / "figure.png")
+    for statistic, ax in zip(statistics, axes, strict=True):
+        report.plot(statistic, ax=ax, save=out / "figure.png")
 
 
 if __name__ == "__main__":

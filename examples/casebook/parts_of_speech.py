@@ -28,16 +28,16 @@ def read_conllu(path):
         yield document, [row[1].lower() for row in rows], [row[3] for row in rows]
 
 
-def main(out=Path("outputs/casebook/parts_of_speech"), treebank=None, layers=LAYERS):
+def main(out=Path("outputs/casebook/parts_of_speech"), treebank=None, name=MODEL):
     treebank = treebank or il.fetch(f"{SOURCE}/en_ewt-ud-dev.conllu", SHA256, "ud_english_ewt/en_ewt-ud-dev.conllu")
     every_third_document = [each for each in read_conllu(treebank) if each[0] % 3 == 0]
     documents, sentences, tags = zip(*every_third_document, strict=True)
     labels = {"part of speech": tags, "control task": il.control_task(sentences, tags)}
-    episodes = il.Episodes.from_words(sentences, AutoTokenizer.from_pretrained(MODEL), labels, groups=documents)
+    episodes = il.Episodes.from_words(sentences, AutoTokenizer.from_pretrained(name), labels, groups=documents)
     grid = il.audit_many(
-        AutoModelForMaskedLM.from_pretrained(MODEL),
+        AutoModelForMaskedLM.from_pretrained(name),
         episodes,
-        layers=layers,
+        layers=LAYERS,
         twins=3,
         baselines={"trained embeddings": il.baselines.Kept("distilbert.embeddings")},
         readout_noise=0,

@@ -1,4 +1,4 @@
-"""After the sweep, `python memory_results.py OUTPUT_DIR` gives the table and the figure of docs/audit-many.md."""
+"""After the sweep, `python memory_results.py OUTPUT_DIR` gives the table and the figure of docs/findings/studies.md."""
 
 import sys
 

@@ -13,7 +13,7 @@ import numpy as np
 from inherited_learned.analysis.tuning import tuning_curves
 
 _MOST_DICHOTOMIES = 500
-_ROUNDING = 1e-6  # a direction with less than this share of the largest SD holds only the rounding of float32
+_RESOLVED = 1e-15  # the least share of the largest variance that float64 can tell from none
 _TIE = 1e-6  # of a read-out whose targets are ±1
 
 
@@ -42,7 +42,7 @@ def held_out_error(states: np.ndarray, values: np.ndarray, fold: np.ndarray, noi
     design, total = np.column_stack([scaled, np.ones(len(scaled))]), 0.0
     for held in (fold == 0, fold == 1):
         fitted = design[~held]
-        slopes = np.linalg.lstsq(fitted.T @ fitted, fitted.T @ values[~held], rcond=_ROUNDING**2)[0]
+        slopes = np.linalg.lstsq(fitted.T @ fitted, fitted.T @ values[~held], rcond=_RESOLVED)[0]
         total += np.square(design[held] @ slopes - values[held]).sum()
     return total / values.size
 

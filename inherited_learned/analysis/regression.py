@@ -161,7 +161,7 @@ def _moments(design: Design, steps: np.ndarray, values: np.ndarray | None = None
     """The products of the unwhitened rows with `values`, or with themselves, summed over some steps."""
     sums = np.zeros((design.rank + 1, design.rank + 1 if values is None else values.shape[1]))
     for block in (steps[each] for each in row_blocks(len(steps), design.rank)):
-        rows = design.rows.take(design.codes[block], axis=0)  # whitened, so float32 resolves every axis
+        rows = design.rows.take(design.codes[block], axis=0).astype(np.float64)
         sums += rows.T @ (rows if values is None else values[block])
     scale = np.sqrt(np.append(design.variances, 1))
     return sums * scale[:, None] * (scale if values is None else 1)

@@ -53,7 +53,7 @@ class Keywords(BaseModel):
 
 
 class Options(Keywords):
-    """The further keywords of `audit`, `audit_states` and `audit_many`. docs/audit.md has the details.
+    """The further keywords of `audit`, `audit_states` and `audit_many`. docs/how-to/audit.md has the main ones.
 
     Attributes:
         labels: which labels to audit; by default all.

@@ -22,7 +22,7 @@ def main(words: Sequence[str]) -> int:
     settings = [word for word in words if word not in sources]
     files = [Path(word).expanduser() for word in sources if word.lower().endswith(_ARRAY_FILES) or Path(word).is_file()]
     if len(sources) != (len(files) or 1):
-        raise InputError("Say what to audit: one run's folder, or .npz files of states. See docs/audit.md.")
+        raise InputError("Say what to audit: one run's folder, or .npz files of states. See docs/how-to/audit.md.")
     defaults = dict.fromkeys(_FOR_FILES, "") if files else {"output_dir": "outputs", "trust_code": "false"}
     names = (f"audit-{number}.html" if number > 1 else "audit.html" for number in count(1))
     options = read_options(settings, out=next(name for name in names if not Path(name).exists()), **defaults)

@@ -155,7 +155,7 @@ class Episodes:
             labels: by name. A sentence's entry has one value a word, or is a single value for the whole sentence.
             groups: one for each sentence, such as its document.
             piece: which tokens of a word carry its labels: the `"last"`, the `"first"` or `"all"`. A model that reads
-                from left to right has seen the whole word only at the last. docs/language.md has an example.
+                from left to right has seen the whole word only at the last. docs/how-to/language.md has an example.
         """
         ids, carried = tokens_of_words(sentences, tokenizer, dict(_named(labels)), piece)
         return cls.from_tokens(ids, labels=carried, groups=groups)

@@ -1,6 +1,6 @@
 """Cognitive models of choice. One pass over the trials either scores the choices made or makes its own.
 
-A missed trial teaches a model nothing. docs/disrnn-methods.md has the equations.
+A missed trial teaches a model nothing. docs/method/choices.md has the equations.
 """
 
 from collections.abc import Callable, Mapping

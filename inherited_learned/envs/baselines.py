@@ -1,4 +1,54 @@
-"""The stronger cognitive models that a network is measured against. docs/baselines.md has the equations."""
+"""The stronger cognitive models that a network is measured against.
+
+Each starts afresh in each episode and session, and learns nothing from a missed trial. The reward r is from 0 to 1.
+
+`forgetting` has a value Q for each stimulus and response, which starts at `initial`.
+
+    logit = beta Q + perseveration [this response was the last one made]
+    Q += alpha (r − Q)           for the chosen response to this stimulus
+    Q += decay (initial − Q)     then, for all of them
+
+`gql` is the generalised Q-learning of Dezfouli et al. (2019). For each stimulus and response it has a fast and a slow
+trace Q of reward, and two traces H of being chosen. All start at 0. With a = 1 for the chosen response and 0 for the
+others:
+
+    logit = beta·Q + kappa·H + Hᵀ C Q
+    Q += phi (r a − Q)           the slow rate is phi × phi_ratio
+    H += chi (a − H)             the slow rate is chi × chi_ratio
+
+If a ratio ends near 1, the two traces are nearly alike and get huge weights of opposite sign. The predictions hold, but
+those weights mean nothing singly.
+
+`logistic` adds `choice_L + reward_L (2r − 1)` to the logit of the response that was made L trials ago. If that trial
+had another stimulus, the weights are `other_choice_L` and `other_reward_L`. With two responses there is also a `bias`
+to the second.
+
+`context` holds the probability that the right responses are now the reverse of those at the session's start. For each
+stimulus it also holds the probability that response 1 was right at that start.
+
+- The lowest reward says that the response was wrong. Any other says that it was right, whatever the amount. So losses
+  of several sizes are refused.
+- Feedback is taken to be true with probability `reliability`. Bayes' rule updates the two beliefs jointly, and each is
+  then kept by itself. That is an approximation: the exact belief would need 2ⁿ numbers for n stimuli.
+- After each trial the context may reverse with probability `hazard`, and each stimulus's belief moves a share `decay`
+  of the way to ½.
+- With p the probability that response 1 is right now, its log odds are `beta (2p − 1) ± perseveration`. A share `lapse`
+  of the responses are guesses.
+
+`two_step` mixes model-free values, which repeat what has paid, with model-based ones, which plan by where each response
+leads, in the manner of Daw et al. (2011). `env.after` names the second-stage state, and then the choice made there if
+there is one. Each must have two values. A column that does not depend on the first choice, such as "common" or "rare",
+is refused as the state. Only the first choice is scored. With V the value of the second-stage choice that was made, and
+all values starting at ½:
+
+    logit = beta (weight Q_based + (1 − weight) Q_free) + perseveration [this response was the last one made]
+    Q_based = the mean of the two states' best V, weighted by the chance that this response leads to each
+    Q_free += alpha_first (V − Q_free + eligibility (r − V))
+    V += alpha_second (r − V)
+
+A response leads to its usual state with probability `common`, an option that is 0.7 by default. Which state is usual is
+counted from the session so far, so it may differ between participants.
+"""
 
 from typing import Annotated
 

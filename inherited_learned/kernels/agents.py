@@ -1,4 +1,4 @@
-"""The cognitive models' passes over the trials. Each fills `out`; docs/disrnn-methods.md has the equations."""
+"""The cognitive models' passes over the trials. Each fills `out`; docs/method/choices.md has the equations."""
 
 import numpy as np
 

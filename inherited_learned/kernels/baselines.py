@@ -1,4 +1,4 @@
-"""The baseline models' passes over the trials. Each fills `out`; docs/baselines.md has the equations.
+"""The baseline models' passes over the trials. Each fills `out`; envs/baselines.py has the equations.
 
 A kernel allocates its model's memory, and hands it to a loop that cannot allocate and is faster for that.
 """

@@ -1,4 +1,4 @@
-"""One tick of the simulated rats in the arena. docs/appendices.md has the motion model."""
+"""One tick of the simulated rats in the arena. docs/method/mazes.md has the motion model."""
 
 import math
 

@@ -68,7 +68,7 @@ class Task(Generic[DatasetT, SettingsT]):
     """A subclass with a `name` is a kind of task, and an instance is one run of that kind.
 
     The class says which environments it is for, which keys it has, and how their data become a data set. An instance
-    builds the network, gives its `Objective`, and analyses it. docs/extending.md says how to add one.
+    builds the network, gives its `Objective`, and analyses it. docs/architecture.md says how to add one.
 
     Attributes:
         folder: the run's.
@@ -237,7 +237,7 @@ class Task(Generic[DatasetT, SettingsT]):
 
     def latents(self) -> "DataFrame":
         """Each trial with the network's states and predictions, for a kind that has such a table."""
-        raise InputError(f"{self.title} is not a choice task. For its states, see `replay` in docs/reference.md.")
+        raise InputError(f"{self.title} is not a choice task. For its states, see `replay` in docs/how-to/sweep.md.")
 
     # The same for every kind.
 

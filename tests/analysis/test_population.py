@@ -198,3 +198,27 @@ def test_a_mask_keeps_the_step_numbers_and_a_label_can_replace_them():
 def test_an_option_that_is_not_named_is_refused():
     with pytest.raises(InputError, match="as in threshold="):
         builtin.selectivity("context", 0.2)
+
+
+def test_regression_has_the_error_that_its_noise_allows_whatever_a_units_size():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(400, 25, 2))
+    states = np.dstack([values * [1e-3, 1] + 5e-3, np.ones((400, 25))])
+    episodes = Episodes.from_arrays(values, labels={"y": values, "other": rng.normal(size=(400, 25))})
+    assert builtin.regression("y")(states, episodes) == pytest.approx(1)
+    assert builtin.regression("y", noise=0.5)(states, episodes) == pytest.approx(1 / (1 + 0.5**2), abs=0.01)
+    assert builtin.regression("y", noise=1, score="squared_error")(states, episodes) == pytest.approx(0.5, abs=0.02)
+    assert builtin.regression("other")(states, episodes) == pytest.approx(0, abs=0.01)
+
+
+def test_regression_reads_a_direction_that_float32_only_just_holds():
+    common, faint = np.random.default_rng(0).normal(size=(2, 100, 20, 1))
+    states = common + 5e-7 * faint * [1, -1]
+    episodes = Episodes.from_arrays(common, labels={"y": faint})
+    assert builtin.regression("y")(states.astype(np.float32), episodes) > 0.9
+
+
+def test_regression_holds_out_whole_episodes():
+    rng = np.random.default_rng(0)
+    states, values = (rng.normal(size=(20, 1, width)).repeat(30, axis=1) for width in (20, 1))
+    assert builtin.regression("y")(states, Episodes.from_arrays(states, labels={"y": values})) < 0

@@ -63,6 +63,14 @@ def test_a_penalty_for_each_axis_reaches_scikit_learns_optimum(classes):
     assert fit.converged and np.abs(softmax(rows @ fit.weights.T, axis=1) - stock).mean() < 1e-3
 
 
+def test_many_classes_in_a_wide_layer_reach_scikit_learns_optimum():
+    x, y, _ = problem(0, 17, steps=900, features=320)
+    rows = Design.of(x, whiten=True).rows
+    stock = LogisticRegression(C=0.1, tol=1e-7, max_iter=1000).fit(rows[:, :-1], y).predict_proba(rows[:, :-1])
+    fit = fit_softmax(rows, y, 17, np.full(320, 10.0))
+    assert fit.converged and np.abs(softmax(rows @ fit.weights.T, axis=1) - stock).mean() < 1e-3
+
+
 def test_the_default_probe_finds_a_faint_code_and_nothing_in_noise():
     rng = np.random.default_rng(0)
     x, noise, episodes = (

@@ -55,6 +55,14 @@ def test_the_answer_is_beyond_the_labels_that_are_held_fixed_and_names_them():
     assert uses(unaudited) == {"b": "no"} and unaudited.findings["b"].use.held_fixed == ("a",)
 
 
+def test_a_use_of_what_no_probe_reads_says_that_it_is_held_in_another_form():
+    x = np.random.default_rng(0).uniform(-np.pi, np.pi, (1000, 1, 1))
+    labels = {"place": x[..., 0]}
+    report = audited(lambda z, x: x, lambda z, x: z, 1, x**2, labels)
+    assert report.findings["place"].use.verdict == "yes" and "in another form" in report.uses["place"]
+    assert "another form" not in audited(lambda z, x: x, lambda z, x: z, 1, x, labels).uses["place"]
+
+
 def test_a_small_sample_of_the_calibration_has_no_false_answer():
     used, unused, false_yes, false_no, right = counts(list(of_wired(2, [200])))
     assert used > 10 and unused > 10 and (false_yes, false_no) == (0, 0) and right >= 0.85 * (used + unused)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from inherited_learned import InputError
+from inherited_learned import InputError, fetch
 from inherited_learned.data import labyrinth
 from inherited_learned.data.download import DownloadError, download, git_blob_sha1
 from inherited_learned.data.labyrinth_manifest import COMMIT, MICE, Mouse
@@ -108,3 +108,23 @@ def test_with_no_data_and_no_network_it_says_what_to_do():
     text = str(caught.value)
     assert all(part in text for part in ("github.com/markusmeister", "C9-tf", "labyrinth/raw", "env.data=simulated"))
     assert len(text.splitlines()) <= 5
+
+
+def test_any_pinned_file_is_fetched_once_and_checked_each_time(server, tmp_path):
+    given = "https://raw.githubusercontent.com/a/b/c/M1-tf", hashlib.sha256(CONTENT).hexdigest(), "study/one"
+    assert fetch(*given) == fetch(*given) == tmp_path / "study" / "one" and server.asked == ["/a/b/c/M1-tf"]
+    assert fetch(*given).read_bytes() == CONTENT
+    fetch(*given).write_bytes(b"edited")
+    with pytest.raises(InputError, match="not the file with that hash"):
+        fetch(*given)
+    assert (tmp_path / "study" / "one").read_bytes() == b"edited"
+
+
+@pytest.mark.parametrize(
+    ("sha256", "name", "cause"),
+    [("0" * 64, "one", "wrong hash"), ("abc", "one", "64 hexadecimal"), ("0" * 64, "../one", "within the data folder")],
+)
+def test_a_fetch_that_is_wrong_keeps_nothing(server, tmp_path, sha256, name, cause):
+    with pytest.raises(InputError, match=cause):
+        fetch(f"{server.url}/M1-tf", sha256, name)
+    assert not list(tmp_path.iterdir())

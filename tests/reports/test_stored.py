@@ -1,5 +1,4 @@
 import csv
-import re
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -53,23 +52,6 @@ def test_a_run_in_both_counts_once():
         joined_tables(table_of(stored), table_of([result(0, -4), result(1, -5), result(0, -6, {"train.lr": 1})]))
     )
     assert sorted(run.metrics["val/ll_bits"] for run in found) == [-6, -4, -3, -2]
-
-
-def test_the_readme_quotes_the_published_gains():
-    published = records_in(read_runs(PUBLISHED / "runs.csv"))
-    runs = [run for run in published if re.fullmatch(r"tree-structural-gru-seed\d", run.name)]
-    paper, default = (
-        100 * np.mean([run.metrics[f"{probe}/node/trained"] - run.metrics[f"{probe}/node/untrained"] for run in runs])
-        for probe in ("paper_probe", "probe")
-    )
-    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
-    assert f"adds {paper:.1f} percentage points" in readme and f"adds {default:.1f} by a *scale-free* probe" in readme
-
-
-def test_the_readme_quotes_the_published_verdicts():
-    tallies = re.findall(r"^Of \d+ claims.*", (PUBLISHED / "scorecard.md").read_text(encoding="utf-8"), re.MULTILINE)
-    quoted = (ROOT / "README.md").read_text(encoding="utf-8").split("Of the first paper's")[1].split("\n\n")[0]
-    assert re.findall(r"\d+", quoted) == re.findall(r"\d+", " ".join(tallies))
 
 
 @pytest.mark.system

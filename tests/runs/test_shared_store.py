@@ -270,7 +270,7 @@ def test_a_run_id_opens_the_folder_that_made_it(tmp_path, monkeypatch):
     (run_id,) = records(first)
     published(second)
     assert load_run(run_id, output_dir=second).path == run_folders(first)[0].path
-    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "tracking.md").read_text(), re.DOTALL)
+    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "how-to" / "mlflow.md").read_text(), re.DOTALL)
     exec(snippet, names := {"run_id": run_id})
     assert (names["run"].path, names["trained"].hidden_size) == (run_folders(first)[0].path, 8)
     first.rename(tmp_path / "moved")

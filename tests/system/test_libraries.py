@@ -175,7 +175,8 @@ def test_the_example_of_distilgpt2(tmp_path, monkeypatch, needs):
 
 
 def test_the_snippets_of_the_manual():
-    text, names = (ROOT / "docs" / "audit-inputs.md").read_text(encoding="utf-8"), {}
+    pages, names = [ROOT / "docs" / "how-to" / name for name in ("model.md", "agents.md")], {}
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
     assert names["report"].findings["odd"].rungs["input"].score.value > 0.97
     played = names["played"]

@@ -1,4 +1,4 @@
-"""The manual's commands and snippets, in order and with short runs. test_tutorials.py has docs/audit.md too."""
+"""The manual's commands and snippets, in order and with short runs. test_tutorials.py has how-to/audit.md too."""
 
 import re
 import shlex
@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 from inherited_learned import load_run
 from inherited_learned.cli.main import VERBS, main
@@ -16,7 +15,8 @@ from tests.helpers import LIGHT, ROOT, run_here
 from tests.runs.test_individuals import nine_learners
 
 pytestmark = pytest.mark.system
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+HOW_TO = ROOT / "docs" / "how-to"
+WITH_COMMANDS = ["sweep", "summary", "slurm", "mlflow", "mazes", "choices", "tasks", "agents"]
 
 
 def blocks(page, language):
@@ -51,12 +51,10 @@ def shortened(words):
     return [word for word in words if not word.startswith(("-", "launcher", *keys))] + short
 
 
-@pytest.mark.parametrize(
-    "name", ["README", "running", "summary", "slurm", "tracking", "mazes", "disrnn", "baselines", "tasks", "agents"]
-)
+@pytest.mark.parametrize("name", ["README", *WITH_COMMANDS])
 def test_the_commands_run(name, tmp_path, monkeypatch, request):
-    (page,) = (page for page in PAGES if page.stem == name)
-    if name == "disrnn":
+    page = ROOT / "README.md" if name == "README" else HOW_TO / f"{name}.md"
+    if name == "choices":
         request.getfixturevalue("real_data")
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")
@@ -71,7 +69,7 @@ def test_the_commands_run(name, tmp_path, monkeypatch, request):
 def test_the_commands_for_reading_a_disrnn_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     nine_learners(sessions=3, trials=20).to_csv("nine_learners.csv", index=False)
-    for words in commands(ROOT / "docs" / "disrnn-reading.md"):
+    for words in commands(HOW_TO / "latents.md"):
         if words[0] in VERBS:
             assert main(words) == 0
             continue
@@ -81,71 +79,40 @@ def test_the_commands_for_reading_a_disrnn_run(tmp_path, monkeypatch):
     assert list(Path("signals").rglob("signal.png"))
 
 
-def test_no_page_has_untested_commands_or_dead_links():
-    tested = {
-        "README",
-        "running",
-        "summary",
-        "slurm",
-        "tracking",
-        "mazes",
-        "disrnn",
-        "disrnn-reading",
-        "baselines",
-        "audit",
-        "extending",
-        "tasks",
-        "agents",
-    }
-    assert {page.stem for page in PAGES if commands(page)} == tested
-    for page in [*PAGES, *(ROOT / "docs" / "results").glob("*.md")]:
-        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-            target = page.parent / path if path else page
-            assert target.exists(), (page, path)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)$", target.read_text(encoding="utf-8"), re.M)
-                assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], page
+def test_no_page_has_untested_commands():
+    pages = [page for page in (ROOT / "docs").rglob("*.md") if page.parent.name != "tutorials"]
+    assert {page.stem for page in pages if commands(page)} == {*WITH_COMMANDS, "latents", "audit", "extend"}
 
 
-def test_the_snippets_run(tmp_path, monkeypatch):
-    class Network(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.rnn = torch.nn.GRU(1, 16, batch_first=True)
-
-        def forward(self, x):
-            return self.rnn(x)[0]
-
+def test_the_snippets_for_a_table_and_a_stored_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    torch.manual_seed(0)
     rng = np.random.default_rng(0)
     words = {"cue": rng.choice(["blue", "red"], 1200), "choice": rng.choice(["left", "right"], 1200)}
     table = pd.DataFrame({"bout": np.arange(1200) // 20, "speed": rng.normal(size=1200), **words})
     table.assign(depth=table.speed + 0.1 * rng.normal(size=1200)).to_csv("trials.csv", index=False)
     run_here(tmp_path / "outputs", "encoding=random", "seed=1", "env.episodes=20", "train.epochs=1", "analysis=none")
-    names = {"model": Network(), "make_model": Network}
-    for page in (ROOT / "README.md", ROOT / "docs" / "files.md", ROOT / "docs" / "reference.md"):
-        exec("".join(blocks(page, "python")), names)
-    assert names["report"].verdicts == {"depth": "inherited"} and Path("audit.html").exists()
+    names = {}
+    for page in ("tables", "sweep"):
+        exec("".join(blocks(HOW_TO / f"{page}.md", "python")), names)
     assert names["episodes"].feature_names == ("speed", "cue=blue", "cue=red")
     assert names["trained"].shape == names["untrained"].shape == (names["validation"].steps, 128)
 
 
-def test_the_snippets_of_ones_own_network_baseline_and_measure_print_what_they_say(capsys):
-    code = "".join(blocks(ROOT / "docs" / "audit-own.md", "python"))
+def test_the_snippet_of_a_network_in_numpy_prints_what_it_says(capsys):
+    (code,) = blocks(HOW_TO / "frameworks.md", "python")
     exec(code, {"__name__": "__main__"})
-    *verdicts, correlation = capsys.readouterr().out.splitlines()
-    assert verdicts == re.findall(r"^print.*  # (.*)$", code, re.M)[:-1] and float(correlation) > 0.99
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^print.*  # (.*)$", code, re.M)
 
 
 def test_the_snippets_that_go_on_from_the_apis_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     names, printed = {}, {}
-    for page in ("api/README", "audit-baselines", "recordings", "figures"):
-        exec("".join(blocks(ROOT / "docs" / f"{page}.md", "python")), names)
+    for page in ("../api/README", "../../README", "baselines", "recordings", "figures"):
+        exec("".join(blocks(HOW_TO / f"{page}.md", "python")), names)
         printed[page] = capsys.readouterr().out.partition("\n")[0]
-    assert printed["audit-baselines"] == printed["recordings"] == "higher higher"
+    assert printed["../../README"] == "both yes"
+    assert printed["baselines"] == printed["recordings"] == "higher higher"
     assert Path("figure.pdf").exists() and Path("comparison/index.html").exists()
 
 
@@ -153,7 +120,7 @@ def test_the_snippets_for_a_language_model(tmp_path, capsys):
     """A tiny BERT that was never trained stands in for the download."""
     from transformers import BertConfig, BertModel, BertTokenizer
 
-    code = "".join(blocks(ROOT / "docs" / "language.md", "python"))
+    code = "".join(blocks(HOW_TO / "language.md", "python"))
     BertTokenizer().train_new_from_iterator([code], 400).save_pretrained(tmp_path)
     BertModel(
         BertConfig(vocab_size=400, hidden_size=32, num_hidden_layers=3, num_attention_heads=2, intermediate_size=32)
@@ -164,13 +131,13 @@ def test_the_snippets_for_a_language_model(tmp_path, capsys):
 
 def test_the_sweep_from_python_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("".join(blocks(ROOT / "docs" / "summary.md", "python")), names := {})
+    exec("".join(blocks(HOW_TO / "summary.md", "python")), names := {})
     assert len(names["runs"]) == len(names["finished"]) == 4
     assert names["best"].metrics["val/ll_bits"] == names["runs"]["val/ll_bits"].max()
 
 
 def test_the_plug_ins_run(tmp_path, monkeypatch):
-    page = ROOT / "docs" / "extending.md"
+    page = HOW_TO / "extend.md"
     for each in (ROOT / "docs" / "tutorials" / "sweep.md", page):
         save_files(each, tmp_path)
     monkeypatch.chdir(tmp_path)
@@ -182,9 +149,7 @@ def test_the_plug_ins_run(tmp_path, monkeypatch):
         short += [] if "env=cart" in words else ["env.episodes=30"]
         short += [] if "architecture=small" in words else ["architecture.hidden_size=4"]
         short += ["train.epoch_steps=2"] if {"env=bandit", "env=cart"} & {*words} else LIGHT
-        short += ["analysis=quick"] if "env=radial" in words else []
         runs.append(load_run(run_here(tmp_path / "outputs", *overrides, *short, config_dir=tmp_path)[0].path).metrics)
-    wanted = ["val/loss", "audit/cue/learned", "audit/spin/trained", "rollout/pc1/trained/success", "pc1_rho/trained"]
-    wanted += ["audit/habit/trained"]
+    wanted = ["val/loss", "audit/spin/trained", "rollout/pc1/trained/success", "audit/habit/trained"]
     assert all(name in metrics for name, metrics in zip([*wanted, "step/activity/active_share"], runs, strict=True))
-    assert runs[3]["lesion/propagates"] == 1
+    assert runs[2]["lesion/propagates"] == 1

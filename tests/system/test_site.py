@@ -29,7 +29,7 @@ def test_no_page_loads_anything_from_another_host(site):
 def test_search_finds_a_config_key_and_a_link_leads_to_an_example(site, browser):  # noqa: F811
     def found():
         links = browser.find_elements("css selector", ".md-search-result__link")
-        return any("/reference.html" in link.get_attribute("href") for link in links)
+        return any("/reference/keys.html" in link.get_attribute("href") for link in links)
 
     browser.set_window_size(1400, 900)
     browser.get((site / "index.html").as_uri())
@@ -37,6 +37,12 @@ def test_search_finds_a_config_key_and_a_link_leads_to_an_example(site, browser)
     browser.find_element("css selector", ".md-search__input").send_keys("rollout_steps")
     wait_until(found)
     browser.save_screenshot(site.parent / "search.png")
-    browser.get((site / "extending.html").as_uri())
+    browser.get((site / "how-to" / "extend.html").as_uri())
     browser.find_element("link text", "examples/lab").click()
     wait_until(lambda: "class LeakyUnits" in browser.find_element("css selector", "article").text)
+
+
+def test_an_equation_is_displayed(site, browser):  # noqa: F811
+    browser.get((site / "method" / "audit.html").as_uri())
+    above, below = browser.find_elements("css selector", "math mfrac")[0].find_elements("xpath", "*")
+    assert above.rect["y"] + above.rect["height"] <= below.rect["y"]

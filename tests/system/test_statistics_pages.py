@@ -1,4 +1,4 @@
-"""The snippets of docs/statistics.md and docs/dynamics.md, and the two scripts whose answers they give."""
+"""The snippets on statistics and on fixed points, and two of the further studies."""
 
 import runpy
 
@@ -18,9 +18,9 @@ def _in_scratch(tmp_path, monkeypatch):
 
 def test_the_snippets_give_what_the_pages_say(tmp_path):
     names = {}
-    for page in ("statistics.md", "dynamics.md"):
+    for page in ("api/README.md", "how-to/statistics.md", "how-to/fixed-points.md"):
         exec("".join(blocks(ROOT / "docs" / page, "python")), names)
-    assert [each.verdict for each in names["report"].statistics.values()] == ["lower", "same"]
+    assert names["report"].measures["mlp"].verdict == "higher"
     assert len(names["found"].points) == 27 and (tmp_path / "fixed_points.png").exists()
 
 

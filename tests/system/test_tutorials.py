@@ -11,7 +11,7 @@ import torch
 import inherited_learned as il
 from inherited_learned.cli.main import main
 from tests.helpers import ROOT, run_here
-from tests.system.test_manual import blocks, commands, save_files
+from tests.system.test_manual import HOW_TO, blocks, commands, save_files
 
 pytestmark = pytest.mark.system
 TUTORIALS = ROOT / "docs" / "tutorials"
@@ -36,7 +36,7 @@ def overrides(words, changes):
 
 
 def test_an_rnn_and_the_snippets_that_go_on_from_it():
-    page, reference = TUTORIALS / "rnn.md", ROOT / "docs" / "audit.md"
+    page, reference = TUTORIALS / "rnn.md", HOW_TO / "audit.md"
     changes = {"range(300)": "range(150)", "trials(300)": "trials(120)", "score=score": "score=score, twins=3"}
     exec(shortened("".join(blocks(page, "python")), changes), names := {})
     report = names["report"]
@@ -112,7 +112,7 @@ def test_ones_own_choices(tmp_path):
 
 
 def test_the_page_on_use(capsys):
-    exec("".join(blocks(ROOT / "docs" / "audit-use.md", "python")), {})
+    exec("".join(blocks(HOW_TO / "use.md", "python")), {})
     cue, light, intact, steered = capsys.readouterr().out.splitlines()
     assert cue.startswith("Yes: the network uses 'cue' during") and light == "no"
     assert float(intact) == pytest.approx(0.5, abs=0.1) and float(steered) > 0.95

@@ -8,6 +8,10 @@ from inherited_learned.auditing.report.records import Finding, Results, Setup, U
 from inherited_learned.auditing.report.text import counted, listed, number, with_interval
 
 ANSWERS = {"yes": "Yes", "no": "No", "inconclusive": "Unclear", "untested": "Not tested"}
+_IN_ANOTHER_FORM = (
+    "The probe does not read it, so the states hold it in another form, or hold another variable that follows from it. "
+    "The swap changes that too."
+)
 
 
 def use_of(finding: Finding, setup: Setup) -> str:
@@ -26,6 +30,8 @@ def use_of(finding: Finding, setup: Setup) -> str:
     if use.verdict == "no" and use.held_fixed:
         claim += f", beyond {_names(use.held_fixed)}"
     happened = [] if math.isnan(use.effect.value) else [f"{_swap(use, setup)} {_result(use, setup)}.", *_limits(use)]
+    if use.verdict == "yes" and finding.rungs["trained"].score.value < setup.smallest_effect:
+        happened.append(_IN_ANOTHER_FORM)
     return " ".join([f"{ANSWERS[use.verdict]}: {claim}.", *happened, *_tally(use)])
 
 

@@ -220,7 +220,7 @@ def own_choices(results: Results) -> Table:
     notes += [_EPISODES_NOTE] if by_episode else []
     notes += [_UNSEEN_NOTE] if _sets_any(own, ("env.inputs", "env.after")) else []
     if not rows:
-        notes = ["There are no runs on a table of your own. docs/disrnn.md says how to make them."]
+        notes = ["There are no runs on a table of your own. docs/how-to/choices.md says how to make them."]
     return Table("own_choices", "Your own choice data", (*columns, "Gain on what"), rows, notes)
 
 

@@ -354,7 +354,7 @@ def table_10(results: Results) -> Table:
     ]
     notes = (
         "As in the paper, the networks use Adam with cosine annealing, and the IRL uses Adam on all episodes at once.",
-        "docs/methods.md says why we reset the state between chunks, and train on actions in the radial maze.",
+        "docs/method/mazes.md says why we reset the state between chunks, and train on actions in the radial maze.",
     )
     columns = ("Setting", "Tree, structural", "Tree, random", "Radial, structural", "Radial, random", "T-maze")
     return Table("table_10", "Table 10: Training settings", columns, rows, notes)

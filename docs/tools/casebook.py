@@ -90,12 +90,15 @@ def grokking() -> dict:
         verdicts = tally(each.verdict for each in found)
         rows.append([f"R² of the {label}", "", number(np.mean(before)), _listed(after), verdicts])
     erasures = [lesion for each in seeds for lesion in each.lesions if "strongest" in (lesion.label or "")]
+    harms = {
+        "Bits lost by erasing the strongest": [-each.change.value for each in erasures],
+        "The same for random directions": [-np.mean(each.controls) for each in erasures],
+    }
+    rows += [[name, "", "", _listed(each), ""] for name, each in harms.items()]
     return {
         "table": table(["", "Published", "Untrained", "Trained, by seed", "Verdict"], rows),
         "waves": np.mean([next(iter(each.findings.values())).rungs["trained"].score.value for each in seeds]),
         "waves_before": np.mean([next(iter(each.findings.values())).rungs["start"].score.value for each in seeds]),
-        "harm": -np.mean([each.change.value for each in erasures]),
-        "control_harm": -np.mean([each.controls for each in erasures]),
     }
 
 

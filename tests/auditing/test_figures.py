@@ -71,7 +71,7 @@ def test_one_time_makes_no_curve_and_its_page_keeps_off_what_does_not_apply():
 
 def test_a_grid_draws_the_trained_score_by_layer():
     def network(*strengths):
-        return {layer: holding(each) for layer, each in zip(("low", "high"), strengths, strict=True)}
+        return {layer: holding(each) for layer, each in zip(("net.low", "net.high"), strengths, strict=True)}
 
     grid = il.audit_states(network(1, 3), [network(1, 0), network(1, 0)], EPISODES, labels=["$y$"], **QUICK)
     axes = grid.plot("$y$", ax=Figure().subplots())

@@ -41,10 +41,10 @@ def report_in(folder, kind=il.Report):
 def test_the_value_task_has_the_beliefs_of_its_own_trials(case):
     episodes = case("value_task").odour_trials(40, 50, data_seed=0)
     beliefs, chances = episodes.labels["belief"][:-1], case("value_task").transitions().sum(axis=2)
-    for seen, observation in ((episodes.observations[1:, 0], 1), (episodes.observations[1:, 1], 2)):
-        expected = beliefs @ chances[observation]
-        for some in (expected < np.median(expected[expected > 0]), expected >= np.median(expected[expected > 0])):
-            assert seen[some].sum() == pytest.approx(expected[some].sum(), rel=0.1, abs=3)
+    rewards, expected = episodes.observations[1:, 1], beliefs @ chances[case("value_task").REWARD]
+    middle = np.median(expected[expected > 0])
+    for some in (expected < middle, expected >= middle):
+        assert rewards[some].sum() == pytest.approx(expected[some].sum(), rel=0.1)
 
 
 def test_value_beliefs(case, tmp_path):

@@ -51,6 +51,9 @@ class Matched(AlteredTwins):
     Larger random weights remember more of everything. A network that is `higher` than these owes its gain to the
     structure of its weights, and not only to their size.
 
+    Args:
+        twins: how many to match, as far as the audit has so many.
+
     Examples:
         >>> report = il.audit(model, episodes, untrained=Network, labels=["position"])
         >>> report.findings["position"].against["matched"].verdict

@@ -1,6 +1,7 @@
 """A label's scores, or a statistic's values, over the layers or over the checkpoints."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from numbers import Real
 from typing import Any
 
@@ -90,8 +91,18 @@ def _finish(axes: Axes, name: str, reports: Mapping[Any, Results], across: str, 
             axes.set_xlim(places.min() - first / 4, 1.5 * places.max())
     else:
         ticks = np.unique(np.linspace(0, len(keys) - 1, _MOST_TICKS).round().astype(int)).tolist()
-        names = [drawable(keys[tick], tick) for tick in ticks]
+        shared = _shared_path(keys)
+        names = [drawable(keys[tick].removeprefix(shared) if shared else keys[tick], tick) for tick in ticks]
         slanted: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 30 else {}
         axes.set_xticks(ticks, names, **slanted, **AS_TYPED)
         axes.set_xlabel(across)
     legend(axes, handles)
+
+
+def _shared_path(keys: Sequence[Any]) -> str:
+    """The modules within which all these layers lie, such as `model.`, which would only crowd the axis."""
+    if len(keys) < 2 or not all(isinstance(key, str) for key in keys):
+        return ""
+    modules = zip(*(key.split(".")[:-1] for key in keys), strict=False)
+    path = "".join(f"{names[0]}." for names in takewhile(lambda names: len(set(names)) == 1, modules))
+    return "" if any(key.removeprefix(path).isdigit() for key in keys) else path

@@ -32,6 +32,18 @@ def single_threaded():
         yield
 
 
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order(request):
+    """Seeds the global generators, and the test module's own `RNG` if it has one."""
+    import numpy as np
+    import torch
+
+    np.random.seed(0)
+    torch.manual_seed(0)
+    if hasattr(request.module, "RNG"):
+        request.module.RNG.bit_generator.state = np.random.default_rng(1).bit_generator.state
+
+
 @pytest.fixture
 def real_data(monkeypatch):
     if not REAL_DATA or not (Path(REAL_DATA) / "labyrinth").is_dir():

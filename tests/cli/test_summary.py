@@ -67,7 +67,8 @@ def test_a_sweep_over_two_keys(stored, out, summary):
     wanted = stats.ttest_rel(scores[0.03, 3], scores[0.003, 3]).pvalue
     assert len(table(out, "contrasts")) == 4 and table(out, "contrasts")["p"].iloc[0] == pytest.approx(wanted)
     assert (out / "summary" / "against_train.lr.pdf").exists()
-    assert not list((out / "summary").glob("curves_*")), "one epoch makes no curve"
+    curves = {path.stem for path in (out / "summary").glob("curves_*")}
+    assert curves == {"curves_train-loss_bits"}, "one validation makes no curve"
     assert "2 conditions from 4 finished runs" in summary("train.lr=3e-2", "seed=0,1", "metrics=val/ll*")
     assert set(pd.read_csv(out / "summary" / "summary.csv")["metric"]) == {"val/ll_bits"}
 

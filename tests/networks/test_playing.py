@@ -19,11 +19,6 @@ import inherited_learned as il
 QUICK = {"twins": 2, "lesion_controls": 2, "readout_noise": 0, "conditional": False, "threads": 1, "progress": False}
 
 
-@pytest.fixture(autouse=True)
-def _seeded():
-    torch.manual_seed(0)
-
-
 class Levers(gymnasium.Env):
     """Three steps. One lever of three is free at each, and pays 2. The last observation is paid too."""
 
@@ -89,7 +84,11 @@ def test_returns_with_masks():
 
 
 def warmed_up(env):
-    env.reset()
+    if isinstance(env, VecNormalize):
+        env.seed(0)
+        env.reset()
+    else:
+        env.reset(seed=0)
     for _ in range(2):
         env.step(np.zeros(env.num_envs, dtype=int) if isinstance(env, VecNormalize) else 0)
     return env
@@ -103,7 +102,8 @@ def test_the_normalisation_is_used_and_not_changed_and_returns_are_raw(make):
     before = copy.deepcopy(env.obs_rms)
     seen = il.collect_episodes(env, lambda _: 0, 1, seed=3).observations
     raw = il.collect_episodes(Levers(), lambda _: 0, 1, seed=3).observations
-    assert seen == pytest.approx(((raw - before.mean) / np.sqrt(before.var)).clip(-10, 10), abs=1e-3)
+    limit = getattr(env, "clip_obs", np.inf)
+    assert seen == pytest.approx(((raw - before.mean) / np.sqrt(before.var)).clip(-limit, limit), abs=1e-3)
     model = constant(1.0, 0.0, 0.0)
     assert il.gym_returns(env, 7, seed=4)(model) == pytest.approx(il.gym_returns(Levers(), 7, seed=4)(model))
     assert env.obs_rms.count == before.count and np.array_equal(env.obs_rms.mean, before.mean)

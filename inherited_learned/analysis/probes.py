@@ -9,7 +9,7 @@ import torch
 from scipy.special import softmax
 
 from inherited_learned.analysis.design import Design
-from inherited_learned.analysis.regression import FULL_WHITENING, InnerFolds, Shrinkage
+from inherited_learned.analysis.regression import BY_CHANCE, FULL_WHITENING, InnerFolds, Shrinkage
 from inherited_learned.analysis.softmax import SoftmaxFit, fit_softmax
 from inherited_learned.analysis.softmax_passes import passes_over
 from inherited_learned.analysis.subspaces import affine
@@ -145,6 +145,8 @@ def _choose_penalty(
         designs.append(design := inner.whitened_without(fold) if apart else inner.design)
         splits.append((design.subset(~held).weighted(labels[~held]), design.subset(held).weighted(labels[held])))
     passes = [passes_over(rows, targets, counts, classes) for (rows, targets, counts), _ in splits]
+    judged = sum(test[2].sum() for _, test in splits)
+    worth_having = _WORTH_HAVING + (BY_CHANCE / judged if inner.for_transfer else 0)
     losses: dict[int, float] = {}
     weights: dict[int, list[np.ndarray | None]] = {}
 
@@ -165,13 +167,13 @@ def _choose_penalty(
             chances = _chances(test @ fit.weights.T.astype(np.float32))
             total -= np.log(chances[np.arange(len(truth)), truth] + 1 / (len(labels) * classes)) @ repeats
             weights[decade].append(fit.weights)
-        losses[decade] = total / sum(test[2].sum() for _, test in splits)
+        losses[decade] = total / judged
         return losses[decade]
 
     best = first
     attempt(first, [None] * len(splits))
     for step in (-1, 1):
-        while abs(best - first) < _MOST_DECADES and attempt(best + step, weights[best]) < losses[best] - _WORTH_HAVING:
+        while abs(best - first) < _MOST_DECADES and attempt(best + step, weights[best]) < losses[best] - worth_having:
             best += step
         if best != first:
             break

@@ -7,6 +7,7 @@ is read as well as a strong one. With p = 0 the faint axes are ignored first, wh
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,10 +17,11 @@ from inherited_learned.analysis.subspaces import affine, row_blocks
 
 INNER_FOLDS = 5
 FULL_WHITENING = 0.5
-POWERS = (FULL_WHITENING, 0.25, 0.0)
+POWERS: tuple[float, ...] = (FULL_WHITENING, 0.25, 0.0)
 _STEPS_A_DECADE = 3
 _WORTH_HAVING = 2e-3  # of the label's variance: what less whitening must gain to be chosen
 _A_TIE = 1e-4  # of the label's variance: among penalties so close, the strongest is chosen
+BY_CHANCE = 3.0  # nats, over all the held-out rows: what a weaker penalty may gain by chance
 ROWS_TO_WHITEN = 2  # for each axis. With fewer, the faintest variances are too small by chance, and noise explodes.
 _FAINTEST_APART = 1e-12  # of the largest variance; a fainter axis of some folds may be only rounding
 
@@ -88,6 +90,7 @@ class InnerFolds:
     fold: np.ndarray  # (steps,)
     grams: list[np.ndarray]  # of each fold's rows
     others: list[_Spectrum]  # of all rows but each fold's; none if there is only one episode
+    for_transfer: bool = False  # whether its probes will be tested on states with other variances
 
     @classmethod
     def of(cls, design: Design, episodes: np.ndarray) -> Self:
@@ -126,6 +129,8 @@ class InnerFolds:
         `total` is the centred values' sum of squares.
         """
         faintest, powers = self.design.variances.min(initial=1), POWERS[1:] if self.few_rows else POWERS
+        if self.for_transfer:
+            powers = POWERS[2:]
         choices = [Shrinkage(p, penalty) for p in powers for penalty in _penalties(p, faintest)]
         errors, whole = np.zeros(len(choices)), np.sum(crosses, axis=0)
         for others, gram, cross in zip(self.others, self.grams, crosses, strict=False):
@@ -133,8 +138,11 @@ class InnerFolds:
             errors += (path * (np.tensordot(gram, path, 1) - 2 * cross[:, None])).sum(axis=(0, 2))
         errors += [total * _WORTH_HAVING * (choice.power != FULL_WHITENING) for choice in choices]
         best = choices[errors.argmin()]
-        tied = errors <= errors.min() + total * _A_TIE
-        chosen = next(choice for choice, tie in zip(choices, tied, strict=True) if tie and choice.power == best.power)
+        tie = total * _A_TIE
+        if self.for_transfer:  # a faint axis that helps here by chance would do great harm where it is strong
+            tie += 2 * BY_CHANCE * (total + errors.min()) / len(self.fold)
+        tied = errors <= errors.min() + tie
+        chosen = next(choice for choice in compress(choices, tied) if choice.power == best.power)
         return chosen, 1 + float(errors.min()) / (total or 1)
 
 

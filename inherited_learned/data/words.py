@@ -36,7 +36,7 @@ def control_task(sentences: Sequence[Sequence[str]], tags: Sequence[Sequence[Any
 
     Args:
         sentences: each a list of words. Words that differ in case are distinct, so lower them for an uncased model.
-        tags: the real label, with one value a word. The random tags have its frequencies.
+        tags: the real label, with one value a word. The random tags have its frequencies, and its gaps.
         seed: of the draw.
 
     Examples:
@@ -45,11 +45,21 @@ def control_task(sentences: Sequence[Sequence[str]], tags: Sequence[Sequence[Any
         True
     """
     words = _checked(sentences)
-    pool = [tag for each in _by_sentence("The tags", tags, words) for tag in each if tag is not None and tag == tag]
+    real = _by_sentence("The tags", tags, words)
+    pool = [tag for each in real for tag in each if _is_tag(tag)]
+    if not pool:
+        raise InputError("No word has a tag, so there are none to draw from.")
     types = sorted({word for each in words for word in each})
     drawn = np.random.default_rng(seed).integers(len(pool), size=len(types))
     tag_of = {word: pool[at] for word, at in zip(types, drawn, strict=True)}
-    return [[tag_of[word] for word in each] for each in words]
+    return [
+        [tag_of[word] if _is_tag(tag) else None for word, tag in zip(*sentence, strict=True)]
+        for sentence in zip(words, real, strict=True)
+    ]
+
+
+def _is_tag(value: Any) -> bool:
+    return value is not None and value == value  # NaN differs from itself
 
 
 def _checked(sentences: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -57,7 +67,7 @@ def _checked(sentences: Sequence[Sequence[str]]) -> list[list[str]]:
     for number, sentence in enumerate(entries_of("sentences", sentences)):
         words = [] if isinstance(sentence, str) else list(sentence)
         if not words or not all(isinstance(word, str) and word.strip() for word in words):
-            raise InputError(f"Sentence {number} must be a list of one or more words, as text.split() gives.")
+            raise InputError(f"Sentence {number} must be a list of one or more words, as in ['It', 'ran', '.'].")
         found.append([word.strip() for word in words])
     return found
 

@@ -14,11 +14,6 @@ QUICK = {"progress": False, "conditional": False, "readout_noise": 0}
 RNG = np.random.default_rng(0)
 
 
-@pytest.fixture(autouse=True)
-def same_draws_in_any_order():
-    RNG.bit_generator.state = np.random.default_rng(1).bit_generator.state
-
-
 def noise(*shape):
     return [RNG.normal(size=shape) for _ in range(3)]
 
@@ -36,6 +31,18 @@ def test_probes_for_single_times_show_a_code_that_turns(tmp_path):
     assert "code changes over time" in " ".join(str(report).split())
     accuracy = report.findings["sign"].across_time.accuracy["trained"]
     assert accuracy[0, 0] > 0.95 and accuracy[0, 4] < 0.15
+
+
+def test_a_steady_code_stays_steady_while_other_units_wake_up():
+    cue = RNG.normal(size=(400, 1, 1))
+    states = [
+        np.dstack([cue + 0.3 * each[..., :1], each[..., 1:] * np.logspace(-1.3, 0, 5)[:, None]])
+        for each in noise(400, 5, 9)
+    ]
+    episodes = il.Episodes.from_arrays(np.zeros((400, 5, 1)), labels={"cue": cue.ravel()})
+    found = il.audit_states(states[0], states[1:], episodes, across_time=True, **QUICK).findings
+    scores = np.array(list(found["cue"].across_time.scores.values()))
+    assert scores.diagonal(0, 1, 2) == pytest.approx(1 / (1 + 0.3**2), abs=0.04) and scores.min() > 0.75
 
 
 @pytest.mark.parametrize("form", ["number", "pulse", "from then on"])
@@ -117,9 +124,9 @@ def test_the_control_task_gives_each_word_one_tag_with_the_real_frequencies():
     control = np.array(il.control_task(words, tags))
     assert len(set(zip(np.ravel(words), control.ravel(), strict=True))) == len(np.unique(words))
     assert (control == "noun").mean() == pytest.approx(0.8, abs=0.03)
-    assert (control == tags).mean() == pytest.approx(0.68, abs=0.03) and il.control_task(
-        words, tags, 1
-    ) != control.tolist()
+    assert (control == tags).mean() == pytest.approx(0.68, abs=0.03)
+    assert il.control_task(words, tags, 1) != control.tolist()
+    assert il.control_task([["a", "b"]], [["x", None]]) == [["x", None]]
 
 
 def test_a_sentence_is_read_from_the_mean_the_first_or_the_last_token_beside_its_bag_of_words():

@@ -1,6 +1,7 @@
 """Cross-temporal decoding: a probe is fitted in each bin of time, and tested in every other."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from inherited_learned.auditing.splits.split import Split
 from inherited_learned.auditing.targets import Target
 
 _FEWEST_ROWS = 8  # to fit a probe to
+_ROUNDING = 1e-10  # of a unit's squared mean: so that one which varies only by rounding is not blown up
 
 
 class Generalisation(NamedTuple):
@@ -49,6 +51,8 @@ def generalisation(features: np.ndarray, target: Target, split: Split) -> Genera
     """In each bin the states, and a label that is no class, are first centred on that bin's training steps.
 
     So what is tested is whether the label lies along the same directions, and not whether all the states have moved.
+    Each unit is scaled by its SD over all the bins, and the probes do not whiten. One that did would give a large
+    weight by chance to a direction that is faint in its own bin, and would then fail wherever that direction is strong.
     """
     bins = np.unique(split.time[split.tested(target.scored)])
     losses, at_chance, hits, counts = np.zeros((4, len(bins), len(bins)))
@@ -57,14 +61,18 @@ def generalisation(features: np.ndarray, target: Target, split: Split) -> Genera
         usable = [at for at, rows in enumerate(fitted) if _can_fit(target, rows)]
         centres = {at: features[fitted[at]].mean(axis=0) for at in usable}
         blinds = {at: chance_of(target, fitted[at]) for at in usable}
-        probes = {at: _probe(features[fitted[at]] - centres[at], target, fitted[at], split) for at in usable}
+        spread = np.sqrt(
+            sum(features[fitted[at]].var(axis=0) for at in usable) + _ROUNDING * features[train].mean(0) ** 2
+        )
+        scale = 1 / np.where(spread > 0, spread, np.inf)
+        probes = {at: _probe(features[fitted[at]] * scale, target, fitted[at], split) for at in usable}
         for column in (at for at in usable if len(tested[at])):
             rows = tested[column]
-            states = features[rows] - centres[column]
+            centred = features[rows] - centres[column]
             at_chance[usable, column] += losses_of(target, rows, blinds[column]).sum()
             counts[usable, column] += len(rows)
             for row, predict in probes.items():
-                predicted = predict(states)
+                predicted = predict((centred + centres[row]) * scale)
                 if target.classes:
                     hits[row, column] += (predicted.argmax(axis=1) == target.values[rows]).sum()
                 else:
@@ -89,7 +97,7 @@ def _probe(seen: np.ndarray, target: Target, rows: np.ndarray, split: Split) -> 
     design = Design.of(seen, whiten=True)
     if not design.rank:
         return lambda states: np.tile(chance_of(target, rows), (len(states), 1))
-    inner = InnerFolds.of(design, split.inner_units(rows))
+    inner = replace(InnerFolds.of(design, split.inner_units(rows)), for_transfer=True)
     if not target.classes:
         return fit_ridge(inner, target.values[rows]).predict
     probe = fit_probe(inner, target.values[rows])

@@ -1,5 +1,6 @@
 """How alike two sets of responses are, and how alike noise lets them be."""
 
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,23 @@ def distances(patterns: np.ndarray, kind: str) -> np.ndarray:
     # Rounded, so that distances which are equal stay tied when they are ranked.
     size = np.abs(found).max()
     return np.round(found / size, 11) * size if size > 1e-20 else np.zeros_like(found)
+
+
+def distances_by_time(recorded: np.ndarray, pairs: np.ndarray, time: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """(n, n): what the times of two cells predict of their distance, as its mean at those times in the other folds.
+
+    `recorded` and the mask `pairs` are `(n, n)`. `time` and `fold` are `(n,)` codes.
+    """
+    predicted, known = np.zeros(recorded.shape), np.where(pairs, recorded, 0)
+    for first, second in combinations_with_replacement(np.unique(fold), 2):
+        others = np.flatnonzero((fold != first) & (fold != second))
+        members = sparse.csr_array((np.ones(len(others)), (time[others], others)), (time.max() + 1, len(time)))
+        sums, counts = (members @ (members @ each).T for each in (known, pairs.astype(np.float64)))
+        means = np.where(counts > 0, sums / counts.clip(min=1), sums.sum() / max(counts.sum(), 1))
+        rows, columns = np.flatnonzero(fold == first), np.flatnonzero(fold == second)
+        predicted[np.ix_(rows, columns)] = means[np.ix_(time[rows], time[columns])]
+        predicted[np.ix_(columns, rows)] = predicted[np.ix_(rows, columns)].T
+    return predicted
 
 
 class RankCorrelations(NamedTuple):

@@ -83,5 +83,10 @@ class Timeline:
         else:
             raise InputError(f"Label {self.align!r} must be true at the event, or be the number of the event's step.")
         if len(lacking := np.flatnonzero((events < 0) | (events >= episodes.lengths))):
+            if (given := marks[starts[lacking[0]]]) > 1:
+                raise InputError(
+                    f"Label {self.align!r} is {given:g} in episode {lacking[0]}, which has "
+                    f"{episodes.lengths[lacking[0]]} steps. Give the number of the event's step, and not its time."
+                )
             raise InputError(f"Episode {lacking[0]} has no event {self.align!r}. Leave it out, with episodes.select.")
         return events

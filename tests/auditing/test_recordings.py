@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 
 import inherited_learned as il
 from benchmarks import recordings as benchmark
-from inherited_learned.analysis.likeness import rank_correlations
+from inherited_learned.analysis.likeness import distances_by_time, rank_correlations
 from inherited_learned.auditing.measures.recordings.cells import Layout
 
 encoding, rsa = il.statistics.encoding, il.statistics.rsa
@@ -146,6 +146,7 @@ GAPPED = np.where(np.arange(3) * np.arange(14)[:, None] == 4, np.nan, STATES)
         (lambda: encoding(RATES, **IN_TIME), "times="),
         (lambda: encoding(RATES, times=range(8, 16), **IN_TIME), "no step for the recordings' condition 0"),
         (lambda: encoding(RATES, times=range(8), conditions="kind"), "Timeline"),
+        (lambda: encoding(RATES, times=np.arange(8) / 1000, **IN_TIME), "same unit"),
         (lambda: encoding(GAPPED), "Channel 1"),
         (lambda: encoding(0 * STATES), "never vary"),
         (lambda: encoding(STATES, conditions="knd"), "kind"),
@@ -169,3 +170,34 @@ def test_real_recordings_give_the_published_ceiling_and_scikit_learns_ridge(real
     assert result.ceiling == pytest.approx((0.372, 0.666), abs=0.001)
     for ours, stock in benchmark.on_the_track().values():
         assert ours == pytest.approx(stock, abs=0.01) and ours > 0.03
+
+
+def test_a_baseline_that_differs_between_repeats_is_no_noise():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=(200, 12))
+    trials = signal + rng.normal(size=(4, 200, 12)) + 5 * rng.normal(size=(4, 1, 12))
+    episodes, twins = il.Episodes.from_samples(signal[:, :1]), [rng.normal(size=(200, 12)) for _ in range(2)]
+    result = audited(encoding(trials, repeats=True), signal, twins, episodes).statistics["brain"]
+    assert result.ceiling[0] == pytest.approx(1 / (1 + 1 / 4), abs=0.02)
+
+
+def test_the_clock_takes_the_credit_for_distances_that_only_grow_over_the_trial():
+    rng = np.random.default_rng(0)
+    brain, walk = rng.normal(size=(2, 40, 12, 30)).cumsum(axis=2)
+    episodes, twins = il.Episodes.from_arrays(np.zeros((40, 12, 1))), list(rng.normal(size=(3, 40, 12, 30)))
+    result = audited(rsa(recordings=brain, distance="euclidean"), walk, twins, episodes).statistics["brain"]
+    assert result.verdict == "higher" and result.against["clock"].verdict == "lower"
+    assert "time alone" in " ".join(result.notes)
+    result = audited(rsa(recordings=brain, distance="euclidean"), brain, twins, episodes).statistics["brain"]
+    assert result.against["clock"].verdict == "higher" and not result.notes
+
+
+def test_the_distances_that_time_predicts_are_means_over_the_other_folds():
+    rng = np.random.default_rng(0)
+    recorded, condition, time = squareform(pdist(rng.normal(size=(24, 3)))), np.arange(24) // 3, np.arange(24) % 3
+    fold, pairs = condition % 4, condition[:, None] != condition
+    found = distances_by_time(recorded, pairs, time, fold)
+    for row, column in [(0, 4), (20, 2), (1, 14)]:
+        other = ~np.isin(fold, fold[[row, column]])
+        alike = np.outer(other & (time == time[row]), other & (time == time[column])) & pairs
+        assert found[row, column] == pytest.approx(recorded[alike].mean())

@@ -24,12 +24,14 @@ class Cells:
 
     weights: sparse.csr_array  # (cells, steps); a row is empty if the network has no step for it
     condition: np.ndarray | None  # (cells,); or None, if they are to be held out as the audit's episodes are
+    time: np.ndarray  # (cells,): the number of each one's step, or of its bin
 
     @classmethod
-    def of_steps(cls, rows: np.ndarray, steps: int, condition: np.ndarray | None) -> Self:
-        """One for each of these flat steps."""
+    def of_steps(cls, rows: np.ndarray, clock: np.ndarray, condition: np.ndarray | None) -> Self:
+        """One for each of these flat steps. `clock` has the times of all the steps."""
         places = np.arange(len(rows)), rows
-        return cls(sparse.csr_array((np.ones(len(rows), dtype=np.float32), places), (len(rows), steps)), condition)
+        weights = sparse.csr_array((np.ones(len(rows), dtype=np.float32), places), (len(rows), len(clock)))
+        return cls(weights, condition, clock[rows])
 
     def __len__(self) -> int:
         return self.weights.shape[0]
@@ -47,7 +49,7 @@ class Cells:
     def select(self, chosen: np.ndarray) -> Self:
         """By a mask."""
         condition = None if self.condition is None else self.condition[chosen]
-        return replace(self, weights=self.weights[np.flatnonzero(chosen)], condition=condition)
+        return replace(self, weights=self.weights[np.flatnonzero(chosen)], condition=condition, time=self.time[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,11 @@ class Layout:
         times = as_array(self.times)
         if times.ndim != 1 or times.dtype.kind not in "iuf" or len(times) < 2 or not (np.diff(times) > 0).all():
             raise InputError("times= must be the centres of two or more bins, in rising order.")
+        if np.ptp(times) < self.time.step / 2:
+            raise InputError(
+                f"times= spans {np.ptp(times):g}, and one step of the network lasts {self.time.step:g}. Give both in "
+                "the same unit."
+            )
 
     @property
     def bins(self) -> int:
@@ -134,7 +141,7 @@ class Layout:
             binned = [sparse.csr_array(self._binning(steps, each > 0)) for each in sizes.reshape(count, span)]
             weights = sparse.csr_array(sparse.block_diag(binned)) @ weights
         condition = None if self.conditions is None else np.repeat(np.arange(count), self.bins)
-        return Cells(weights.astype(np.float32), condition)
+        return Cells(weights.astype(np.float32), condition, np.tile(np.arange(self.bins), count))
 
     def _binning(self, steps: np.ndarray, is_present: np.ndarray) -> np.ndarray:
         """(bins, steps): a step counts in a bin by their overlap. A bin that is under half covered gets nothing."""

@@ -35,6 +35,10 @@ class Comparison:
         """From a network's `(cells, units)` responses. `split` is of the cells."""
         raise NotImplementedError
 
+    def reading_of_clock(self, patterns: np.ndarray, split: Split) -> Reading:
+        """What time alone explains. `patterns` are the features of the step number."""
+        return self.reading(patterns, split, is_features=True)
+
     def ceiling(self, split: Split) -> tuple[float, ...]:
         """The lower and the upper estimate of what a perfect model would reach; or nothing."""
         raise NotImplementedError
@@ -110,7 +114,10 @@ class LikenessMeasure(Measure):
     def read(self, traced: Traced) -> Measurement:
         """With no interval if too few conditions or episodes can be held out."""
         patterns = self.comparison.cells.weights @ traced.states
-        reading = self.comparison.reading(patterns, self.split, is_features=traced.is_features)
+        if traced.baseline == CLOCK:
+            reading = self.comparison.reading_of_clock(patterns, self.split)
+        else:
+            reading = self.comparison.reading(patterns, self.split, is_features=traced.is_features)
         if self.split.units < FEWEST_UNITS:
             reading = replace(reading, deviations=np.full(len(reading.deviations), np.nan))
         return Measurement(reading)
@@ -120,5 +127,10 @@ class LikenessMeasure(Measure):
         notes, responses = list(self.split.notes), self.comparison.responses
         if responses and responses.left_out:
             notes.append(f"Channels that never vary are left out: {responses.left_out}.")
+        if result.verdict == "higher" and CLOCK in result.against and result.against[CLOCK].verdict != "higher":
+            notes.append(
+                "The trained network is not shown to do better than time alone, so the gain may be only a time course "
+                "that all the conditions share. To test that, take each time's mean off the recordings."
+            )
         method = self.comparison.method(self.split).replace("{name}", repr(result.name))
         return replace(result, ceiling=self.comparison.ceiling(self.split), method=method, notes=tuple(notes))

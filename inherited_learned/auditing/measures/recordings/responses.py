@@ -83,9 +83,7 @@ def _by_step(values: np.ndarray, layout: Layout, episodes: Episodes, mask: np.nd
     rows, noise = np.flatnonzero(is_recorded), None
     if condition is not None and len(rows):
         noise = noise_variance(values[rows], (condition * (np.ptp(clock) + 1) + clock)[rows])
-    cells = Cells.of_steps(
-        rows, episodes.steps, condition[rows] if holds_out_conditions and condition is not None else None
-    )
+    cells = Cells.of_steps(rows, clock, condition[rows] if holds_out_conditions and condition is not None else None)
     return Responses(cells, values[rows], noise, None, is_by_step=True)
 
 
@@ -120,21 +118,35 @@ def _averaged(values: np.ndarray, layout: Layout, repeats: bool, episodes: Episo
         axes = ["repeats"] * repeats + [f"{wanted[0]} {'conditions' if layout.conditions else 'episodes'}"]
         axes += [f"{size} times" for size in wanted[1:]]
         raise InputError(
-            f"The recordings have the shape {values.shape}. Give ({episodes.steps} steps, channels), or "
+            f"The recordings have the shape {values.shape}. Give ({episodes.steps} steps, channels), "
+            "(episodes, time, channels) with the network's own steps, or "
             f"({', '.join(axes)}, channels). Other axes are declared with conditions=, times= and repeats=True."
         )
     trials = values.reshape(-1, len(cells), values.shape[-1])
     is_recorded = ~np.isnan(trials).all(axis=(0, 2))
     layout.require_covered(cells, is_recorded)
-    trials = trials[:, is_recorded]
+    trials, offsets = _without_offsets(trials[:, is_recorded])
     means, counts = _means(trials), np.isfinite(trials).sum(axis=0)
-    noise, halves, freedom = None, None, (counts - 1).clip(min=0).sum(axis=0)
+    noise, halves, freedom = None, None, ((counts - 1).clip(min=0).sum(axis=0) - offsets).clip(min=0)
     if freedom.any():
         within = np.nansum((trials - means) ** 2, axis=(0, 1)) / np.where(freedom, freedom, np.nan)
         noise = within * (1 / counts.clip(min=1)).mean(axis=0)
         is_odd = np.isfinite(trials).cumsum(axis=0) % 2 == 1
         halves = _means(np.where(is_odd, trials, np.nan)), _means(np.where(is_odd, np.nan, trials))
     return Responses(cells.select(is_recorded), means, noise, halves, is_by_step=False)
+
+
+def _without_offsets(trials: np.ndarray) -> tuple[np.ndarray, int]:
+    """Whole repeats are brought to one level in each channel, and the degrees of freedom that this takes are counted.
+
+    A baseline that differs between repeats adds the same to every cell's mean, so it is no noise in those.
+    """
+    is_whole = (np.isnan(trials) == np.isnan(trials).all(axis=0)).all(axis=(1, 2))
+    if is_whole.sum() < 2:
+        return trials, 0
+    levels, levelled = trials[is_whole].mean(axis=1, keepdims=True), trials.copy()
+    levelled[is_whole] -= np.nan_to_num(levels - levels.mean(axis=0))
+    return levelled, int(is_whole.sum()) - 1
 
 
 def _means(trials: np.ndarray) -> np.ndarray:

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from inherited_learned.analysis.likeness import ceiling_of_halves, ceiling_of_subjects, distances, rank_correlations
+from inherited_learned.analysis.likeness import (
+    ceiling_of_halves,
+    ceiling_of_subjects,
+    distances,
+    distances_by_time,
+    rank_correlations,
+)
 from inherited_learned.auditing.contrast import Reading
 from inherited_learned.auditing.measures.recordings.cells import Layout
 from inherited_learned.auditing.measures.recordings.likeness import Comparison, Likeness, Screen
@@ -19,6 +25,7 @@ from inherited_learned.errors import InputError
 
 MOST_CELLS = 2000
 _MOST_BLOCKS = 200  # of conditions, which are left out in turn
+_FEWEST_AT_A_TIME = 4  # cells, on average, for their mean distance to be known
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +64,18 @@ class _Distances(Comparison):
     subjects: np.ndarray  # (subjects, cells, cells)
 
     def reading(self, patterns: np.ndarray, split: Split, *, is_features: bool) -> Reading:
-        """Its variance is that of a jackknife over the conditions, plus that between the subjects.
+        """Features that come from no network have no units to correlate, so their distances are Euclidean."""
+        return self._of_rdm(distances(patterns, "euclidean") if is_features else self.settings.rdm(patterns), split)
 
-        Features that come from no network have no units to correlate, so their distances are Euclidean.
-        """
-        model = distances(patterns, "euclidean") if is_features else self.settings.rdm(patterns)
+    def reading_of_clock(self, patterns: np.ndarray, split: Split) -> Reading:
+        """Where the same times recur, its distances are those that other conditions have at these times."""
+        times, time = np.unique(self.cells.time, return_inverse=True)
+        if not 1 < len(times) <= len(time) / _FEWEST_AT_A_TIME:
+            return super().reading_of_clock(patterns, split)
+        return self._of_rdm(distances_by_time(self.subjects.mean(axis=0), self._pairs(split), time, split.fold), split)
+
+    def _of_rdm(self, model: np.ndarray, split: Split) -> Reading:
+        """Its variance is that of a jackknife over the conditions, plus that between the subjects."""
         block = split.unit if split.units <= _MOST_BLOCKS else deal(split.unit, _MOST_BLOCKS, 0)
         found = rank_correlations(model, self.subjects, self._pairs(split), block)
         without, people = found.without.mean(axis=0), len(found.whole)

@@ -44,6 +44,8 @@ def value_beliefs() -> dict:
         "untrained": result.untrained,
         "reservoir": max(each.untrained for each in reservoirs.values()),
         "trained": result.trained,
+        "noiseless_gain": number(report.statistics["R², without noise"].difference, "+.2f"),
+        "probe_gain": number(min(belief.against[name].difference for name in reservoirs), "+.2f"),
         "verdict": f"`{belief.verdict}`",
         "share": number(belief.effects.share.value, ".0%"),
         "use": f"`{belief.use.verdict}`",

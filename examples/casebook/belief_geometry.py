@@ -87,6 +87,7 @@ def main(out=Path("outputs/casebook/belief_geometry"), seeds=3, updates=2000, se
     tokens, states, beliefs = mess3(sequences, np.random.default_rng(100))
     labels = {"belief": beliefs[:, :-1], "hidden state": states[:, :-1]}
     episodes = il.Episodes.from_tokens(tokens[:, :-1], actions=tokens[:, 1:], labels=labels)
+    true = episodes.labels["belief"]
     report = il.audit(
         list(networks),
         episodes,
@@ -94,7 +95,7 @@ def main(out=Path("outputs/casebook/belief_geometry"), seeds=3, updates=2000, se
         start=list(starts),
         untrained=Transformer,
         statistics={"squared error": il.statistics.regression("belief", score="squared_error")},
-        references={"ideal observer": np.log(episodes.labels["belief"])},
+        references={"ideal observer": np.c_[true, np.log(true)]},
         baselines={"ceiling": il.baselines.Ceiling()},
         lesion_controls=0,
         swaps=True,
@@ -104,7 +105,7 @@ def main(out=Path("outputs/casebook/belief_geometry"), seeds=3, updates=2000, se
     report.save(out / "report.json")
     report.save(out / "report.html")
 
-    untrained, true = Transformer(), episodes.labels["belief"]
+    untrained = Transformer()
     untrained.load_state_dict(starts[0])
     figure, axes = plt.subplots(1, 3, figsize=(9, 3), layout="constrained")
     draw_simplex(axes[0], "An ideal observer (simulated)", true, true)

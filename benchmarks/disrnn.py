@@ -65,7 +65,7 @@ def measure(env: str, kind: str, peer: str | None) -> str:
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     text = f"{env}, {kind}, {batch} × {episodes.lengths[0]} trials: ours {1e3 * ours:.1f} ms in {memory:.2f} GB"
     if peer is None:
-        return f"{text}; no peer was given (make bench PEER=its/bin/python)"
+        return f"{text}; no peer was given (pass its bin/python as the argument)"
     with tempfile.TemporaryDirectory() as scratch:
         np.savez(data := Path(scratch, "data.npz"), **{name: by_time(each, episodes) for name, each in flat.items()})
         command = [peer, "-P", PEER, "time", data, json.dumps(sizes), str(batch), str(STEPS)]

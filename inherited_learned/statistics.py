@@ -330,8 +330,8 @@ def regression(
     Args:
         variable: a label that holds numbers or vectors.
         noise: the SD of noise that is added to each unit, as a share of that unit's own SD.
-        score: `r2` is 1 − Σ error² / Σ (label − its mean)², over all its columns. `squared_error` is the mean of
-            error², which tells networks apart where R² is near 1.
+        score: `r2` is 1 − Σ error² / Σ (label − its mean)², over all its columns and floored at 0.
+            `squared_error` is the mean of error², which tells networks apart where R² is near 1.
         smallest_effect: the least difference that matters; by default 0.05 of R², or 5% of the error.
         mask: the steps to use, in place of the audit's.
 
@@ -346,10 +346,15 @@ def regression(
     def function(states: np.ndarray, episodes: Episodes) -> float:
         known = np.isfinite(episodes.labels["value"][:, 0])
         values, fold = episodes.labels["value"][known], labels.halves(episodes, known)
+        if (rows := np.bincount(fold).min()) < 2 * (states.shape[1] + 1):
+            raise InputError(
+                f"Least squares needs twice as many rows as units, and has {rows} for {states.shape[1]}. Give more "
+                "episodes, or read the label's own probe, which has a penalty."
+            )
         error = population.held_out_error(states[known], values, fold, noise)
         if score == "squared_error":
             return error
-        return 1 - error / values.var(axis=0).mean()
+        return max(1 - error / values.var(axis=0).mean(), 0.0)
 
     if smallest_effect is None and score == "r2":
         smallest_effect = 0.05

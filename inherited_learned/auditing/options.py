@@ -53,7 +53,7 @@ class Keywords(BaseModel):
 
 
 class Options(Keywords):
-    """The further keywords of `audit`, `audit_states` and `audit_many`. docs/how-to/audit.md has the main ones.
+    """The further keywords of `audit`, `audit_states` and `audit_many`.
 
     Attributes:
         labels: which labels to audit; by default all.

@@ -17,7 +17,7 @@ from inherited_learned.networks.arrays import flat, misfit
 KINDS = ("class", "number", "vector", "angle", "degrees")
 MOST_CLASSES = 256
 ACTIONS = "\0actions"  # the name of the actions as a target, which no label has
-_MOST_CLASSES_GUESSED = 20
+_FEW_CLASSES, _MOST_CLASSES_GUESSED = 10, 20
 _CODES_FOR_MISSING = ("-99", "-100", "-999", "-9999", "999", "9999")
 
 
@@ -187,7 +187,8 @@ def _guess_kind(known: np.ndarray, text: bool) -> tuple[str, list[str]]:
     if (known % 1 != 0).any():
         return "number", []
     if (count := len(np.unique(known))) <= _MOST_CLASSES_GUESSED:
-        return "class", []
+        note = f"Its {count} whole values were read as classes. If they are amounts, say so with kinds=."
+        return "class", [note] if count > _FEW_CLASSES else []
     return "number", [f"Its {count} whole values were read as a number. If they name classes, say so with kinds=."]
 
 

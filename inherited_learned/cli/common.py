@@ -150,9 +150,14 @@ def print_verdicts(sweep: "Sweep") -> None:
         if sweep.side_effects:
             print(f"Through their options' defaults, these also differ in {', '.join(sweep.side_effects)}.")
     for condition in sweep.conditions:
+        where = f" with {_printable(condition.label())}" if condition.label() else ""
         if condition.unskilled:
-            where = f" with {_printable(condition.label())}" if condition.label() else ""
             print(f"Warning{where}: {condition.unskilled}. It does no better than a constant output.")
+        if condition.overfitted:
+            print(
+                f"Warning{where}: {condition.overfitted}, with a held-out likelihood far below that in training. Give "
+                "more trials, or see 'Too few trials' in the manual."
+            )
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -52,7 +52,7 @@ def fetch(url: str, sha256: str, name: str) -> Path:
         ...     sha256 = "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6"
         ...     return il.fetch(f"https://raw.githubusercontent.com/{commit}/en_ewt-ud-dev.conllu", sha256, "dev.txt")
     """
-    if not re.fullmatch("[0-9a-fA-F]{64}", sha256):
+    if not (isinstance(sha256, str) and re.fullmatch("[0-9a-fA-F]{64}", sha256)):
         raise InputError(f"sha256 must be 64 hexadecimal digits, as `sha256sum FILE` prints them, not {sha256!r}.")
     if Path(name).is_absolute() or ".." in Path(name).parts or not Path(name).name:
         raise InputError(f"name must lie within the data folder, as 'study/trials.csv' does, not {name!r}.")
@@ -97,10 +97,10 @@ def download(url: str, path: Path, expected: str, *, digest: Callable[[bytes], s
             cut = isinstance(error, requests.exceptions.ChunkedEncodingError)
             cause = "the connection was cut" if cut else f"{urlsplit(url).hostname} could not be reached"
         else:
-            if digest(content) == expected:
+            if (found := digest(content)) == expected:
                 write_bytes(path, content)
                 return
-            cause = "the file that arrived has the wrong hash"
+            cause = f"the file that arrived has the wrong hash, {found}"
     raise DownloadError(f"Could not download {path.name}: {cause}.")
 
 

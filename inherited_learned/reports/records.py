@@ -15,6 +15,7 @@ from inherited_learned.reports.keys import FOLD
 DONE = "done"
 DAMAGED = "damaged"  # the state of a run whose records cannot be read
 UNKNOWN = "unknown"  # the verdict of a label whose audit is missing or damaged
+_OVERFITTED = 0.75  # held-out over training likelihood
 SOURCES = {"real": "", "custom": "custom data", "simulated": "simulated"}  # with the mark that each gets
 
 _LIKELIHOOD = re.compile(r"group_([^/]+)/likelihood")
@@ -136,6 +137,11 @@ class RunRecord:
 def unconverged_probes(metric_names: Iterable[str]) -> set[str]:
     """The probes that are flagged among these names. A probe's name begins those of its metrics."""
     return {name.removeprefix("unconverged/") for name in metric_names if name.startswith("unconverged/")}
+
+
+def is_overfitted(metrics: Mapping[str, float]) -> bool:
+    """Whether a network gives held-out choices far less probability than those that it was trained on."""
+    return metrics.get("val/likelihood", 1) < _OVERFITTED * metrics.get("train/likelihood", 0)
 
 
 def convergence_marks(metrics: Iterable[str], unconverged: set[str]) -> list[str]:

@@ -221,4 +221,10 @@ def test_regression_reads_a_direction_that_float32_only_just_holds():
 def test_regression_holds_out_whole_episodes():
     rng = np.random.default_rng(0)
     states, values = (rng.normal(size=(20, 1, width)).repeat(30, axis=1) for width in (20, 1))
-    assert builtin.regression("y")(states, Episodes.from_arrays(states, labels={"y": values})) < 0
+    assert builtin.regression("y")(states, Episodes.from_arrays(states, labels={"y": values})) == 0
+
+
+def test_regression_refuses_about_as_many_units_as_rows():
+    states = np.random.default_rng(0).normal(size=(20, 5, 40))
+    with pytest.raises(InputError, match="has 50 for 40"):
+        builtin.regression("y")(states, Episodes.from_arrays(states, labels={"y": states[..., 0]}))

@@ -253,7 +253,9 @@ def _against(name: str, contrast: Contrast, finding: Finding) -> str:
     if name not in finding.rungs:
         return f"There is no comparison with {baseline_words(name, contrast)}: {contrast.reason}."
     gain = with_interval(Estimate(contrast.difference, *contrast.interval), signed=True)
-    level = number(contrast.untrained)
+    level = number(finding.rungs[name].score.value)
+    if abs(finding.rungs["trained"].score.value - finding.rungs[name].score.value - contrast.difference) > 0.005:
+        gain += ", once the few rows are allowed for"
     return f"Against {baseline_words(name, contrast)} at {level}, the difference is {gain}: {verdict_of(contrast)}."
 
 

@@ -3,6 +3,7 @@
 import io
 import math
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -74,7 +75,7 @@ def compare(conditions: Mapping[Any, Any], *, simulated: bool = False) -> Compar
     Args:
         conditions: by name or number, a list of reports, or of their `.json` files; or one report of several networks.
             Give a dict by seed in place of the list, and networks with the same seed are paired across conditions.
-        simulated: whether the data are simulated, which every table and figure then says.
+        simulated: whether the data are simulated, which the page and every caption then say.
 
     Returns:
         A `Comparison`.
@@ -171,6 +172,7 @@ def _remarks(reports: Sequence[Report]) -> list[str]:
             raise InputError(f"{label!r} is a {' and a '.join(sorted(kinds))} in two reports. Audit both with kinds=.")
     facts: dict[str, set[Any]] = {
         "number of steps": {report.setup.steps for report in reports},
+        "number of scored steps": _scored_steps(reports),
         "smallest effect": {report.setup.smallest_effect for report in reports},
         "pooling": {report.setup.pool for report in reports},
         "use of a start": {report.setup.paired for report in reports},
@@ -181,6 +183,15 @@ def _remarks(reports: Sequence[Report]) -> list[str]:
     }
     differing = [name for name, values in facts.items() if len(values) > 1]
     return [f"The audits differ in their {' and '.join(differing)}, which can change a score."] if differing else []
+
+
+def _scored_steps(reports: Sequence[Report]) -> set[int]:
+    """Their numbers, for the label on which the reports differ most. Another mask is what changes them."""
+    by_label = defaultdict(set)
+    for report in reports:
+        for label, finding in report.findings.items():
+            by_label[label].add(finding.steps)
+    return max(by_label.values(), key=len, default=set())
 
 
 def _frame(csv: str) -> pd.DataFrame:

@@ -9,7 +9,14 @@ from statistics import fmean
 
 from inherited_learned.errors import counted
 from inherited_learned.reports.keys import FOLD, Settings, is_provenance, place_of, text_of, token, varied_keys
-from inherited_learned.reports.records import SOURCES, Audited, RunRecord, convergence_marks, unconverged_probes
+from inherited_learned.reports.records import (
+    SOURCES,
+    Audited,
+    RunRecord,
+    convergence_marks,
+    is_overfitted,
+    unconverged_probes,
+)
 
 BY_PARTICIPANT = (
     "group_*/likelihood"  # stands for a choice task's likelihoods, as one value a held-out `Condition.unit`
@@ -100,6 +107,12 @@ class Condition:
             return "the network has not learned its task"
         return f"in {count} of {len(self.used)} runs, the network has not learned its task"
 
+    @property
+    def overfitted(self) -> str:
+        """Such as "2 runs overfitted"; or nothing, if none did."""
+        count = sum(is_overfitted(run.metrics) for run in self.used)
+        return f"{counted(count, 'run')} overfitted" if count else ""
+
     def changed_by_noise(self, audited: Audited) -> str:
         """Such as "with read-out noise, 2 inherited become both"; or nothing, if it changes no run's verdict."""
         verdicts = (run.verdicts[audited] for run in self.used if audited in run.verdicts)
@@ -146,7 +159,7 @@ class Condition:
         """All that a reader must be told of its numbers."""
         short = sum(run.metrics.get("train/met_criterion") == 0 for run in self.used)
         unmet = [f"{counted(short, 'run')} never met the criterion"] if short else []
-        return self.data_marks + self.gaps + unmet
+        return self.data_marks + self.gaps + unmet + ([self.overfitted] if self.overfitted else [])
 
     def marks_of(self, metric: str) -> list[str]:
         """What is to be said of this metric alone."""

@@ -5,6 +5,7 @@ A likelihood is the geometric mean of the probabilities given to the choices. La
 With any `analysis`:
 
 - `{val,train}/likelihood`, `disrnn/open_latents`, `model/best_epoch`, and a curve of `train/penalty`.
+- With `train.stopping_fraction`, a curve of `train/stopping_likelihood`, on the participants that pick the best epoch.
 - `reference/{agent,cognitive}/likelihood`: the generating agent's, or the fitted model's, on the held-out trials.
 - `cognitive/{PARAMETER,converged,at_limits}`, and `pretrain/likelihood` from before fine-tuning.
 - `scale/reward/{low,high}`, `scale/divisor/INPUT` and `cognitive/PARAMETER/in_user_units`, after any rescaling.

@@ -115,3 +115,9 @@ def test_a_probe_that_did_not_converge_in_one_seed_marks_its_own_metrics_alone()
         assert condition.marks_of(metric) == ["probe not converged"]
     for metric in ("probe/node/trained_noisy", "probe/node/untrained", SCORE):
         assert condition.marks_of(metric) == []
+
+
+def test_a_run_that_learned_its_choices_by_heart_is_marked():
+    likelihoods = [{"train/likelihood": 0.99, "val/likelihood": 0.1}, {"train/likelihood": 0.7, "val/likelihood": 0.6}]
+    (condition,) = sweep_of([run(seed, metrics=each) for seed, each in enumerate(likelihoods)]).conditions
+    assert "1 run overfitted" in condition.marks

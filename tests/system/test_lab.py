@@ -115,7 +115,7 @@ def test_neurogym_in_an_environment_of_its_own(wheel, installed, tmp_path):
     assert "simulated" in (tmp_path / "audit.html").read_text(encoding="utf-8")
     run = command(python, tmp_path)
     words = ["env=neurogym", "env.task=PerceptualDecisionMaking-v0", "env.episodes=400", "architecture=ctrnn"]
-    words += ["architecture.hidden_size=16", "train.epochs=40", "train.lr=0.02"]
+    words += ["architecture.hidden_size=16", "train.epochs=150", "train.lr=0.02"]
     assert "(simulated)" in run(*words)
     metrics = load_run(run_folders(tmp_path / "outputs")[0].path).metrics
     assert metrics["val/accuracy"] > 0.97  # 21 steps in 22 ask for fixation

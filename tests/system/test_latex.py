@@ -22,8 +22,8 @@ LAYOUTS = ["12pt", "twocolumn"]
 @pytest.fixture(autouse=True)
 def _latex(needs, monkeypatch):
     needs(shutil.which("pdflatex") and shutil.which("pdftotext"), "pdflatex and pdftotext are not on the PATH")
-    for module in ("summary.page", "papers.pages"):  # figures take most of the time
-        monkeypatch.setattr(f"inherited_learned.reports.{module}.image_of", lambda *_: b"")
+    for module in ("reports.summary.page", "papers.pages"):  # figures take most of the time
+        monkeypatch.setattr(f"inherited_learned.{module}.image_of", lambda *_: b"")
 
 
 def compiled(folder, layout="12pt", pattern="*.tex"):

@@ -107,7 +107,7 @@ def main(overrides: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch, one_thread():
         logging.basicConfig(filename=Path(scratch, "log"), level=logging.INFO)
         for case in cases:
-            print(measure([*case, *overrides], scratch), flush=True)
+            print("-", measure([*case, *overrides], scratch), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from docs.tools.formats import table
 CONSTANTS = {
     "Probes": {
         "analysis.regression:INNER_FOLDS": "Inner folds, on which the whitening and the penalty are chosen",
+        "analysis.regression:PLENTY_OF_ROWS": "Training rows from which one inner fold is enough in a wide layer",
+        "analysis.regression:WIDE": "Directions from which a layer counts as wide",
         "analysis.regression:POWERS": "The powers of whitening that are tried",
         "analysis.regression:_WORTH_HAVING": "What less than full whitening must gain in R²",
         "analysis.regression:ROWS_TO_WHITEN": "Rows for each axis that full whitening needs",

@@ -23,6 +23,7 @@ _WORTH_HAVING = 2e-3  # of the label's variance: what less whitening must gain t
 _A_TIE = 1e-4  # of the label's variance: among penalties so close, the strongest is chosen
 BY_CHANCE = 3.0  # nats, over all the held-out rows: what a weaker penalty may gain by chance
 ROWS_TO_WHITEN = 2  # for each axis. With fewer, the faintest variances are too small by chance, and noise explodes.
+WIDE, PLENTY_OF_ROWS, _PLENTY_OF_EPISODES = 300, 7500, 80
 _FAINTEST_APART = 1e-12  # of the largest variance; a fainter axis of some folds may be only rounding
 
 
@@ -89,7 +90,7 @@ class InnerFolds:
     episodes: np.ndarray  # (steps,)
     fold: np.ndarray  # (steps,)
     grams: list[np.ndarray]  # of each fold's rows
-    others: list[_Spectrum]  # of all rows but each fold's; none if there is only one episode
+    others: list[_Spectrum]  # of all rows but each judging fold's; none if there is only one episode
     for_transfer: bool = False  # whether its probes will be tested on states with other variances
 
     @classmethod
@@ -97,14 +98,18 @@ class InnerFolds:
         """`episodes` names each step's episode. This does the costly part, which all labels can share."""
         names, index = np.unique(episodes, return_inverse=True)
         fold = (np.random.default_rng(0).permutation(len(names)) % INNER_FOLDS)[index]
+        judges = fold.max() + 1 if len(names) > 1 else 0
+        if design.rank >= WIDE and len(fold) >= PLENTY_OF_ROWS and len(names) >= _PLENTY_OF_EPISODES:
+            fold, judges = np.minimum(fold, 1), 1  # one fold can judge, and each further one costs the width cubed
         grams = [_moments(design, np.flatnonzero(fold == k)) for k in range(fold.max() + 1)]
         whole = np.sum(grams, axis=0)
-        return cls(design, index, fold, grams, [_Spectrum.of(whole - gram) for gram in grams if len(grams) > 1])
+        return cls(design, index, fold, grams, [_Spectrum.of(whole - gram) for gram in grams[:judges]])
 
     @cached_property
     def whole(self) -> _Spectrum:
-        """Of all the rows."""
-        return _Spectrum.of(np.sum(self.grams, axis=0))
+        """Of all the rows. The design has found it already."""
+        rank = self.design.rank
+        return _Spectrum(len(self.fold), np.zeros(rank), self.design.variances, np.eye(rank))
 
     @property
     def few_rows(self) -> bool:
@@ -136,6 +141,8 @@ class InnerFolds:
         for others, gram, cross in zip(self.others, self.grams, crosses, strict=False):
             path = others.solve(whole - cross, choices)
             errors += (path * (np.tensordot(gram, path, 1) - 2 * cross[:, None])).sum(axis=(0, 2))
+        if self.others:
+            errors /= np.mean(self.fold < len(self.others))  # as if every row had been held out
         errors += [total * _WORTH_HAVING * (choice.power != FULL_WHITENING) for choice in choices]
         best = choices[errors.argmin()]
         tie = total * _A_TIE

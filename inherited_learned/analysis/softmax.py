@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from inherited_learned.analysis.regression import WIDE
 from inherited_learned.analysis.softmax_passes import AlongClasses, AlongRows, passes_over
 from inherited_learned.kernels.softmax import divide_along, lower_squares, sampled_rows
 from inherited_learned.models.fused import as_array, widened
@@ -29,7 +30,7 @@ _GROUP_TIGHTNESS = 0.6
 _MAX_GROUPS = 16
 _DAMPING = 8.0
 _FEW_CLASSES, _CHEAP_STEPS, _CHEAP_REFRESH_EVERY = 12, 40, 5
-_WIDE, _MOST_CHEAP_STEPS = 300, 300
+_MOST_CHEAP_STEPS = 300
 _BLOCK_COST = 40  # of measuring a block and finding its axes, in units of its width cubed
 
 Direction = Callable[[Tensor], Tensor]
@@ -102,7 +103,7 @@ def fit_softmax(
 
 def _cheap_steps(rows: int, width: int, classes: int) -> int:
     """How many steps to take before the blocks are measured. In a wide layer, as many as cost what those would."""
-    if width >= _WIDE:
+    if width >= WIDE:
         return int(np.clip(_BLOCK_COST * width**2 / rows, _CHEAP_STEPS, _MOST_CHEAP_STEPS))
     return _CHEAP_STEPS if classes <= _FEW_CLASSES else 0
 

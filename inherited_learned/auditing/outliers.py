@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inherited_learned.analysis.subspaces import row_blocks
 from inherited_learned.data.episodes import Episodes
 
 _LISTED = 5
@@ -16,7 +17,7 @@ _FEWEST_OTHER_VALUES, _CONTINUOUS = 8, 30  # among so many distinct values, any 
 _BLOWN = 10.0  # times the furthest that most episodes' states go from the median state
 _ORDINARY_EPISODES = 0.75
 _DOMINANT = 0.999  # of the variance
-_ROWS_AT_ONCE, _SAMPLE = 8192, 4000
+_SAMPLE = 4000
 
 
 class Tamed(NamedTuple):
@@ -47,8 +48,7 @@ def stray_values(values: np.ndarray) -> np.ndarray:
 def tamed(states: np.ndarray, episodes: Episodes) -> Tamed:
     """If an episode goes far beyond any state of most episodes, its far states move straight towards the median."""
     centre = np.median(states[:: max(len(states) // _SAMPLE, 1)], axis=0).astype(np.float64)
-    blocks = np.array_split(states, -(-len(states) // _ROWS_AT_ONCE))
-    distance = np.concatenate([np.linalg.norm(block - centre, axis=1) for block in blocks])
+    distance = np.concatenate([np.linalg.norm(states[rows] - centre, axis=1) for rows in row_blocks(*states.shape)])
     peaks = np.maximum.reduceat(distance, episodes.offsets[:-1])
     ordinary = np.quantile(peaks, _ORDINARY_EPISODES, method="lower")
     far = (peaks > _BLOWN * ordinary)[episodes.episode_index] & (distance > ordinary)

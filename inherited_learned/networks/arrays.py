@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from inherited_learned.analysis.subspaces import row_blocks
 from inherited_learned.data.arrays import as_array
 from inherited_learned.data.episodes import Episodes
 from inherited_learned.errors import InputError
@@ -92,8 +93,11 @@ def probes_scaling(states: np.ndarray) -> tuple[np.ndarray, float]:
 
 def spread(states: np.ndarray) -> float:
     """The root-mean-square SD of the units, which no rotation changes."""
-    rows = np.random.default_rng(0).permutation(len(states))[:_SAMPLE]
-    return float(np.sqrt(states[rows].var(axis=0, dtype=np.float64).mean()))
+    if len(states) > _SAMPLE:
+        states = states[np.random.default_rng(0).permutation(len(states))[:_SAMPLE]]
+    mean = states.mean(axis=0, dtype=np.float64)
+    squares = sum(np.square(states[rows] - mean).sum() for rows in row_blocks(*states.shape))
+    return float(np.sqrt(np.divide(squares, states.size)))
 
 
 def standardised(columns: np.ndarray) -> np.ndarray:

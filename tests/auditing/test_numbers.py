@@ -199,3 +199,17 @@ def test_geometry_against_scipy():
     ):
         found = views_of([Sample.of(target, split, inputs.__getitem__, 2, 0)], states)[0].shape.components[0]
         assert found == pytest.approx(abs(stats.pearsonr(first, side).statistic), abs=1e-4)
+
+
+def test_in_a_wide_layer_with_many_rows_one_inner_fold_chooses_as_well_as_five(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=(12_000, 300)) * np.logspace(0, -2, 300)).astype(np.float32)
+    y = x @ rng.normal(size=(300, 1)) + 8 * rng.normal(size=(12_000, 1))
+    design, episodes, errors = Design.of(x[:8000], whiten=True), np.arange(8000) // 20, {}
+    for rows in (7500, 10**6):
+        monkeypatch.setattr("inherited_learned.analysis.regression.PLENTY_OF_ROWS", rows)
+        inner = InnerFolds.of(design, episodes)
+        probe = fit_ridge(inner, y[:8000])
+        errors[len(inner.others)] = np.mean((probe.predict(x[8000:]) - y[8000:]) ** 2) / y.var()
+        assert probe.inner_loss == pytest.approx(errors[len(inner.others)], abs=0.06)
+    assert errors[1] == pytest.approx(errors[5], abs=0.002)

@@ -1,7 +1,7 @@
 """The time and memory of an audit of all the layers of distilgpt2, beside the same at an earlier commit.
 
 The text is Python's own help, cut into episodes of 50 tokens, and a rule gives the labels of all but each episode's
-first token. The model is downloaded on first use.
+first token. The model is downloaded on first use. Each version first compiles its kernels in a small audit.
 """
 
 import argparse
@@ -49,11 +49,19 @@ def audited_by(code: Path, tokens: int, twins: int) -> tuple[pd.DataFrame, float
     """In a new process, so that the peak is the audit's own. It takes its path from this one."""
     sys.path.insert(0, str(code))
     try:
+        with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as first:
+            assert first.submit(package_folder).result() == code
+            first.submit(compile_kernels).result()
         with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as fresh:
-            assert fresh.submit(package_folder).result() == code
             return fresh.submit(audited, tokens, twins).result()
     finally:
         sys.path.pop(0)
+
+
+def compile_kernels() -> None:
+    states = np.random.default_rng(0).normal(size=(3, 40, 20, 8))
+    episodes = il.Episodes.from_arrays(states[0], labels={CLASS: states[0, ..., 0] > 0, NUMBER: states[0, ..., 1]})
+    il.audit_states(states[0], list(states[1:]), episodes, progress=False)
 
 
 def package_folder() -> Path:

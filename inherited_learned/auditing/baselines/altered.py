@@ -139,6 +139,7 @@ def altered_builds(
         twin = copy_of(original)
         if original.training:  # as a module with a `trace` method may be, for its noise
             twin.train()
+        del original  # a large one is held nowhere else
         with seeded(seed + number):
             baseline.alter(twin, models[number % len(models)])
         return twin

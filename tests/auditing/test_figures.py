@@ -108,3 +108,12 @@ def test_a_report_of_several_networks_gives_one_sample_for_each():
     for bad, named in (({"a": [report, report]}, "twice"), ({"a": {0: report}}, "one network"), ([report], "a dict")):
         with pytest.raises(il.InputError, match=named):
             il.compare(bad)
+
+
+def test_networks_that_share_their_twins_keep_the_twins_spread_in_their_interval():
+    trained, twins = holding(3), [holding(each) for each in (0.5, 1, 2)]
+    reports = [il.audit_states(trained, twins, EPISODES, labels=["$y$"], **QUICK) for _ in range(3)]
+    means = il.compare({"all": reports}).to_frame().set_index("metric")
+    learned, finding = means[means.index.str.endswith("/learned")].iloc[0], reports[0].findings["$y$"]
+    assert learned.sd == pytest.approx(np.std(finding.rungs["untrained"].each, ddof=1))
+    assert learned["mean"] == pytest.approx(finding.effects.learned.value)

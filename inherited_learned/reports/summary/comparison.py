@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -94,15 +94,33 @@ def compare(conditions: Mapping[Any, Any], *, simulated: bool = False) -> Compar
         raise InputError("Give every condition as a dict by seed, to pair them, or else none.")
     runs, every, unpaired = list[RunRecord](), list[Report](), count()
     for name, given in conditions.items():
-        for seed, report in _reports(name, given):
-            every.append(report)
-            for network in range(report.setup.trained):
-                settings = {
-                    _KEY: name if is_number(name) else str(name),
-                    "seed": next(unpaired) if seed is None else seed,
-                }
-                runs.append(_record(report, network, settings, simulated))
+        reports = list(_reports(name, given))
+        every += [report for _, report in reports]
+        networks = [(seed, report, number) for seed, report in reports for number in range(report.setup.trained)]
+        twins = [_twins_of(report) for _, report, _ in networks]
+        for place, (seed, report, number) in enumerate(networks):
+            settings = {_KEY: name if is_number(name) else str(name), "seed": next(unpaired) if seed is None else seed}
+            turn = _Turn(twins[:place].count(twins[place]), twins.count(twins[place]))
+            runs.append(_record(report, number, turn, settings, simulated))
     return Comparison(sweep_of(runs), _remarks(every))
+
+
+class _Turn(NamedTuple):
+    """A network's place among those of its condition that were set against the same twins."""
+
+    place: int
+    sharing: int
+
+    def level(self, twins: Sequence[float], level: float) -> float:
+        """That of its own share of the twins. One level for all would leave its error out of every interval."""
+        shares = [np.mean(twins[place % len(twins) :: self.sharing]) for place in range(self.sharing)]
+        return float(level + shares[self.place] - np.mean(shares))
+
+
+def _twins_of(report: Report) -> list[tuple[float, ...]]:
+    """Their values, by which the same twins are known again."""
+    of_labels = [finding.rungs["untrained"].each for finding in report.findings.values()]
+    return of_labels or [result.twins for result in report.compared.values()]
 
 
 def _reports(name: Any, given: Any) -> Iterator[tuple[int | None, Report]]:
@@ -126,16 +144,16 @@ def _reports(name: Any, given: Any) -> Iterator[tuple[int | None, Report]]:
         yield None if seed is None else int(seed), report
 
 
-def _record(report: Report, network: int, settings: dict[str, Any], simulated: bool) -> RunRecord:
+def _record(report: Report, network: int, turn: _Turn, settings: dict[str, Any], simulated: bool) -> RunRecord:
     """A report of several networks has one verdict for them all, which is counted once."""
     content = report.content()
     verdicts = verdicts_in(content | {"statistics": content["statistics"] | content["measures"]})
     metrics: dict[str, float] = {}
     for audited in verdicts:
         if audited.is_statistic:
-            values = _of_statistic(report.compared[audited.name], network)
+            values = _of_statistic(report.compared[audited.name], network, turn)
         else:
-            values = _of_label(report.findings[audited.name], network)
+            values = _of_label(report.findings[audited.name], network, turn)
         metrics |= dict(zip((*audited.metrics, audited.use_metric), values, strict=False))
     facts = {"data.source": "simulated" if simulated else "", "data.digest": ""}
     return RunRecord(
@@ -149,18 +167,22 @@ def _record(report: Report, network: int, settings: dict[str, Any], simulated: b
     )
 
 
-def _of_label(finding: Finding, network: int) -> tuple[float, ...]:
+def _of_label(finding: Finding, network: int, turn: _Turn) -> tuple[float, ...]:
     """Its score before and after training, the learned part with its allowance for few rows, and its swap's effect."""
     rungs = finding.rungs
     after = np.array(rungs["trained"].each)
-    before = np.array(rungs["start"].each) if "start" in rungs else np.full(len(after), rungs["untrained"].score.value)
-    allowance = finding.effects.learned.value - (after - before).mean()
+    if "start" in rungs:
+        before, level = rungs["start"].each[network], float(np.mean(rungs["start"].each))
+    else:
+        level = rungs["untrained"].score.value
+        before = turn.level(rungs["untrained"].each, level)
+    allowance = finding.effects.learned.value - (after.mean() - level)
     use = finding.use.each[network] if finding.use.each else finding.use
-    return before[network], after[network], after[network] - before[network] + allowance, use.effect.value
+    return before, after[network], after[network] - before + allowance, use.effect.value
 
 
-def _of_statistic(result: StatisticResult, network: int) -> tuple[float, ...]:
-    before = result.starts[network] if result.starts else result.untrained
+def _of_statistic(result: StatisticResult, network: int, turn: _Turn) -> tuple[float, ...]:
+    before = result.starts[network] if result.starts else turn.level(result.twins, result.untrained)
     return before, result.each[network], result.each[network] - before
 
 

@@ -44,7 +44,7 @@ def unknown_key(key: str, chosen: Settings) -> InputError:
         return InputError(f"{key} does not apply to env={chosen.get('env')}. Drop it.")
     known = {*GROUPS, *common, *keys_of_kinds(), *chosen, *(name for keys in offered.values() for name in keys)} - {key}
     ending = sorted((name for name in known if name.endswith(f".{key}")), key=lambda name: (name not in common, name))
-    beginning = sorted((name for name in known if name.startswith(key)), key=lambda name: (name not in chosen, name))
+    beginning = sorted((name for name in known if name.startswith(key)), key=lambda name: (len(name), name))
     whole_names = ending or beginning
     hint = f"Did you mean {whole_names[0]}?" if whole_names else suggest(key, known)
     return InputError(f"There is no option {key}. {hint if len(hint) < 100 else 'See --help and --cfg job.'}")

@@ -61,9 +61,8 @@ def generalisation(features: np.ndarray, target: Target, split: Split) -> Genera
         usable = [at for at, rows in enumerate(fitted) if _can_fit(target, rows)]
         centres = {at: features[fitted[at]].mean(axis=0) for at in usable}
         blinds = {at: chance_of(target, fitted[at]) for at in usable}
-        spread = np.sqrt(
-            sum(features[fitted[at]].var(axis=0) for at in usable) + _ROUNDING * features[train].mean(0) ** 2
-        )
+        variance = sum(features[fitted[at]].var(axis=0) for at in usable)
+        spread = np.sqrt(variance + _ROUNDING * features[train].mean(axis=0) ** 2)
         scale = 1 / np.where(spread > 0, spread, np.inf)
         probes = {at: _probe(features[fitted[at]] * scale, target, fitted[at], split) for at in usable}
         for column in (at for at in usable if len(tested[at])):

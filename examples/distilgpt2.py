@@ -11,11 +11,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import inherited_learned as il
 
-NAME = "distilbert/distilgpt2"
 
-
-def main(path=None, tokens=4000, blocks=6):
-    model, tokenizer = AutoModelForCausalLM.from_pretrained(NAME), AutoTokenizer.from_pretrained(NAME)
+def main(path=None, tokens=4000, blocks=6, name="distilbert/distilgpt2"):
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
     text = Path(path).read_text(encoding="utf-8") if path else topics["types"]  # from Python's own help
     text = " ".join(text.split())
     ids = tokenizer(text, truncation=True, max_length=int(tokens))["input_ids"]

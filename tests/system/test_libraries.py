@@ -146,7 +146,9 @@ def test_a_policys_outputs_give_the_actions_that_it_took(algorithm, name, layer,
 
 
 def example(name):
-    return runpy.run_path(str(ROOT / "examples" / name))["main"]
+    path = ROOT / "examples" / name
+    assert len(path.read_text(encoding="utf-8").splitlines()) <= 30
+    return runpy.run_path(str(path))["main"]
 
 
 def test_the_example_of_recurrent_ppo(tmp_path, monkeypatch):
